@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(kubefront VERSION 0.1.0 DESCRIPTION "The load balancer for the Kubernetes API" LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+option(KUBEFRONT_BENCH "Build the benchmark's backend and load tools" OFF)
+
+include(GNUInstallDirs)
+include(cmake/CompilerOptions.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_executable(kubefront proxy/main.cc)
+target_link_libraries(kubefront PRIVATE kubefront_cli)
+install(TARGETS kubefront RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+include(cmake/Packaging.cmake OPTIONAL)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(KUBEFRONT_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// Values as people type them. Each parser throws Error with the cause and an example.
+namespace kubefront::files {
+
+struct HostPort {
+  std::string host;  // lower case; IPv6 without brackets
+  uint16_t port = 0;
+
+  std::string to_string() const;
+  bool operator==(const HostPort&) const = default;
+};
+
+// Takes `cp1:6443`, `cp1`, `https://cp1:6443/`, `[::1]:6443` and bare IPv6.
+HostPort parse_host_port(std::string_view text, uint16_t default_port = 6443);
+
+// Takes `500ms`, `1m30s`, `8760h` and `30d`.
+std::chrono::milliseconds parse_duration(std::string_view text);
+
+struct Cidr {
+  std::array<uint8_t, 16> network{};  // masked; IPv4 is held as ::ffff:a.b.c.d
+  int prefix_bits = 0;                // of all 128
+
+  bool contains(std::string_view ip) const;
+  bool operator==(const Cidr&) const = default;
+};
+
+// A bare address is a network of one.
+Cidr parse_cidr(std::string_view text);
+
+}  // namespace kubefront::files

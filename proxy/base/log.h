@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+// Logging that never blocks its caller: lines queue for a writer thread, and are counted when lost.
+namespace kubefront::log {
+
+enum class Level { kDebug, kInfo, kWarning, kError };
+enum class Format { kText, kJson };
+
+struct Options {
+  Level level = Level::kInfo;
+  Format format = Format::kText;
+  std::string access;  // empty for none, "stderr", "stdout" or a file
+
+  bool operator==(const Options&) const = default;
+};
+
+struct Field {
+  std::string_view key;
+  std::string_view value;  // any bytes: they are escaped
+};
+using Fields = std::initializer_list<Field>;
+
+// Also reopens the access log. Throws std::system_error if it cannot, and then changes nothing.
+void configure(const Options& options);
+
+// `message` is a constant, and the key of the rate limit; what varies goes in `fields`.
+void debug(std::string_view message, Fields fields = {});
+void info(std::string_view message, Fields fields = {});
+void warning(std::string_view message, Fields fields = {});
+void error(std::string_view message, Fields fields = {});
+
+// One line of the access log, which has no rate limit.
+void access(Fields fields);
+
+uint64_t lost_lines();
+
+// Waits briefly for queued lines to be written. Call before exit.
+void flush();
+
+}  // namespace kubefront::log

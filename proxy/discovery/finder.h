@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proxy/config/config.h"
+
+namespace kubefront::discovery {
+
+struct FoundBackend {
+  std::string name;         // as configured, such as cp1:6443
+  files::HostPort address;  // the host is an IP address
+
+  bool operator==(const FoundBackend&) const = default;
+};
+
+// Turns `backends` and `discovery` into addresses, and follows their changes, on its own threads.
+class Finder {
+ public:
+  // Called from any thread, one call at a time: soon after the start, even if the list is empty,
+  // and then on each change. No address appears twice. Never called after the destructor returns.
+  using Listener = std::function<void(std::vector<FoundBackend>)>;
+
+  Finder(const config::Config& config, Listener listener);
+  // Returns at once, even while a lookup hangs.
+  ~Finder();
+
+  void reconfigure(const config::Config& config);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace kubefront::discovery

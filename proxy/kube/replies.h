@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What apiservers' replies mean, and replies of our own in their form.
+namespace kubefront::kube {
+
+// A JSON Status with the reason that Kubernetes gives this code.
+std::string status_body(int code, std::string_view message);
+
+// Whether a stopping apiserver turned the request away without running it.
+bool is_shutdown_reply(int status, std::string_view retry_after, std::string_view body);
+
+enum class Readiness { kReady, kUnready, kStarting, kStopping, kProbeRefused };
+
+struct ProbeVerdict {
+  Readiness readiness = Readiness::kUnready;
+  std::vector<std::string> failed_checks;
+};
+ProbeVerdict judge_probe(int status, std::string_view body);
+
+// "v1.34.3" or "v1.34.3 (emulating 1.33)" from a /version body; empty if it is none.
+std::string parse_version(std::string_view body);
+
+}  // namespace kubefront::kube

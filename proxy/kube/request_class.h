@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kubefront::kube {
+
+enum class Verb : uint8_t {
+  kGet,
+  kList,
+  kWatch,
+  kCreate,
+  kUpdate,
+  kPatch,
+  kDelete,
+  kDeleteCollection,
+  kConnect,
+  kOther
+};
+inline constexpr size_t kVerbCount = 10;
+std::string_view to_string(Verb verb);
+
+struct RequestClass {
+  Verb verb = Verb::kOther;
+  bool long_running = false;  // no response or idle deadline
+  bool safe_read = false;     // may be repeated, if it has no body and is no upgrade
+  bool proxied = false;       // the reply may come from a pod or node, not the apiserver
+  bool cached_write = false;  // changes what apiservers cache for their own decisions
+};
+
+// `target` is the path and query as sent. Allocates only for a target with percent escapes.
+RequestClass classify(std::string_view method, std::string_view target);
+
+// "pods", "pods/log" or "leases.coordination.k8s.io"; the bare path outside the API.
+std::string describe_resource(std::string_view target);
+
+}  // namespace kubefront::kube

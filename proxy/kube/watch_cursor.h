@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proxy/kube/watch_framer.h"
+
+namespace kubefront::kube {
+
+// Knows from where a watch can continue. It keeps no copy of the request, since one exists for
+// every open watch.
+class WatchCursor {
+ public:
+  WatchCursor(std::string_view target, std::string_view accept);
+
+  // Call for each event that was forwarded or hidden.
+  void advance(const WatchEvent& event);
+  // An event passed unread, so the position is unknown until a later one gives it.
+  void lose_position();
+
+  // Whether target_for() continues the watch with no event lost or repeated. True too when
+  // nothing was forwarded and the original request may simply be repeated.
+  bool can_resume() const;
+  // Whether target_for() asks for bookmarks and names a version, so that a bookmark refreshes it.
+  bool follows_bookmarks() const;
+  bool client_wants_bookmarks() const;
+  bool wants_table() const;
+  // The client's timeoutSeconds; none if absent or zero.
+  std::optional<int64_t> timeout_seconds() const;
+
+  // The target for the first or a later attempt. `timeout_seconds` replaces the client's.
+  std::string target_for(std::string_view original, std::optional<int64_t> timeout_seconds) const;
+};
+
+}  // namespace kubefront::kube

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kubefront::kube {
+
+enum class WatchEncoding : uint8_t { kJson, kProtobuf };
+std::optional<WatchEncoding> watch_encoding(std::string_view content_type);
+
+// kUnreadable: the frame is whole, but is not an event that we understand.
+enum class EventType : uint8_t { kAdded, kModified, kDeleted, kBookmark, kError, kUnreadable };
+
+struct WatchEvent {
+  EventType type = EventType::kUnreadable;
+  std::string_view bytes;    // the whole frame, with its newline or length
+  std::string_view version;  // empty if it has none
+  bool ends_initial_events = false;
+  int error_code = 0;
+};
+
+// Cuts a watch body into events. Holds memory only while an event is incomplete.
+class WatchFramer {
+ public:
+  // Views die with the call. A sink must not destroy the framer.
+  class Sink {
+   public:
+    // Returning false drops the rest of the input.
+    virtual bool on_event(const WatchEvent& event) = 0;
+    // A piece of an event that is larger than the cap, and so passes unread.
+    virtual bool on_oversized(std::string_view piece, bool last) = 0;
+
+   protected:
+    ~Sink() = default;
+  };
+
+  WatchFramer(WatchEncoding encoding, size_t max_event_bytes);
+
+  void feed(std::string_view bytes, Sink& sink);
+  // The start of an incomplete event, which the sink has not seen.
+  std::string_view held() const;
+};
+
+}  // namespace kubefront::kube

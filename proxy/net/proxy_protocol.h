@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kubefront::net {
+
+struct ProxyHeader {
+  enum class Result { kComplete, kIncomplete, kAbsent, kInvalid };
+
+  Result result = Result::kIncomplete;
+  size_t length = 0;      // of a complete header; at most kMaxProxyHeaderBytes
+  std::string source_ip;  // empty for LOCAL and UNKNOWN, which speak for the sender itself
+};
+
+inline constexpr size_t kMaxProxyHeaderBytes = 4096;
+
+// Reads a PROXY protocol header, version 1 or 2, from the first bytes of a connection.
+ProxyHeader parse_proxy_header(std::string_view bytes);
+
+}  // namespace kubefront::net

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "proxy/observe/report.h"
+
+namespace kubefront::observe {
+
+struct AdminRequest {
+  std::string method;
+  std::string target;
+  std::string host;
+  std::vector<std::pair<std::string, std::string>> headers;  // names in lower case
+  bool from_loopback = false;
+  bool metrics_listener = false;  // it came to `metrics`, not to `admin`
+};
+
+struct AdminResponse {
+  int status = 200;
+  std::vector<std::pair<std::string, std::string>> headers;  // without content-length
+  std::string body;
+};
+
+class AdminActions {
+ public:
+  // The site has checked the request; `address` is that of a BackendReport.
+  virtual void set_draining(const std::string& address, bool draining) = 0;
+
+ protected:
+  ~AdminActions() = default;
+};
+
+// The admin listener's routes, free of sockets.
+class AdminSite {
+ public:
+  static constexpr std::chrono::seconds kSampleInterval{5};
+
+  // False for routes, such as the health checks, that are answered without Report::stats.
+  static bool needs_stats(const AdminRequest& request);
+
+  AdminResponse respond(const AdminRequest& request, const Report& report, AdminActions& actions);
+  // Feeds the plots.
+  void sample(const Report& report);
+};
+
+}  // namespace kubefront::observe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "proxy/base/descriptor.h"
+
+// Binary upgrade: a new process, started from our own path and arguments, takes our sockets.
+namespace kubefront::process {
+
+// The old process's side.
+class Successor {
+ public:
+  // `note` reaches the new process unchanged. Throws Error.
+  Successor(const std::vector<int>& listening_sockets, const std::string& note);
+  // Kills and reaps a successor that has not reported ready.
+  ~Successor();
+
+  pid_t pid() const;
+  // Becomes readable when the successor is ready or has died.
+  int verdict_descriptor() const;
+  // Call once that descriptor is readable.
+  bool became_ready();
+};
+
+// The new process's side; empty in a process that was started any other way.
+class Inheritance {
+ public:
+  // Call once, before any thread starts. Also records the path that a Successor will run.
+  Inheritance();
+
+  bool is_upgrade() const;
+  std::vector<Descriptor> take_sockets();
+  const std::string& note() const;
+  void report_ready();
+};
+
+}  // namespace kubefront::process

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+# Unit tests mirror the source tree: tests/FOLDER/*.cc becomes the program NAME_test.
+get_property(folders GLOBAL PROPERTY KUBEFRONT_FOLDERS)
+foreach(folder IN LISTS folders)
+  get_filename_component(name ${folder} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cc)
+  if(sources)
+    add_executable(${name}_test ${sources})
+    target_link_libraries(${name}_test PRIVATE kubefront_${name} GTest::gtest_main)
+    target_compile_definitions(${name}_test PRIVATE KUBEFRONT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    add_test(NAME unit.${name} COMMAND ${name}_test)
+    set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 300)
+  endif()
+endforeach()
+
+include(fuzz/Fuzz.cmake OPTIONAL)
+include(PythonTests.cmake OPTIONAL)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tls/handles.h"
+
+namespace kubefront::tls {
+
+// Who a client certificate says its holder is, by the apiserver's rules.
+struct Identity {
+  std::string user;
+  std::vector<std::string> groups;
+  std::string uid;
+  std::string credential_id;  // "X509SHA256=" and the leaf's digest
+  int64_t not_before = 0;     // Unix seconds: the window in which the whole chain is valid
+  int64_t not_after = 0;
+};
+
+// Safe to share between threads.
+class ClientVerifier {
+ public:
+  explicit ClientVerifier(const std::vector<CertificatePtr>& anchors);
+
+  // `presented` starts with the leaf. A chain that is only out of date still gives an identity:
+  // callers compare its window with the clock on every request.
+  std::optional<Identity> verify(std::span<X509* const> presented) const;
+
+ private:
+  StorePtr store_;
+};
+
+}  // namespace kubefront::tls

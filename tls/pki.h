@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tls/handles.h"
+
+namespace kubefront::tls {
+
+struct KeyPair {
+  std::vector<CertificatePtr> chain;  // leaf first
+  KeyPtr key;
+};
+
+// The folder that `certs issue` writes.
+struct Pki {
+  std::vector<CertificatePtr> cluster_cas;  // ca.crt: verifies the apiservers
+  std::vector<CertificatePtr> client_cas;   // client-ca.crt if there is one, else ca.crt
+  std::optional<KeyPair> serving;           // server.crt, server.key
+  std::optional<KeyPair> front_proxy;       // front-proxy-client.crt, front-proxy-client.key
+};
+
+enum class PkiNeed { kEverything, kCaOnly };
+
+// Throws Error for a missing, broken, mismatched or half-copied set. Dates are not judged here.
+Pki load_pki(const std::filesystem::path& folder, PkiNeed need);
+
+// Changes whenever the content of a file that load_pki reads does. Never throws.
+std::string pki_fingerprint(const std::filesystem::path& folder);
+
+struct Validity {
+  std::string name;  // "server", "front-proxy-client", "ca" or "client-ca"
+  int64_t not_before = 0;
+  int64_t not_after = 0;  // Unix seconds; of a CA bundle, the latest
+};
+std::vector<Validity> validities(const Pki& pki);
+
+// A self-signed client certificate that no apiserver trusts.
+KeyPair make_throwaway_pair();
+
+}  // namespace kubefront::tls
