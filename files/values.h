@@ -13,6 +13,7 @@ struct HostPort {
   std::string host;  // lower case; IPv6 without brackets
   uint16_t port = 0;
 
+  bool is_ip() const;
   std::string to_string() const;
   bool operator==(const HostPort&) const = default;
 };
@@ -22,6 +23,18 @@ HostPort parse_host_port(std::string_view text, uint16_t default_port = 6443);
 
 // Takes `500ms`, `1m30s`, `8760h` and `30d`.
 std::chrono::milliseconds parse_duration(std::string_view text);
+
+// The shortest form that parse_duration reads back.
+std::string format_duration(std::chrono::milliseconds duration);
+
+// Takes `5000`, `5,000` and `5_000`.
+uint64_t parse_count(std::string_view text);
+
+// Takes `65536`, `64KiB`, `1.5Mi` and `64kB` (which is 64,000).
+uint64_t parse_size(std::string_view text);
+
+// Takes true/false, yes/no and on/off, in any case.
+bool parse_bool(std::string_view text);
 
 struct Cidr {
   std::array<uint8_t, 16> network{};  // masked; IPv4 is held as ::ffff:a.b.c.d
