@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "files/values.h"
+#include "tls/pki.h"
+
+// A blocking HTTP/1.1 client for commands and background threads: one connection per request.
+namespace kubefront::client {
+
+struct Credentials {
+  std::shared_ptr<const tls::KeyPair> certificate;
+  std::string token;
+};
+
+enum class Security {
+  kVerifiedTls,
+  kUnverifiedTls,
+  kPlain,
+};
+
+struct Server {
+  files::HostPort address;
+  Security security = Security::kVerifiedTls;
+  std::string name;  // what its certificate must name; the address's host if empty
+  std::shared_ptr<const std::vector<tls::CertificatePtr>> cas;  // the system's if null
+  Credentials credentials;
+};
+
+struct Request {
+  std::string method = "GET";
+  std::string path;  // with its query, sent as it is
+  std::multimap<std::string, std::string> headers;
+  std::string body;
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);  // for all but the name's lookup
+  size_t max_reply_bytes = size_t{8} << 20;
+  // If set, takes a 200's body in pieces in place of Reply::body, until it returns false.
+  std::function<bool(std::string_view)> on_data;
+};
+
+// The step at which no reply came.
+enum class Failure { kNone, kLookup, kConnect, kHandshake, kUntrusted, kWrongName, kExchange };
+
+struct Reply {
+  Failure failure = Failure::kNone;
+  std::string problem;  // the failure in words, such as "connection refused"
+  int status = 0;
+  std::map<std::string, std::string> headers;  // names in lower case
+  std::string body;
+  std::vector<tls::CertificatePtr> peer_chain;  // leaf first; also when it was refused
+
+  bool answered() const { return failure == Failure::kNone; }
+  bool succeeded() const { return answered() && status >= 200 && status < 300; }
+};
+
+// Whether a Kubernetes client that dials `host` would accept the names in `certificate`.
+bool certificate_names(X509* certificate, const std::string& host);
+
+// Network failures come back in the Reply. `stop` ends the wait early.
+Reply send(const Server& server, const Request& request, const std::stop_token& stop = {});
+
+}  // namespace kubefront::client
