@@ -1,0 +1,1 @@
+"""What the Python tests, the demo and the benchmarks share."""

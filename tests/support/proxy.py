@@ -1,0 +1,159 @@
+"""The kubefront binary under test."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Mapping
+
+import yaml
+
+from support.cluster import Cluster
+from support.ports import free_address, split_address
+from support.process import Command, Daemon, run
+
+_SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|: runtime error: ")
+
+
+def binary(variable: str = "KUBEFRONT") -> Path:
+    """KUBEFRONT has ASan and UBSan; KUBEFRONT_RELEASE and KUBEFRONT_TSAN are the other builds."""
+    path = os.environ.get(variable)
+    if not path or not os.access(path, os.X_OK):
+        raise RuntimeError(f"${variable} must name a kubefront binary; scripts/test sets it")
+    return Path(path).absolute()
+
+
+class Proxy:
+    """`kubefront run`, inside `with`. Leaving stops it, and asserts that it ended well.
+
+    config   the configuration file; by default, free ports and two workers
+    ready    False waits only until it listens, not for a usable backend
+    wrapper  a command to run it under, such as ["prlimit", "--nofile=64"]
+    """
+
+    daemon: Daemon
+
+    def __init__(self, parent: Path, config: Mapping[str, Any], *, ready: bool = True,
+                 executable: Path | None = None, arguments: Command = (), wrapper: Command = (),
+                 env: Mapping[str, str] | None = None) -> None:
+        self.directory = Path(tempfile.mkdtemp(prefix="kubefront-", dir=parent))
+        self.config_path = self.directory / "kubefront.yaml"
+        self.config = {"listen": free_address(), "admin": free_address(), "workers": 2}
+        self.configure(config)
+        listen = self.config["listen"]
+        self.address = str(listen[0] if isinstance(listen, list) else listen)
+        self.host, self.port = split_address(self.address)
+        self.admin_address = str(self.config["admin"])
+        self._command: Command = [*wrapper, executable or binary(), "run", "--config",
+                                  self.config_path, *arguments]
+        self._env = env
+        self._ready = ready
+
+    def __enter__(self) -> "Proxy":
+        self.start()
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self.stop()
+        else:
+            self.daemon.kill()
+            print(f"{self.daemon.log_path}:\n{self.log()[-8000:]}", file=sys.stderr)
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        """Rewrites the file with these top-level keys replaced; None removes one."""
+        merged = json.loads(json.dumps({**self.config, **changes}, default=str))
+        self.config = {key: value for key, value in merged.items() if value is not None}
+        self.config_path.write_text(yaml.safe_dump(self.config))
+
+    def start(self) -> None:
+        self.daemon = Daemon(self._command, self.directory / "stderr", self._env)
+        path = "/readyz" if self._ready else "/healthz"
+        try:
+            self.daemon.wait_for(lambda: self.admin(path)[0] == 200, f"kubefront's {path}", 60)
+        except BaseException:
+            self.daemon.kill()
+            raise
+
+    def stop(self) -> None:
+        """Sends SIGTERM; asserts exit code 0 and no sanitizer report. Close the clients first."""
+        with self.daemon:
+            self.daemon.thaw()
+            self.signal(signal.SIGTERM)
+            code = self.daemon.wait()
+        log = self.log()
+        report = _SANITIZER_REPORT.search(log)
+        assert not report, log[max(0, report.start() - 500):][:12000]
+        assert code == 0, f"kubefront exited {code}:\n{log[-8000:]}"
+
+    @property
+    def pid(self) -> int:
+        return self.daemon.process.pid
+
+    def signal(self, number: int) -> None:
+        self.daemon.signal(number)
+
+    def log(self) -> str:
+        return self.daemon.log()
+
+    def admin(self, path: str, method: str = "GET") -> tuple[int, str]:
+        connection = http.client.HTTPConnection(*split_address(self.admin_address), timeout=30)
+        with contextlib.closing(connection):
+            connection.request(method, path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def status(self) -> Any:
+        code, body = self.admin("/status")
+        assert code == 200, body
+        return json.loads(body)
+
+    def backend(self, address: str) -> Any:
+        """One backend's entry in /status."""
+        return next(each for each in self.status()["backends"] if each["address"] == address)
+
+    def each_backend(self, field: str) -> list[Any]:
+        """One field of /status for all backends, in order of address."""
+        backends = sorted(self.status()["backends"], key=lambda each: str(each["address"]))
+        return [each[field] for each in backends]
+
+    def wait_state(self, state: str, *addresses: str) -> None:
+        """Waits until these backends, or all of them, are in the state."""
+        def reached() -> bool:
+            states = [self.backend(address)["state"] for address in addresses]
+            return set(states or self.each_backend("state")) == {state}
+
+        self.daemon.wait_for(reached, f"{', '.join(addresses) or 'all backends'} to be {state}", 60)
+
+    def reload(self, changes: Mapping[str, Any] | None = None) -> bool:
+        """Changes the file, sends SIGHUP, and tells whether the reload succeeded."""
+        def counts() -> tuple[int, int]:
+            status = self.status()
+            return status["reloads"], status["failed_reloads"]
+
+        before = counts()
+        self.configure(changes or {})
+        self.signal(signal.SIGHUP)
+        self.daemon.wait_for(lambda: counts() != before, "a reload")
+        return counts()[1] == before[1]
+
+
+def issue_pki(cluster: Cluster, executable: Path | None = None) -> Path:
+    """The folder that `kubefront certs issue` writes for this cluster."""
+    folder = cluster.directory / "kubefront-pki"
+    if not folder.exists():
+        run([executable or binary(), "certs", "issue", "--kubeadm-pki", cluster.pki,
+             "--endpoint", cluster.endpoint, "--out", folder])
+    return folder
+
+
+def front(cluster: Cluster, config: Mapping[str, Any] | None = None, **options: Any) -> Proxy:
+    """A `Proxy` for all of the cluster's apiservers."""
+    pki = issue_pki(cluster, options.get("executable"))
+    return Proxy(cluster.directory, {"backends": cluster.addresses, "pki": pki, **(config or {})},
+                 **options)
