@@ -30,7 +30,7 @@ class ClientVerifier {
   std::optional<Identity> verify(std::span<X509* const> presented) const;
 
  private:
-  StorePtr store_;
+  std::vector<CertificatePtr> anchors_;
 };
 
 }  // namespace kubefront::tls

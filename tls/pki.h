@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tls/handles.h"
@@ -15,6 +16,22 @@ struct KeyPair {
   KeyPtr key;
 };
 
+// The certificates of `certificate_file`, leaf first, and the leaf's key. That may be any key in
+// `key_file` or, if there is no such file, in `certificate_file`. Throws Error.
+KeyPair load_key_pair(const std::filesystem::path& certificate_file,
+                      const std::filesystem::path& key_file);
+
+// The same from text, as a kubeconfig embeds it.
+KeyPair parse_key_pair(std::string_view certificate_pem, const std::string& certificate_origin,
+                       std::string_view key_pem, const std::string& key_origin);
+
+inline constexpr const char* kCaFile = "ca.crt";
+inline constexpr const char* kClientCaFile = "client-ca.crt";
+inline constexpr const char* kServerCertificateFile = "server.crt";
+inline constexpr const char* kServerKeyFile = "server.key";
+inline constexpr const char* kFrontProxyCertificateFile = "front-proxy-client.crt";
+inline constexpr const char* kFrontProxyKeyFile = "front-proxy-client.key";
+
 // The folder that `certs issue` writes.
 struct Pki {
   std::vector<CertificatePtr> cluster_cas;  // ca.crt: verifies the apiservers
@@ -23,6 +40,7 @@ struct Pki {
   std::optional<KeyPair> front_proxy;       // front-proxy-client.crt, front-proxy-client.key
 };
 
+// With kCaOnly, `serving` stays empty, and `front_proxy` is loaded if its certificate is there.
 enum class PkiNeed { kEverything, kCaOnly };
 
 // Throws Error for a missing, broken, mismatched or half-copied set. Dates are not judged here.

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <openssl/x509v3.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tls/handles.h"
+
+// Plain facts about one certificate.
+namespace kubefront::tls {
+
+// Unix seconds, both ends included.
+struct Window {
+  int64_t not_before = 0;
+  int64_t not_after = 0;
+
+  bool contains(int64_t time) const { return not_before <= time && time <= not_after; }
+  Window overlap(const Window& other) const;
+};
+
+int64_t unix_now();
+std::string format_time(int64_t unix_seconds);  // RFC 3339, UTC
+
+// A date that cannot be read gives a window that holds no time.
+Window window_of(const X509* certificate);
+
+std::string subject_of(const X509* certificate);  // RFC 2253, with control characters escaped
+std::string issuer_of(const X509* certificate);
+std::string common_name_of(const X509* certificate);  // the last, or empty
+std::string sha256_of(const X509* certificate);       // of the DER, in lower-case hex
+
+std::optional<std::string> to_utf8(const ASN1_STRING* value);
+
+// The DNS names and IP addresses, in order. Bytes that are not printable ASCII become `?`.
+std::vector<std::string> sans_of(const X509* certificate);
+
+// Whether a Kubernetes client that dials `host` accepts the name: SANs only, whole-label wildcards.
+bool names_host(X509* certificate, const std::string& host);
+
+bool matches_key(const X509* certificate, const EVP_PKEY* key);
+
+CertificatePtr share(X509* certificate);
+std::vector<CertificatePtr> share(const std::vector<CertificatePtr>& certificates);
+
+// The decoded extension, or null if it is absent, repeated or malformed.
+template <class T, auto Free>
+Handle<T, Free> extension_of(const X509* certificate, int nid) {
+  return Handle<T, Free>(static_cast<T*>(X509_get_ext_d2i(certificate, nid, nullptr, nullptr)));
+}
+
+}  // namespace kubefront::tls

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tls/certificate.h"
+
+// Makes keys, certificates and signing requests. Everything here throws Error.
+namespace kubefront::tls {
+
+using RequestPtr = Handle<X509_REQ, X509_REQ_free>;
+
+enum class Role { kServer, kClient, kAuthority };
+
+struct Profile {
+  Role role = Role::kClient;
+  std::string common_name;
+  std::vector<std::string> sans;  // DNS names and IP addresses
+};
+
+KeyPtr generate_ecdsa_key(const char* curve = "P-256");
+KeyPtr generate_rsa_key(unsigned bits);
+
+// Self-signed when `issuer` is null.
+CertificatePtr sign_certificate(const Profile& profile, const Window& window, EVP_PKEY* key,
+                                X509* issuer, EVP_PKEY* issuer_key);
+
+RequestPtr make_request(const Profile& profile, EVP_PKEY* key);
+
+}  // namespace kubefront::tls
