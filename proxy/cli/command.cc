@@ -1,0 +1,25 @@
+#include "proxy/cli/command.h"
+
+#include <fmt/core.h>
+
+namespace kubefront::cli {
+
+std::string Arguments::value(const std::string& name, const std::string& fallback) const {
+  return has(name) ? values(name).back() : fallback;
+}
+
+Option output_option(std::vector<std::string> formats) {
+  std::string help = "Output format: " + formats.front() + " (default)";
+  for (size_t i = 1; i < formats.size(); ++i) help += ", " + formats[i];
+  return {.name = "--output",
+          .value_name = "FORMAT",
+          .help = help,
+          .short_name = "-o",
+          .choices = std::move(formats)};
+}
+
+void warn(const std::string& text) {
+  fmt::print(stderr, "kubefront: warning: {}\n", text);
+}
+
+}  // namespace kubefront::cli
