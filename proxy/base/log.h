@@ -28,7 +28,8 @@ using Fields = std::initializer_list<Field>;
 // Also reopens the access log. Throws std::system_error if it cannot, and then changes nothing.
 void configure(const Options& options);
 
-// `message` is a constant, and the key of the rate limit; what varies goes in `fields`.
+// `message` is a constant; what varies goes in `fields`. Each message has a rate limit of its own
+// for each value of the field `backend`.
 void debug(std::string_view message, Fields fields = {});
 void info(std::string_view message, Fields fields = {});
 void warning(std::string_view message, Fields fields = {});

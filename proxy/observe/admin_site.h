@@ -6,9 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "proxy/observe/history.h"
 #include "proxy/observe/report.h"
 
 namespace kubefront::observe {
+
+// Every action must carry this header, which a web page cannot send to another origin.
+inline constexpr std::string_view kActionHeader = "x-kubefront-admin";
 
 struct AdminRequest {
   std::string method;
@@ -45,6 +49,9 @@ class AdminSite {
   AdminResponse respond(const AdminRequest& request, const Report& report, AdminActions& actions);
   // Feeds the plots.
   void sample(const Report& report);
+
+ private:
+  History history_;
 };
 
 }  // namespace kubefront::observe

@@ -19,6 +19,7 @@ enum class BackendState : uint8_t {
   kFrozen,
   kDown
 };
+inline constexpr size_t kBackendStateCount = static_cast<size_t>(BackendState::kDown) + 1;
 std::string_view to_string(BackendState state);
 
 struct BackendReport {
@@ -60,6 +61,13 @@ struct Report {
   std::vector<CertificateReport> certificates;
   std::vector<size_t> connections_by_worker;
   Stats stats;
+
+  // All zeros for a backend that no worker has used.
+  const BackendStats& traffic(const BackendReport& backend) const {
+    static constexpr BackendStats kUnused{};
+    const auto found = stats.backends.find(backend.address);
+    return found == stats.backends.end() ? kUnused : found->second;
+  }
 };
 
 }  // namespace kubefront::observe

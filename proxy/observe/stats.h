@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proxy/kube/request_class.h"
 
@@ -59,11 +60,36 @@ enum class Limit : uint8_t {
   kCount
 };
 
+// The names in /metrics and /status.
+std::string_view to_string(RetryReason reason);
+std::string_view to_string(MoveReason reason);
+std::string_view to_string(Limit limit);
+
 template <class Enum>
 struct Counters {
   std::array<uint64_t, static_cast<size_t>(Enum::kCount)> values{};
 
   void add(Enum which) { ++values[static_cast<size_t>(which)]; }
+};
+
+// Statuses that are counted by themselves. Others count by class, so that a pod behind the proxy
+// subresource cannot grow the label set.
+inline constexpr std::array kCountedStatuses{101, 200, 201, 202, 204, 301, 302, 304, 400,
+                                             401, 403, 404, 405, 406, 408, 409, 410, 413,
+                                             414, 415, 422, 429, 431, 500, 502, 503, 504};
+inline constexpr size_t kStatusSlots = kCountedStatuses.size() + 6;
+// "200", "4xx" or "other".
+std::string status_label(size_t slot);
+
+// Upper bounds of the latency buckets, in microseconds.
+inline constexpr std::array<int64_t, 14> kLatencyBounds{
+    1'000,   2'500,   5'000,     10'000,    25'000,    50'000,     100'000,
+    250'000, 500'000, 1'000'000, 2'500'000, 5'000'000, 15'000'000, 60'000'000};
+
+struct VerbStats {
+  std::array<uint64_t, kStatusSlots> by_status{};
+  std::array<uint64_t, kLatencyBounds.size() + 1> by_latency{};  // not cumulative
+  uint64_t total_microseconds = 0;
 };
 
 // One backend's traffic.
@@ -77,6 +103,7 @@ struct BackendStats {
   size_t open_requests = 0;         // neither watches nor tunnels
   size_t open_watches = 0;
   size_t open_tunnels = 0;  // upgrades, and connections in passthrough
+  std::array<VerbStats, kube::kVerbCount> verbs{};
 };
 
 // The users with the most requests lately, in bounded space.
@@ -87,6 +114,23 @@ class UserTally {
   void merge(const UserTally& other);
   // Called once a minute, so that old traffic fades.
   void decay();
+
+  struct User {
+    std::string name;
+    uint64_t requests = 0;  // never more than the truth
+  };
+  std::vector<User> busiest(size_t at_most) const;
+  uint64_t total() const { return total_; }
+
+ private:
+  static constexpr size_t kSets = 64;
+  static constexpr size_t kWays = 4;
+  static constexpr size_t kMaxNameBytes = 256;
+
+  void add(std::string_view user, uint64_t requests);
+
+  std::array<std::array<User, kWays>, kSets> sets_;
+  uint64_t total_ = 0;
 };
 
 struct Stats {

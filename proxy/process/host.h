@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <optional>
 #include <string_view>
 
 namespace kubefront::process {
@@ -13,5 +15,8 @@ size_t raise_descriptor_limit();
 
 // By affinity mask and cgroup quota; at least one.
 size_t usable_cpus();
+
+// The tightest CPU quota, rounded up, on this process's cgroup or one above it. `root` is "/".
+std::optional<size_t> cgroup_cpu_quota(const std::filesystem::path& root);
 
 }  // namespace kubefront::process

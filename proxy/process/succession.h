@@ -17,12 +17,24 @@ class Successor {
   Successor(const std::vector<int>& listening_sockets, const std::string& note);
   // Kills and reaps a successor that has not reported ready.
   ~Successor();
+  Successor(const Successor&) = delete;
+  Successor& operator=(const Successor&) = delete;
 
   pid_t pid() const;
   // Becomes readable when the successor is ready or has died.
   int verdict_descriptor() const;
   // Call once that descriptor is readable.
   bool became_ready();
+  // Once became_ready has said no: how the successor ended, such as "exited with status 1".
+  const std::string& failure() const;
+
+ private:
+  void kill_and_reap();
+
+  pid_t pid_ = 0;
+  Descriptor channel_;
+  bool ready_ = false;
+  std::string failure_;  // empty until the process is reaped
 };
 
 // The new process's side; empty in a process that was started any other way.
@@ -35,6 +47,12 @@ class Inheritance {
   std::vector<Descriptor> take_sockets();
   const std::string& note() const;
   void report_ready();
+
+ private:
+  bool is_upgrade_ = false;
+  bool reported_ = false;
+  std::vector<Descriptor> sockets_;
+  std::string note_;
 };
 
 }  // namespace kubefront::process

@@ -1,0 +1,44 @@
+#include "proxy/observe/history.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kubefront::observe {
+
+void History::add(const Report& report) {
+  // After the clock is set back, older samples would lie in the future.
+  if (!samples_.empty() && report.now < samples_.back().time) samples_.clear();
+  if (!samples_.empty() && report.now == samples_.back().time) return;
+  const int64_t previous_time = samples_.empty() ? report.started : samples_.back().time;
+  Sample sample{report.now, std::max<int64_t>(report.now - previous_time, 1), {}};
+
+  const bool passthrough = report.mode == "passthrough";
+  std::map<std::string, uint64_t> totals;
+  for (const BackendReport& backend : report.backends) {
+    const BackendStats& traffic = report.traffic(backend);
+    const uint64_t total = passthrough ? traffic.connections_opened : traffic.requests;
+    const uint64_t previous = previous_totals_[backend.address];
+    totals[backend.address] = total;
+    // A backend that was removed and added again counts from zero.
+    sample.backends[backend.address] = {total >= previous ? total - previous : total,
+                                        passthrough ? traffic.open_tunnels : traffic.open_watches};
+  }
+  previous_totals_ = std::move(totals);
+  samples_.push_back(std::move(sample));
+  while (samples_.front().time < report.now - kSpanSeconds) samples_.pop_front();
+}
+
+double History::recent_share(const std::string& address) const {
+  uint64_t own = 0;
+  uint64_t all = 0;
+  for (const Sample& sample : samples_) {
+    if (sample.time <= samples_.back().time - 60) continue;
+    for (const auto& [backend, load] : sample.backends) {
+      all += load.started;
+      if (backend == address) own += load.started;
+    }
+  }
+  return all == 0 ? 0 : static_cast<double>(own) / static_cast<double>(all);
+}
+
+}  // namespace kubefront::observe

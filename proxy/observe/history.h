@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+
+#include "proxy/observe/report.h"
+
+namespace kubefront::observe {
+
+// Each backend's load over the last minutes. In passthrough, connections stand in for both
+// requests and watches.
+class History {
+ public:
+  static constexpr int64_t kSpanSeconds = 600;
+
+  struct Load {
+    uint64_t started = 0;  // requests since the previous sample
+    size_t open = 0;       // watches
+  };
+  struct Sample {
+    int64_t time = 0;
+    int64_t seconds = 0;                   // since the previous sample
+    std::map<std::string, Load> backends;  // by address
+  };
+
+  void add(const Report& report);
+  const std::deque<Sample>& samples() const { return samples_; }
+  // This backend's part, from 0 to 1, of what was started in the last minute.
+  double recent_share(const std::string& address) const;
+
+ private:
+  std::deque<Sample> samples_;  // oldest first
+  std::map<std::string, uint64_t> previous_totals_;
+};
+
+}  // namespace kubefront::observe

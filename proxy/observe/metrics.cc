@@ -1,0 +1,201 @@
+#include "proxy/observe/metrics.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <utility>
+
+#include "proxy/base/log.h"
+#include "proxy/base/log_format.h"
+#include "version.h"
+
+namespace kubefront::observe {
+namespace {
+
+using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// Writes one family of samples after another.
+class Exposition {
+ public:
+  Exposition& gauge(std::string_view name, std::string_view help) {
+    return family("gauge", name, help);
+  }
+  Exposition& counter(std::string_view name, std::string_view help) {
+    return family("counter", name, help);
+  }
+  Exposition& histogram(std::string_view name, std::string_view help) {
+    return family("histogram", name, help);
+  }
+
+  template <class Number>
+  void add(Number value, Labels labels = {}, std::string_view suffix = {}) {
+    text_.append(name_).append(suffix);
+    append_labels(labels);
+    text_ += fmt::format(" {}\n", +value);  // the plus makes a number of a bool
+  }
+
+  template <class Enum>
+  void add_each(std::string_view label, const Counters<Enum>& counters) {
+    for (size_t i = 0; i < counters.values.size(); ++i) {
+      add(counters.values[i], {{label, to_string(static_cast<Enum>(i))}});
+    }
+  }
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  Exposition& family(std::string_view type, std::string_view name, std::string_view help) {
+    name_ = fmt::format("kubefront_{}", name);
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
+    return *this;
+  }
+
+  void append_labels(Labels labels) {
+    char separator = '{';
+    for (const auto& [name, value] : labels) {
+      text_.append(1, std::exchange(separator, ',')).append(name).append("=\"");
+      for (const char c : log::printable(value)) {
+        if (c == '"' || c == '\\') text_ += '\\';
+        text_ += c;
+      }
+      text_ += '"';
+    }
+    if (separator == ',') text_ += '}';
+  }
+
+  std::string name_;
+  std::string text_;
+};
+
+void write_process(Exposition& out, const Report& report) {
+  out.gauge("build_info", "Always 1; the labels give the version and the mode.")
+      .add(1, {{"version", kVersion}, {"mode", report.mode}});
+  out.gauge("start_time_seconds", "When this process started.").add(report.started);
+  out.gauge("ready", "Whether /readyz passes.").add(report.not_ready_reason.empty());
+  out.gauge("failing_open", "Whether unready backends are in use because none is ready.")
+      .add(report.failing_open);
+  out.counter("reloads_total", "Reloads of the configuration or the certificates.")
+      .add(report.reloads);
+  out.counter("failed_reloads_total", "Reloads that were refused; the old settings stayed.")
+      .add(report.failed_reloads);
+  out.counter("log_lines_lost_total", "Log lines that could not be written.")
+      .add(log::lost_lines());
+  out.gauge("certificate_expiry_timestamp_seconds", "When each loaded certificate expires.");
+  for (const CertificateReport& certificate : report.certificates) {
+    out.add(certificate.not_after, {{"certificate", certificate.name}});
+  }
+}
+
+void write_backend_health(Exposition& out, const Report& report) {
+  out.gauge("backend_info", "Always 1; the labels give the configured name and the version.");
+  for (const BackendReport& backend : report.backends) {
+    out.add(1,
+            {{"backend", backend.address}, {"name", backend.name}, {"version", backend.version}});
+  }
+  out.gauge("backend_state", "1 for the state that the backend is in, 0 for the others.");
+  for (const BackendReport& backend : report.backends) {
+    for (size_t i = 0; i < kBackendStateCount; ++i) {
+      const auto state = static_cast<BackendState>(i);
+      out.add(backend.state == state, {{"backend", backend.address}, {"state", to_string(state)}});
+    }
+  }
+  out.gauge("backend_usable", "Whether the backend gets new requests.");
+  for (const BackendReport& backend : report.backends) {
+    out.add(backend.usable, {{"backend", backend.address}});
+  }
+  out.gauge("backend_draining", "Whether an operator has drained or removed the backend.");
+  for (const BackendReport& backend : report.backends) {
+    out.add(backend.draining || backend.removed, {{"backend", backend.address}});
+  }
+}
+
+void write_backend_load(Exposition& out, const Report& report) {
+  const auto add_per_backend = [&](auto BackendStats::*member) {
+    for (const BackendReport& backend : report.backends) {
+      out.add(report.traffic(backend).*member, {{"backend", backend.address}});
+    }
+  };
+  out.gauge("open_requests", "Requests in progress, other than watches and tunnels.");
+  add_per_backend(&BackendStats::open_requests);
+  out.gauge("open_watches", "Watches in progress.");
+  add_per_backend(&BackendStats::open_watches);
+  out.gauge("open_tunnels", "Upgraded connections, and all connections in passthrough mode.");
+  add_per_backend(&BackendStats::open_tunnels);
+  out.counter("backend_connections_opened_total", "Connections opened for clients' traffic.");
+  add_per_backend(&BackendStats::connections_opened);
+}
+
+// Replies of our own count under the backend "none".
+template <class Visitor>
+void for_each_verb(const Report& report, Visitor visit) {
+  const auto visit_verbs = [&visit](std::string_view backend, const BackendStats& traffic) {
+    for (size_t verb = 0; verb < traffic.verbs.size(); ++verb) {
+      visit(backend, kube::to_string(static_cast<kube::Verb>(verb)), traffic.verbs[verb]);
+    }
+  };
+  for (const BackendReport& backend : report.backends) {
+    visit_verbs(backend.address, report.traffic(backend));
+  }
+  visit_verbs("none", report.stats.local);
+}
+
+void write_requests(Exposition& out, const Report& report) {
+  out.counter("requests_total", "Responses, by backend, Kubernetes verb and status code.");
+  for_each_verb(report, [&out](auto backend, auto verb, const VerbStats& counts) {
+    for (size_t slot = 0; slot < kStatusSlots; ++slot) {
+      if (counts.by_status[slot] == 0) continue;
+      out.add(counts.by_status[slot],
+              {{"backend", backend}, {"verb", verb}, {"code", status_label(slot)}});
+    }
+  });
+  out.histogram("request_duration_seconds", "Time from a request to the head of its response.");
+  for_each_verb(report, [&out](auto backend, auto verb, const VerbStats& counts) {
+    const uint64_t total =
+        std::accumulate(counts.by_latency.begin(), counts.by_latency.end(), uint64_t{0});
+    if (total == 0) return;
+    uint64_t within = 0;
+    for (size_t bucket = 0; bucket < kLatencyBounds.size(); ++bucket) {
+      within += counts.by_latency[bucket];
+      const auto bound = fmt::format("{}", static_cast<double>(kLatencyBounds[bucket]) / 1e6);
+      out.add(within, {{"backend", backend}, {"verb", verb}, {"le", bound}}, "_bucket");
+    }
+    out.add(total, {{"backend", backend}, {"verb", verb}, {"le", "+Inf"}}, "_bucket");
+    const double seconds = static_cast<double>(counts.total_microseconds) / 1e6;
+    out.add(seconds, {{"backend", backend}, {"verb", verb}}, "_sum");
+    out.add(total, {{"backend", backend}, {"verb", verb}}, "_count");
+  });
+}
+
+void write_clients(Exposition& out, const Report& report) {
+  const Stats& stats = report.stats;
+  out.counter("retries_total", "Requests that were sent to another backend.")
+      .add_each("reason", stats.retries);
+  out.counter("watch_resumptions_total", "Watches continued without their clients noticing.")
+      .add_each("reason", stats.watch_resumptions);
+  out.counter("watches_ended_total", "Watches ended cleanly because they could not be resumed.")
+      .add(stats.watches_ended);
+  out.counter("refusals_total", "Times that a limit or a deadline was enforced.")
+      .add_each("limit", stats.refusals);
+  out.counter("connections_accepted_total", "Client connections accepted.")
+      .add(stats.connections_accepted);
+  out.gauge("buffered_bytes", "Bytes held for clients and backends.").add(stats.buffered_bytes);
+  out.gauge("open_connections", "Client connections open.").add(stats.open_connections);
+  out.gauge("worker_connections", "Client connections open on each worker.");
+  for (size_t worker = 0; worker < report.connections_by_worker.size(); ++worker) {
+    out.add(report.connections_by_worker[worker], {{"worker", std::to_string(worker)}});
+  }
+}
+
+}  // namespace
+
+std::string render_metrics(const Report& report) {
+  Exposition out;
+  write_process(out, report);
+  write_backend_health(out, report);
+  write_backend_load(out, report);
+  write_requests(out, report);
+  write_clients(out, report);
+  return out.take();
+}
+
+}  // namespace kubefront::observe

@@ -1,0 +1,136 @@
+#include "proxy/observe/status_json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "proxy/base/log.h"
+#include "version.h"
+
+namespace kubefront::observe {
+namespace {
+
+using Json = nlohmann::ordered_json;
+constexpr size_t kUsersShown = 10;
+
+std::string to_text(const Json& json, int indent = 2) {
+  // Names and reasons come from certificates and backends, and need not be UTF-8.
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+double rounded(double value) {
+  return std::round(value * 1000) / 1000;
+}
+
+template <class Enum>
+Json counts_by_name(const Counters<Enum>& counters) {
+  Json counts;
+  for (size_t i = 0; i < counters.values.size(); ++i) {
+    counts[std::string(to_string(static_cast<Enum>(i)))] = counters.values[i];
+  }
+  return counts;
+}
+
+Json backends_json(const Report& report, const History& history) {
+  Json backends = Json::array();
+  for (const BackendReport& backend : report.backends) {
+    const BackendStats& traffic = report.traffic(backend);
+    backends.push_back({{"name", backend.name},
+                        {"address", backend.address},
+                        {"state", to_string(backend.state)},
+                        {"reason", backend.reason},
+                        {"since", backend.since},
+                        {"version", backend.version},
+                        {"usable", backend.usable},
+                        {"draining", backend.draining},
+                        {"removed", backend.removed},
+                        {"requests", traffic.requests},
+                        {"recent_share", rounded(history.recent_share(backend.address))},
+                        {"open_requests", traffic.open_requests},
+                        {"open_watches", traffic.open_watches},
+                        {"open_tunnels", traffic.open_tunnels},
+                        {"connections_opened", traffic.connections_opened}});
+  }
+  return backends;
+}
+
+Json changes_json(const Report& report) {
+  Json changes = Json::array();
+  for (const StateChange& change : report.recent_changes) {
+    changes.push_back({{"time", change.time},
+                       {"backend", change.backend},
+                       {"from", to_string(change.from)},
+                       {"to", to_string(change.to)},
+                       {"reason", change.reason}});
+  }
+  return changes;
+}
+
+Json certificates_json(const Report& report) {
+  Json certificates = Json::array();
+  for (const CertificateReport& certificate : report.certificates) {
+    certificates.push_back({{"name", certificate.name}, {"not_after", certificate.not_after}});
+  }
+  return certificates;
+}
+
+Json users_json(const UserTally& tally) {
+  Json users = Json::array();
+  for (const UserTally::User& user : tally.busiest(kUsersShown)) {
+    const double share = static_cast<double>(user.requests) / static_cast<double>(tally.total());
+    users.push_back({{"name", user.name}, {"recent_share", rounded(share)}});
+  }
+  return users;
+}
+
+}  // namespace
+
+std::string status_json(const Report& report, const History& history, UserNames user_names) {
+  const Stats& stats = report.stats;
+  return to_text({{"version", kVersion},
+                  {"mode", report.mode},
+                  {"pid", report.pid},
+                  {"now", report.now},
+                  {"started", report.started},
+                  {"ready", report.not_ready_reason.empty()},
+                  {"not_ready_reason", report.not_ready_reason},
+                  {"failing_open", report.failing_open},
+                  {"connections", stats.open_connections},
+                  {"connections_accepted", stats.connections_accepted},
+                  {"connections_by_worker", report.connections_by_worker},
+                  {"buffered_bytes", stats.buffered_bytes},
+                  {"reloads", report.reloads},
+                  {"failed_reloads", report.failed_reloads},
+                  {"log_lines_lost", log::lost_lines()},
+                  {"backends", backends_json(report, history)},
+                  {"local_replies", stats.local.requests},
+                  {"retries", counts_by_name(stats.retries)},
+                  {"watch_resumptions", counts_by_name(stats.watch_resumptions)},
+                  {"watches_ended", stats.watches_ended},
+                  {"refusals", counts_by_name(stats.refusals)},
+                  {"recent_changes", changes_json(report)},
+                  {"certificates", certificates_json(report)},
+                  {"users", user_names == UserNames::kShown ? users_json(stats.users) : Json()}});
+}
+
+std::string history_json(const History& history) {
+  Json samples = Json::array();
+  for (const History::Sample& sample : history.samples()) {
+    Json backends = Json::object();
+    for (const auto& [address, load] : sample.backends) {
+      const double rate = static_cast<double>(load.started) / static_cast<double>(sample.seconds);
+      backends[address] = {{"per_second", rounded(rate)}, {"open", load.open}};
+    }
+    samples.push_back({{"time", sample.time}, {"backends", std::move(backends)}});
+  }
+  return to_text({{"samples", std::move(samples)}}, -1);
+}
+
+std::string draining_json(const std::vector<std::string>& addresses, bool draining) {
+  return to_text({{"backends", addresses}, {"draining", draining}});
+}
+
+std::string error_json(std::string_view message) {
+  return to_text({{"error", message}});
+}
+
+}  // namespace kubefront::observe

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proxy/observe/history.h"
+#include "proxy/observe/report.h"
+
+// Every JSON body of the admin listener.
+namespace kubefront::observe {
+
+enum class UserNames { kHidden, kShown };
+
+std::string status_json(const Report& report, const History& history, UserNames user_names);
+std::string history_json(const History& history);
+std::string draining_json(const std::vector<std::string>& addresses, bool draining);
+std::string error_json(std::string_view message);
+
+}  // namespace kubefront::observe
