@@ -4,14 +4,15 @@
 #include <fmt/format.h>
 #include <httplib.h>
 #include <openssl/err.h>
-#include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <condition_variable>
 #include <csignal>
 #include <thread>
 
+#include "files/strings.h"
 #include "proxy/client/dial.h"
+#include "tls/certificate.h"
 #include "version.h"
 
 namespace kubefront::client {
@@ -140,8 +141,7 @@ class Call {
   bool accepts(X509_STORE_CTX* peer) {
     const STACK_OF(X509)* presented = X509_STORE_CTX_get0_untrusted(peer);
     for (int i = 0; i < sk_X509_num(presented); ++i) {
-      X509_up_ref(sk_X509_value(presented, i));
-      reply_.peer_chain.emplace_back(sk_X509_value(presented, i));
+      reply_.peer_chain.push_back(tls::share(sk_X509_value(presented, i)));
     }
     if (server_.security == Security::kUnverifiedTls) return true;
 
@@ -149,7 +149,7 @@ class Call {
     X509_STORE_CTX_set_flags(peer, X509_V_FLAG_PARTIAL_CHAIN);
     if (X509_verify_cert(peer) != 1) {
       fail(Failure::kUntrusted, X509_verify_cert_error_string(X509_STORE_CTX_get_error(peer)));
-    } else if (!certificate_names(X509_STORE_CTX_get0_cert(peer), name())) {
+    } else if (!tls::names_host(X509_STORE_CTX_get0_cert(peer), name())) {
       fail(Failure::kWrongName, "the certificate does not name " + name());
     }
     return reply_.answered();
@@ -165,7 +165,7 @@ class Call {
 
     httplib::Request request;
     request.method = request_.method;
-    request.path = request_.path;
+    request.path = server_.path_prefix + request_.path;
     request.body = request_.body;
     // set_header drops a value that holds a line break.
     for (const auto& [key, value] : request_.headers) request.set_header(key, value);
@@ -187,9 +187,7 @@ class Call {
     const bool complete = client.send(request, response, error) || reader_has_enough_;
     reply_.status = std::max(response.status, 0);
     for (const auto& [key, value] : response.headers) {
-      std::string lower = key;
-      for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-      reply_.headers.emplace(std::move(lower), value);
+      reply_.headers.emplace(files::lower_case(key), value);
     }
     if (complete) return httplib::Error::Success;
     return error == httplib::Error::Success ? httplib::Error::Read : error;
@@ -230,14 +228,6 @@ class Call {
 };
 
 }  // namespace
-
-bool certificate_names(X509* certificate, const std::string& host) {
-  if (!canonical_ip(host).empty()) return X509_check_ip_asc(certificate, host.c_str(), 0) == 1;
-  constexpr unsigned kAsGoDoes =
-      X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
-  const size_t size = host.size() - (host.ends_with('.') ? 1 : 0);
-  return X509_check_host(certificate, host.c_str(), size, kAsGoDoes, nullptr) == 1;
-}
 
 Reply send(const Server& server, const Request& request, const std::stop_token& stop) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes without MSG_NOSIGNAL

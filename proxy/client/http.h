@@ -32,6 +32,7 @@ struct Server {
   std::string name;  // what its certificate must name; the address's host if empty
   std::shared_ptr<const std::vector<tls::CertificatePtr>> cas;  // the system's if null
   Credentials credentials;
+  std::string path_prefix;  // of a gateway that serves several clusters
 };
 
 struct Request {
@@ -59,9 +60,6 @@ struct Reply {
   bool answered() const { return failure == Failure::kNone; }
   bool succeeded() const { return answered() && status >= 200 && status < 300; }
 };
-
-// Whether a Kubernetes client that dials `host` would accept the names in `certificate`.
-bool certificate_names(X509* certificate, const std::string& host);
 
 // Network failures come back in the Reply. `stop` ends the wait early.
 Reply send(const Server& server, const Request& request, const std::stop_token& stop = {});

@@ -30,8 +30,8 @@ class Finder {
   void reconfigure(const config::Config& config);
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace kubefront::discovery

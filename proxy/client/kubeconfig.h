@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "proxy/client/http.h"
+
+namespace kubefront::client {
+
+// The server and credentials of one context, by default the current one. Reads the files that it
+// refers to as well, so calling again picks up rotated credentials. Throws Error.
+Server load_kubeconfig(const std::filesystem::path& path, const std::string& context = {});
+
+// The address in a kubeconfig's `server`, where the port defaults to 443. Throws Error.
+files::HostPort parse_server_url(std::string_view url);
+
+}  // namespace kubefront::client

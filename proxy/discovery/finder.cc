@@ -1,0 +1,171 @@
+#include "proxy/discovery/finder.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "files/error.h"
+#include "proxy/discovery/cache.h"
+#include "proxy/discovery/knowledge.h"
+#include "proxy/discovery/name_follower.h"
+#include "proxy/discovery/slice_follower.h"
+
+namespace kubefront::discovery {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// How long a new name's first lookup may hold back removals. Without that, a reload that renames
+// the backends would leave none for a moment.
+constexpr std::chrono::seconds kFirstLookupGrace{2};
+
+std::set<std::string> names_among(const std::vector<files::HostPort>& seeds) {
+  std::set<std::string> names;
+  for (const files::HostPort& seed : seeds) {
+    if (!seed.is_ip()) names.insert(seed.host);
+  }
+  return names;
+}
+
+std::optional<SliceFollower::Settings> slice_settings(const config::Config& config) {
+  if (!config.discovery) return std::nullopt;
+  return SliceFollower::Settings{.kubeconfig = config.discovery->kubeconfig,
+                                 .cache = config.discovery->cache,
+                                 .pki = config.pki,
+                                 .server_name = config.backend_server_name,
+                                 .interval = config.resolve_interval,
+                                 .timeout = config.timeouts.connect + config.health.timeout};
+}
+
+std::vector<files::HostPort> cached_backends(const std::filesystem::path& path) {
+  try {
+    if (!path.empty()) return load_cache(path);
+  } catch (const Error& error) {
+    log::warning("ignoring the discovery cache", {{"cause", error.what()}});
+  }
+  return {};
+}
+
+}  // namespace
+
+// Followers take `mutex_` in their callbacks, so they are made and destroyed without it.
+class Finder::State {
+ public:
+  State(const config::Config& config, Listener listener) : listener_(std::move(listener)) {
+    configure(config);
+    reporter_ = std::jthread([this](const std::stop_token& stop) { report_changes(stop); });
+  }
+
+  void configure(const config::Config& config) {
+    const std::set<std::string> names = names_among(config.backends);
+    const auto settings = slice_settings(config);
+    const auto is_stale = [&](const auto& entry) { return !names.contains(entry.first); };
+
+    if (std::exchange(interval_, config.resolve_interval) != config.resolve_interval)
+      names_.clear();
+    std::erase_if(names_, is_stale);
+    if (slice_ && slice_->settings() != settings) slice_.reset();
+    const bool starts_discovery = settings && !slice_;
+    const auto cached =
+        starts_discovery ? cached_backends(settings->cache) : std::vector<files::HostPort>();
+
+    Discovered known;
+    update([&](Knowledge& knowledge) {
+      grace_ends_ = Clock::now() + kFirstLookupGrace;
+      knowledge.seeds = config.backends;
+      std::erase_if(knowledge.answers, is_stale);
+      if (!settings) knowledge.discovered = {};
+      if (starts_discovery && knowledge.discovered.addresses.empty())
+        knowledge.discovered = {cached};
+      known = knowledge.discovered;
+    });
+
+    for (const std::string& name : names) follow_name(name);
+    if (starts_discovery) follow_slice(*settings, known);
+  }
+
+ private:
+  void update(const std::function<void(Knowledge&)>& change) {
+    const std::lock_guard lock(mutex_);
+    change(knowledge_);
+    changed_ = true;
+    wake_.notify_one();
+  }
+
+  void follow_name(const std::string& name) {
+    names_.try_emplace(name, name, interval_, [this, name](std::vector<std::string> addresses) {
+      update([&](Knowledge& knowledge) {
+        std::vector<std::string>& answer = knowledge.answers[name];
+        // A follower that a reload restarted knows nothing of the last answer.
+        if (!addresses.empty()) answer = std::move(addresses);
+      });
+    });
+  }
+
+  void follow_slice(const SliceFollower::Settings& settings, const Discovered& known) {
+    const auto seeds = [this] {
+      const std::lock_guard lock(mutex_);
+      std::vector<files::HostPort> addresses;
+      for (const FoundBackend& seed : knowledge_.resolved_seeds())
+        addresses.push_back(seed.address);
+      return addresses;
+    };
+    slice_.emplace(settings, known, seeds, [this](Discovered discovered) {
+      update([&](Knowledge& knowledge) { knowledge.discovered = std::move(discovered); });
+    });
+  }
+
+  void report_changes(const std::stop_token& stop) {
+    std::optional<std::vector<FoundBackend>> reported;
+    std::unique_lock lock(mutex_);
+    while (!stop.stop_requested()) {
+      changed_ = false;
+      std::vector<FoundBackend> backends = knowledge_.backends();
+      const Clock::time_point grace_ends = grace_ends_;
+      const bool in_grace = knowledge_.awaits_lookup() && Clock::now() < grace_ends;
+      if (in_grace && reported) {
+        for (const FoundBackend& old : *reported) add_backend(backends, old);
+      }
+      if (backends != reported && !(in_grace && backends.empty())) {
+        reported = backends;
+        lock.unlock();
+        listener_(std::move(backends));
+        lock.lock();
+      }
+      if (in_grace) {
+        wake_.wait_until(lock, stop, grace_ends, [this] { return changed_; });
+      } else {
+        wake_.wait(lock, stop, [this] { return changed_; });
+      }
+    }
+  }
+
+  const Listener listener_;
+
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  Knowledge knowledge_;
+  Clock::time_point grace_ends_;
+  bool changed_ = false;
+
+  // Only the owner's thread touches these. They come last, so that their threads end first.
+  config::Duration interval_{};
+  std::map<std::string, NameFollower> names_;
+  std::optional<SliceFollower> slice_;
+  std::jthread reporter_;
+};
+
+Finder::Finder(const config::Config& config, Listener listener)
+    : state_(std::make_unique<State>(config, std::move(listener))) {}
+
+Finder::~Finder() = default;
+
+void Finder::reconfigure(const config::Config& config) {
+  state_->configure(config);
+}
+
+}  // namespace kubefront::discovery

@@ -1,0 +1,47 @@
+#include "proxy/discovery/knowledge.h"
+
+#include <algorithm>
+
+namespace kubefront::discovery {
+
+void add_backend(std::vector<FoundBackend>& list, const FoundBackend& backend) {
+  if (std::ranges::count(list, backend.address, &FoundBackend::address) == 0) {
+    list.push_back(backend);
+  }
+}
+
+bool Knowledge::awaits_lookup() const {
+  return std::ranges::any_of(seeds, [this](const files::HostPort& seed) {
+    return !seed.is_ip() && !answers.contains(seed.host);
+  });
+}
+
+std::vector<FoundBackend> Knowledge::resolved_seeds() const {
+  std::vector<FoundBackend> list;
+  for (const files::HostPort& seed : seeds) {
+    if (seed.is_ip()) {
+      add_backend(list, {seed.to_string(), seed});
+    } else if (const auto answer = answers.find(seed.host); answer != answers.end()) {
+      for (const std::string& address : answer->second) {
+        add_backend(list, {seed.to_string(), {address, seed.port}});
+      }
+    }
+  }
+  return list;
+}
+
+std::vector<FoundBackend> Knowledge::backends() const {
+  // Seeds come first, so that an apiserver keeps the name that the operator gave it.
+  std::vector<FoundBackend> list = resolved_seeds();
+  if (discovered.replaces_seeds) {
+    std::erase_if(list, [this](const FoundBackend& seed) {
+      return std::ranges::count(discovered.addresses, seed.address) == 0;
+    });
+  }
+  for (const files::HostPort& address : discovered.addresses) {
+    add_backend(list, {address.to_string(), address});
+  }
+  return list;
+}
+
+}  // namespace kubefront::discovery

@@ -1,0 +1,76 @@
+#include "proxy/discovery/name_follower.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "proxy/base/log.h"
+#include "proxy/client/dial.h"
+
+namespace kubefront::discovery {
+
+// Outlives the follower while its thread is inside a lookup.
+struct NameFollower::Shared {
+  std::string name;
+  std::chrono::milliseconds interval;
+  Listener listener;
+
+  std::mutex mutex;
+  std::condition_variable wake;
+  bool abandoned = false;
+  std::optional<std::vector<std::string>> addresses;
+  bool failing = false;
+
+  void follow() {
+    constexpr std::chrono::milliseconds kRetry{1000};
+    while (true) {
+      client::Lookup lookup = client::look_up(name);
+      std::unique_lock lock(mutex);
+      if (abandoned) return;
+      take(std::move(lookup));
+      const auto pause = failing ? std::min(interval, kRetry) : interval;
+      if (wake.wait_for(lock, pause, [this] { return abandoned; })) return;
+    }
+  }
+
+  void take(client::Lookup lookup) {
+    const bool was_failing = std::exchange(failing, lookup.addresses.empty());
+    if (failing && !was_failing) {
+      log::warning("cannot resolve a backend's name; keeping its last addresses, if any",
+                   {{"name", name}, {"cause", lookup.problem}});
+    }
+    if (failing && addresses) return;
+
+    std::ranges::sort(lookup.addresses);  // round-robin DNS is no change
+    const bool changed = addresses != lookup.addresses;
+    if (!failing && (changed || was_failing)) {
+      const std::string list = fmt::to_string(fmt::join(lookup.addresses, ","));
+      log::info("resolved a backend's name", {{"name", name}, {"addresses", list}});
+    }
+    if (!changed) return;
+    addresses = std::move(lookup.addresses);
+    listener(*addresses);
+  }
+};
+
+NameFollower::NameFollower(std::string name, std::chrono::milliseconds interval, Listener listener)
+    : shared_(std::make_shared<Shared>()) {
+  shared_->name = std::move(name);
+  shared_->interval = interval;
+  shared_->listener = std::move(listener);
+  std::thread([shared = shared_] { shared->follow(); }).detach();
+}
+
+NameFollower::~NameFollower() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->abandoned = true;
+  shared_->wake.notify_one();
+}
+
+}  // namespace kubefront::discovery
