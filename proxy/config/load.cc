@@ -1,0 +1,173 @@
+#include "proxy/config/load.h"
+
+#include <fmt/core.h>
+
+#include "files/error.h"
+#include "files/strings.h"
+#include "files/text_file.h"
+#include "files/yaml_file.h"
+#include "proxy/config/cross_check.h"
+#include "proxy/config/keys.h"
+
+namespace kubefront::config {
+namespace {
+
+using files::quote;
+
+constexpr size_t kMaxListItems = 1000;
+
+// A list may also be one string, as `cp1,cp2`.
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find_first_of(", \t\n", start), text.size());
+    if (end > start) items.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return items;
+}
+
+std::string unknown_key(const std::string& name, const std::string& typed) {
+  if (name == "apiVersion" || name == "kind") {
+    return fmt::format(
+        "unknown key {}: this looks like a Kubernetes or kubeadm file, not a "
+        "kubefront config",
+        quote(name));
+  }
+  const std::string nearest = nearest_key(name);
+  const size_t dot = nearest.find('.');
+  std::string where;
+  if (dot != std::string::npos) {
+    where = fmt::format(" ({} indented under {})", nearest.substr(dot + 1), nearest.substr(0, dot));
+  } else if (name != typed) {
+    where = " (not indented)";
+  }
+  return fmt::format("unknown key {}; did you mean {}{}?", quote(name), quote(nearest), where);
+}
+
+class Loader {
+ public:
+  void read_file(std::string_view text, const std::filesystem::path& path) {
+    file_ = path.string();
+    folder_ = absolute(path).parent_path();
+    const std::vector<YAML::Node> documents = files::parse_yaml(text, file_);
+    if (documents.size() > 1) {
+      refuse(documents[1], "a second YAML document starts here; remove the `---` to join them");
+    }
+    if (!documents.empty()) read_section("", documents[0]);
+  }
+
+  void read_flag(const std::string& flag, std::string_view name,
+                 const std::vector<std::string>& texts) {
+    if (texts.empty()) return;
+    const Key& key = *find_key(name);
+    folder_ = std::filesystem::current_path();
+    begin(key, flag);
+    for (const std::string& text : texts) store(key, text, flag);
+  }
+
+  Config finish() const {
+    cross_check(config_, places_, file_);
+    return config_;
+  }
+
+ private:
+  void read_section(const std::string& section, const YAML::Node& node) {
+    if (node.IsNull()) return;
+    if (!node.IsMap()) {
+      refuse(node, fmt::format("{} must be lines of `key: value`, with a space after each colon",
+                               section.empty() ? "the file" : "what is under " + section));
+    }
+    for (const auto& entry : node) {
+      const std::string typed = entry.first.Scalar();
+      const std::string name = section.empty() ? typed : fmt::format("{}.{}", section, typed);
+      const Key* key = typed.find('.') == std::string::npos ? find_key(name) : nullptr;
+      if (key != nullptr) {
+        read_key(*key, entry.first, entry.second);
+      } else if (is_section(name)) {
+        read_section(name, entry.second);
+      } else if (!name.starts_with("x-")) {  // a home for anchors, as in Compose files
+        refuse(entry.first, unknown_key(name, typed));
+      }
+    }
+  }
+
+  void read_key(const Key& key, const YAML::Node& name, const YAML::Node& value) {
+    const std::string place = fmt::format("{}: {}", line_of(name), key.name);
+    begin(key, place);
+    if (key.clear != nullptr && value.IsNull()) return;
+    if (key.clear == nullptr || !value.IsSequence()) return read_item(key, value, place);
+    for (const YAML::Node& item : value) {
+      // An empty item has the position of whatever follows it.
+      read_item(key, item, item.IsNull() ? place : fmt::format("{}: {}", line_of(item), key.name));
+    }
+  }
+
+  void read_item(const Key& key, const YAML::Node& item, const std::string& place) {
+    if (item.IsMap() || item.IsSequence()) {
+      throw Error(
+          fmt::format("{}: expected one value here, not a {}; put an address such as "
+                      "\"[::1]:6443\" in quotes, with no space after its colon",
+                      place, item.IsMap() ? "mapping" : "list"));
+    }
+    store(key, item.IsNull() ? "" : item.Scalar(), place);
+  }
+
+  void begin(const Key& key, const std::string& place) {
+    places_[key.name] = place;
+    items_ = 0;
+    if (key.clear != nullptr) key.clear(config_);
+  }
+
+  void store(const Key& key, std::string_view text, const std::string& place) {
+    try {
+      text = files::trim(text);
+      if (text.empty()) throw Error("a value is missing; give one, or remove this for the default");
+      for (const std::string_view item :
+           key.clear != nullptr ? split_list(text) : std::vector{text}) {
+        if (++items_ > kMaxListItems) throw Error(fmt::format("over {} items", kMaxListItems));
+        key.read(config_, {std::string(item), folder_});
+      }
+    } catch (const Error& cause) {
+      throw Error(fmt::format("{}: {}", place, cause.what()));
+    }
+  }
+
+  std::string line_of(const YAML::Node& node) const {
+    return fmt::format("{}:{}", file_, node.Mark().line + 1);
+  }
+
+  [[noreturn]] void refuse(const YAML::Node& node, const std::string& cause) const {
+    throw Error(fmt::format("{}: {}", line_of(node), cause));
+  }
+
+  Config config_;
+  Places places_;
+  std::string file_;
+  std::filesystem::path folder_;
+  size_t items_ = 0;  // of the key being read
+};
+
+std::vector<std::string> as_list(const std::optional<std::string>& flag) {
+  return flag ? std::vector{*flag} : std::vector<std::string>{};
+}
+
+}  // namespace
+
+Config parse(std::string_view text, const Flags& flags) {
+  Loader loader;
+  if (flags.config) loader.read_file(text, *flags.config);
+  loader.read_flag("--backend", "backends", flags.backends);
+  loader.read_flag("--listen", "listen", flags.listen);
+  loader.read_flag("--pki", "pki", as_list(flags.pki));
+  loader.read_flag("--admin", "admin", as_list(flags.admin));
+  loader.read_flag("--mode", "mode", as_list(flags.mode));
+  loader.read_flag("--workers", "workers", as_list(flags.workers));
+  return loader.finish();
+}
+
+Config load(const Flags& flags) {
+  return parse(flags.config ? files::read_text(*flags.config) : "", flags);
+}
+
+}  // namespace kubefront::config

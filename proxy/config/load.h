@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proxy/config/config.h"
+
+namespace kubefront::config {
+
+// The command line, as typed. Each flag that is given replaces the file's key.
+struct Flags {
+  std::optional<std::filesystem::path> config;
+  std::vector<std::string> backends;
+  std::vector<std::string> listen;
+  std::optional<std::string> pki;
+  std::optional<std::string> admin;
+  std::optional<std::string> mode;
+  std::optional<std::string> workers;
+};
+
+// Reads no file but `flags.config`. Throws Error, with the file and line or the flag at fault.
+Config load(const Flags& flags);
+
+// As load(), with `text` for the content of `flags.config`.
+Config parse(std::string_view text, const Flags& flags);
+
+}  // namespace kubefront::config
