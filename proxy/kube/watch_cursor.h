@@ -32,6 +32,24 @@ class WatchCursor {
 
   // The target for the first or a later attempt. `timeout_seconds` replaces the client's.
   std::string target_for(std::string_view original, std::optional<int64_t> timeout_seconds) const;
+
+ private:
+  // What must pass before an event's version is a position in the stream.
+  enum class Phase : uint8_t {
+    kLive,       // nothing
+    kSnapshot,   // the opening ADDED events, which come in no order
+    kWatchList,  // the bookmark that ends the initial events
+    kNever,      // the watch has failed, or we do not understand its query
+  };
+
+  std::string version_;  // empty while the position is unknown
+  int32_t timeout_seconds_ = 0;
+  Phase phase_ = Phase::kLive;
+  bool untouched_ : 1 = true;   // no event has passed
+  bool repeatable_ : 1 = true;  // until then, asking again misses nothing
+  bool readable_ : 1 = false;   // the response is sure to be in an encoding that we parse
+  bool client_wants_bookmarks_ : 1 = false;
+  bool wants_table_ : 1 = false;
 };
 
 }  // namespace kubefront::kube

@@ -40,7 +40,24 @@ class WatchFramer {
 
   void feed(std::string_view bytes, Sink& sink);
   // The start of an incomplete event, which the sink has not seen.
-  std::string_view held() const;
+  std::string_view held() const { return held_; }
+
+ private:
+  // How many of `bytes` belong to the current event, and whether they finish it.
+  struct Cut {
+    size_t length;
+    bool last;
+  };
+  static Cut cut_line(std::string_view bytes);
+  Cut cut_counted(std::string_view bytes);
+  bool pass(std::string_view piece, bool last, Sink& sink);
+
+  std::string held_;
+  uint32_t max_event_bytes_;
+  uint32_t remaining_ = 0;    // protobuf: the length as far as it is read, then what is left of it
+  uint8_t length_bytes_ = 0;  // protobuf: how many of the four are read
+  WatchEncoding encoding_;
+  bool oversized_ = false;
 };
 
 }  // namespace kubefront::kube

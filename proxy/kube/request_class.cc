@@ -1,0 +1,133 @@
+#include "proxy/kube/request_class.h"
+
+#include <algorithm>
+#include <array>
+
+#include "proxy/kube/url.h"
+
+namespace kubefront::kube {
+namespace {
+
+using namespace std::string_view_literals;
+
+// A path as the apiserver's RequestInfo splits it.
+struct ApiPath {
+  bool is_resource = false;
+  std::string_view prefix;  // the legacy `watch` or `proxy`
+  std::string_view group;
+  std::string_view resource;
+  std::string_view name;
+  std::string_view subresource;
+};
+
+ApiPath split_path(std::string_view path) {
+  while (path.starts_with('/')) path.remove_prefix(1);
+  while (path.ends_with('/')) path.remove_suffix(1);
+  ApiPath api;
+  const std::string_view root = take_until(path, '/');
+  if (root == "apis") {
+    api.group = take_until(path, '/');
+  } else if (root != "api") {
+    return {};
+  }
+  take_until(path, '/');  // the version
+  if (path.empty()) return {};
+  api.is_resource = true;
+
+  api.resource = take_until(path, '/');
+  if ((api.resource == "watch" || api.resource == "proxy") && !path.empty()) {
+    api.prefix = api.resource;
+    api.resource = take_until(path, '/');
+  }
+  api.name = take_until(path, '/');
+  const bool has_third = !path.empty();
+  api.subresource = take_until(path, '/');
+  if (api.resource == "namespaces" && has_third && api.subresource != "status" &&
+      api.subresource != "finalize") {
+    api.resource = api.subresource;
+    api.name = take_until(path, '/');
+    api.subresource = take_until(path, '/');
+  }
+  if (api.prefix == "proxy") api.subresource = "proxy";
+  return api;
+}
+
+bool connects(std::string_view subresource) {
+  return subresource == "exec" || subresource == "attach" || subresource == "portforward" ||
+         subresource == "proxy";
+}
+
+// What authorization, admission and routing read from an informer rather than from etcd.
+// Subresources are left out: controllers and kubelets write status and tokens all day.
+bool is_cached_for_decisions(const ApiPath& api) {
+  constexpr std::array kGroups{"rbac.authorization.k8s.io"sv, "apiextensions.k8s.io"sv,
+                               "apiregistration.k8s.io"sv, "admissionregistration.k8s.io"sv,
+                               "flowcontrol.apiserver.k8s.io"sv};
+  constexpr std::array kResources{"namespaces"sv,     "serviceaccounts"sv, "limitranges"sv,
+                                  "resourcequotas"sv, "priorityclasses"sv, "runtimeclasses"sv,
+                                  "storageclasses"sv, "ingressclasses"sv};
+  if (!api.subresource.empty()) return false;
+  const bool built_in = api.group.empty() || api.group.ends_with(".k8s.io");
+  return std::find(kGroups.begin(), kGroups.end(), api.group) != kGroups.end() ||
+         (built_in &&
+          std::find(kResources.begin(), kResources.end(), api.resource) != kResources.end());
+}
+
+Verb read_verb(const ApiPath& api, std::string_view method, std::string_view query) {
+  if (!api.is_resource) return Verb::kGet;
+  const bool streams = method == "GET";
+  if (api.prefix == "watch" && streams) return Verb::kWatch;
+  if (!api.name.empty()) return Verb::kGet;
+  return streams && query_flag(query, "watch").value_or(false) ? Verb::kWatch : Verb::kList;
+}
+
+Verb write_verb(const ApiPath& api, std::string_view method) {
+  if (!api.is_resource) return Verb::kOther;
+  if (method == "POST") return Verb::kCreate;
+  if (method == "PUT") return Verb::kUpdate;
+  if (method == "PATCH") return Verb::kPatch;
+  if (method == "DELETE") return api.name.empty() ? Verb::kDeleteCollection : Verb::kDelete;
+  return Verb::kOther;
+}
+
+}  // namespace
+
+std::string_view to_string(Verb verb) {
+  constexpr std::array<std::string_view, kVerbCount> kNames{
+      "get",     "list", "watch", "create", "update", "patch", "delete", "deletecollection",
+      "connect", "other"};
+  return kNames[static_cast<size_t>(verb)];
+}
+
+RequestClass classify(std::string_view method, std::string_view target) {
+  const Unescaped path(take_until(target, '?'), Unescaped::Part::kPath);
+  const std::string_view query = target;
+  const ApiPath api = split_path(path.text());
+
+  RequestClass request;
+  if (connects(api.subresource)) {
+    request.verb = Verb::kConnect;
+    request.proxied = true;
+  } else if (method == "GET" || method == "HEAD") {
+    request.verb = read_verb(api, method, query);
+    request.safe_read = true;
+  } else {
+    request.verb = write_verb(api, method);
+    request.cached_write = request.verb != Verb::kOther && is_cached_for_decisions(api);
+  }
+  request.long_running = request.verb == Verb::kWatch || request.verb == Verb::kConnect ||
+                         api.subresource == "log" || path.text().starts_with("/debug/pprof/");
+  return request;
+}
+
+std::string describe_resource(std::string_view target) {
+  const Unescaped path(take_until(target, '?'), Unescaped::Part::kPath);
+  const ApiPath api = split_path(path.text());
+  if (!api.is_resource) return std::string(path.text());
+  std::string description(api.resource);
+  if (!api.group.empty()) description.append(".").append(api.group);
+  if (!api.subresource.empty()) description.append("/").append(api.subresource);
+  return description;
+}
+
+}  // namespace kubefront::kube
