@@ -1,0 +1,112 @@
+#include "proxy/cli/admin_client.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "proxy/base/log_format.h"
+#include "proxy/client/http.h"
+#include "proxy/config/config.h"
+#include "proxy/observe/admin_site.h"
+
+namespace kubefront::cli {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Backend, name, address, state, reason, version,
+                                   usable, draining, removed, recent_share, since, open_requests,
+                                   open_watches, open_tunnels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Change, time, backend, from, to, reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::User, name, recent_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Certificate, name, not_after)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus, version, mode, not_ready_reason, ready,
+                                   failing_open, now, started, connections, backends,
+                                   recent_changes, certificates)
+
+namespace {
+
+using nlohmann::json;
+
+files::HostPort default_address() {
+  return config::Config().admin.value();
+}
+
+// Also takes the address of the live page, as copied from a browser.
+files::HostPort parse_address(std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  if (text.starts_with(kScheme)) text.remove_prefix(kScheme.size());
+  if (text.ends_with('/')) text.remove_suffix(1);
+  return files::parse_host_port(text, default_address().port);
+}
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    encoded += std::isalnum(c) != 0 ? fmt::format("{:c}", c) : fmt::format("%{:02X}", c);
+  }
+  return encoded;
+}
+
+}  // namespace
+
+Option AdminClient::option() {
+  return {.name = "--admin",
+          .value_name = "ADDR",
+          .help = "The proxy's admin listener (default " + default_address().to_string() + ")"};
+}
+
+AdminClient::AdminClient(const Arguments& arguments)
+    : address_(arguments.parse("--admin", parse_address).value_or(default_address())) {}
+
+ProxyStatus AdminClient::status() const {
+  std::string body = call("GET", "/status");
+  try {
+    const json parsed = json::parse(body);
+    auto status = parsed.get<ProxyStatus>();
+    if (!parsed.at("users").is_null()) parsed.at("users").get_to(status.users);
+    status.json = std::move(body);
+    return status;
+  } catch (const json::exception&) {
+    throw not_an_admin_listener();
+  }
+}
+
+std::vector<std::string> AdminClient::drain(const std::string& backend, bool force) const {
+  return act(fmt::format("/drain?backend={}&force={}", percent_encoded(backend), force));
+}
+
+std::vector<std::string> AdminClient::undrain(const std::string& backend) const {
+  return act("/undrain?backend=" + percent_encoded(backend));
+}
+
+std::vector<std::string> AdminClient::act(const std::string& path) const {
+  try {
+    return json::parse(call("POST", path)).at("backends").get<std::vector<std::string>>();
+  } catch (const json::exception&) {
+    throw not_an_admin_listener();
+  }
+}
+
+std::string AdminClient::call(const std::string& method, const std::string& path) const {
+  client::Reply reply = client::send(
+      {.address = address_, .security = client::Security::kPlain},
+      {.method = method, .path = path, .headers = {{std::string(observe::kActionHeader), "1"}}});
+  if (!reply.answered()) {
+    throw Error(
+        fmt::format("no answer from {}: {}. Is kubefront running? If its `admin` key names "
+                    "another address, give that with --admin",
+                    address_.to_string(), reply.problem));
+  }
+  if (reply.succeeded()) return std::move(reply.body);
+  const json refusal = json::parse(reply.body, nullptr, false);
+  if (!refusal.contains("error") || !refusal["error"].is_string()) throw not_an_admin_listener();
+  throw Error(log::printable(refusal["error"].get<std::string>()));
+}
+
+Error AdminClient::not_an_admin_listener() const {
+  return Error{
+      fmt::format("{} does not answer as kubefront's admin listener; give --admin the "
+                  "address in the `admin` key",
+                  address_.to_string())};
+}
+
+}  // namespace kubefront::cli

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "files/values.h"
+#include "proxy/cli/command.h"
+
+namespace kubefront::cli {
+
+// The parts of /status that commands show. Times are Unix seconds.
+struct ProxyStatus {
+  struct Backend {
+    std::string name, address, state, reason, version;
+    bool usable = false, draining = false, removed = false;
+    double recent_share = 0;
+    int64_t since = 0;
+    uint64_t open_requests = 0, open_watches = 0, open_tunnels = 0;
+  };
+  struct Change {
+    int64_t time = 0;
+    std::string backend, from, to, reason;
+  };
+  struct User {
+    std::string name;
+    double recent_share = 0;
+  };
+  struct Certificate {
+    std::string name;
+    int64_t not_after = 0;
+  };
+
+  std::string json;  // all of it, as it came
+  std::string version, mode, not_ready_reason;
+  bool ready = false, failing_open = false;
+  int64_t now = 0, started = 0;
+  uint64_t connections = 0;
+  std::vector<Backend> backends;
+  std::vector<Change> recent_changes;
+  std::vector<User> users;
+  std::vector<Certificate> certificates;
+};
+
+// Talks to the admin listener of a running proxy. Every call throws Error if that fails.
+class AdminClient {
+ public:
+  // `--admin`, which the constructor reads.
+  static Option option();
+  explicit AdminClient(const Arguments& arguments);
+
+  ProxyStatus status() const;
+  // Each returns the addresses that `backend` stands for.
+  std::vector<std::string> drain(const std::string& backend, bool force) const;
+  std::vector<std::string> undrain(const std::string& backend) const;
+
+ private:
+  std::string call(const std::string& method, const std::string& path) const;
+  std::vector<std::string> act(const std::string& path) const;
+  Error not_an_admin_listener() const;
+
+  files::HostPort address_;
+};
+
+}  // namespace kubefront::cli

@@ -1,0 +1,38 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "proxy/base/log_format.h"
+#include "proxy/cli/admin_client.h"
+#include "proxy/cli/commands.h"
+
+namespace kubefront::cli {
+namespace {
+
+int undrain(const Arguments& arguments) {
+  const AdminClient admin(arguments);
+  const auto addresses = admin.undrain(arguments.value("BACKEND"));
+  for (const ProxyStatus::Backend& backend : admin.status().backends) {
+    if (std::find(addresses.begin(), addresses.end(), backend.address) == addresses.end()) continue;
+    const std::string state = backend.removed ? "no longer configured" : backend.state;
+    fmt::print("undrained {}, which is {}\n", backend.address, log::printable(state));
+  }
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command undrain_command() {
+  return {.name = "undrain",
+          .summary = "Put a drained backend back into service",
+          .description = "The backend gets requests again as soon as it passes its health check.",
+          .examples = {"kubefront undrain cp2:6443"},
+          .options = {{.name = "BACKEND",
+                       .value_name = "BACKEND",
+                       .help = "A name or an address, as in `kubefront status`",
+                       .required = true},
+                      AdminClient::option()},
+          .run = undrain};
+}
+
+}  // namespace kubefront::cli

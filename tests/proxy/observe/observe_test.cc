@@ -1,0 +1,199 @@
+#include <gtest/gtest.h>
+
+#include "proxy/observe/admin_site.h"
+#include "proxy/observe/drain.h"
+#include "proxy/observe/metrics.h"
+
+namespace kubefront::observe {
+namespace {
+
+using namespace std::chrono_literals;
+using Strings = std::vector<std::string>;
+
+bool has(const std::string& text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
+
+Report two_backends() {
+  Report report{.now = 1000, .started = 995, .mode = "terminate"};
+  report.backends = {{.name = "cp1:6443", .address = "10.0.0.1:6443", .usable = true},
+                     {.name = "cp2:6443", .address = "[fd00::2]:6443", .usable = true}};
+  report.stats.users.count("alice");
+  return report;
+}
+
+TEST(UserTally, FindsBusyUsersAmongThousandsOfQuietOnes) {
+  std::array<UserTally, 2> workers;
+  for (size_t i = 0; i < 100'000; ++i) {
+    UserTally& tally = workers[i / 7 % 2];
+    tally.count("system:node:" + std::to_string(i % 5000));
+    if (i % 5 == 0) tally.count("busiest");
+    if (i >= 50'000 && i % 10 == 0) tally.count("latecomer");
+  }
+  workers[0].merge(workers[1]);
+  const auto users = workers[0].busiest(2);
+  ASSERT_EQ(users.size(), 2U);
+  EXPECT_EQ(users[0].name, "busiest");
+  EXPECT_NEAR(users[0].requests, 19'900, 100);
+  EXPECT_EQ(users[1].name, "latecomer");
+  EXPECT_NEAR(users[1].requests, 4'900, 100);
+  EXPECT_EQ(workers[0].total(), 125'000U);
+
+  for (int minute = 0; minute < 15; ++minute) workers[0].decay();
+  EXPECT_TRUE(workers[0].busiest(2).empty());
+}
+
+TEST(Metrics, SumWorkersIntoCumulativeBuckets) {
+  Report report = two_backends();
+  Stats worker;
+  worker.backends["10.0.0.1:6443"].count_response(kube::Verb::kList, 200, 1ms);
+  worker.backends["10.0.0.1:6443"].count_response(kube::Verb::kList, 418, 100s);
+  worker.retries.add(RetryReason::kNotSent);
+  report.stats.merge(worker);
+  report.stats.merge(worker);
+  const std::string text = render_metrics(report);
+  for (const std::string line :
+       {R"(requests_total{backend="10.0.0.1:6443",verb="list",code="200"} 2)",
+        R"(requests_total{backend="10.0.0.1:6443",verb="list",code="4xx"} 2)",
+        R"(request_duration_seconds_bucket{backend="10.0.0.1:6443",verb="list",le="0.001"} 2)",
+        R"(request_duration_seconds_bucket{backend="10.0.0.1:6443",verb="list",le="60"} 2)",
+        R"(request_duration_seconds_bucket{backend="10.0.0.1:6443",verb="list",le="+Inf"} 4)",
+        R"(request_duration_seconds_sum{backend="10.0.0.1:6443",verb="list"} 200.002)",
+        R"(retries_total{reason="not_sent"} 2)", "ready 1"}) {
+    EXPECT_TRUE(has(text, "\nkubefront_" + line + "\n")) << line;
+  }
+  EXPECT_FALSE(has(text, "alice"));
+}
+
+TEST(Metrics, LabelsAreBoundedAndEscaped) {
+  Report report = two_backends();
+  report.backends[0].version = "v1\"\n\xff";
+  for (int status = -5; status < 1100; ++status) {
+    report.stats.local.count_response(kube::Verb::kGet, status, -1us);
+  }
+  const std::string text = render_metrics(report);
+  size_t series = 0;
+  for (size_t at = 0; (at = text.find("code=", at + 1)) != std::string::npos;) ++series;
+  EXPECT_EQ(series, kStatusSlots);
+  EXPECT_TRUE(has(text, R"(version="v1\"\\n\\xff"} 1)"));
+}
+
+TEST(History, KeepsTenMinutesAndSharesTheLast) {
+  Report report = two_backends();
+  History history;
+  for (int i = 0; i < 200; ++i, report.now += 5) {
+    report.stats.backends["10.0.0.1:6443"].requests += 30;
+    report.stats.backends["[fd00::2]:6443"].requests += i < 150 ? 900 : 10;
+    history.add(report);
+  }
+  EXPECT_EQ(history.samples().size(), 121U);
+  EXPECT_DOUBLE_EQ(history.recent_share("10.0.0.1:6443"), 0.75);
+
+  report.stats.backends["10.0.0.1:6443"].requests = 4;
+  history.add(report);
+  EXPECT_EQ(history.samples().back().backends.at("10.0.0.1:6443").started, 4U);
+  report.now -= 3600;
+  history.add(report);
+  EXPECT_EQ(history.samples().size(), 1U);
+}
+
+TEST(Drain, FindsABackendHoweverItIsTyped) {
+  const auto backends = two_backends().backends;
+  for (const std::string typed :
+       {"cp2", "CP2:6443", "https%3A%2F%2Fcp2:6443/", "%5Bfd00::2%5d:6443", "fd00::2"}) {
+    EXPECT_EQ(decide_drain("backend=" + typed, true, backends).addresses, Strings{"[fd00::2]:6443"})
+        << typed;
+  }
+  const DrainDecision unknown = decide_drain("backend=cp2:1", true, backends);
+  EXPECT_EQ(unknown.status, 404);
+  EXPECT_TRUE(has(unknown.error, "cp1:6443 (10.0.0.1:6443), cp2:6443"));
+  for (const char* query :
+       {"", "backend", "backend=", "backends=cp1", "backend=%", "backend=a:b"}) {
+    EXPECT_EQ(decide_drain(query, true, backends).status, 400) << query;
+  }
+}
+
+TEST(Drain, ANameMeansAllItsAddressesButAHostMustBeClear) {
+  const std::vector<BackendReport> backends{
+      {.name = "api:1", .address = "10.0.0.1:1", .usable = true},
+      {.name = "api:1", .address = "10.0.0.2:1", .usable = true},
+      {.name = "api:2", .address = "10.0.0.1:2", .usable = true}};
+  EXPECT_EQ(decide_drain("backend=api:1", true, backends).addresses,
+            (Strings{"10.0.0.1:1", "10.0.0.2:1"}));
+  EXPECT_EQ(decide_drain("backend=api", true, backends).status, 400);
+}
+
+TEST(Drain, TheLastUsableBackendNeedsForce) {
+  for (const bool other_is_draining : {false, true}) {
+    auto backends = two_backends().backends;
+    backends[1].draining = backends[1].usable = other_is_draining;
+    EXPECT_EQ(decide_drain("backend=cp1", true, backends).status, 409);
+    EXPECT_EQ(decide_drain("backend=cp1&force=false", true, backends).status, 409);
+    EXPECT_EQ(decide_drain("force=true&backend=cp1", true, backends).status, 200);
+    EXPECT_EQ(decide_drain("backend=cp1", false, backends).status, 200);
+    EXPECT_EQ(decide_drain("backend=cp2", true, backends).status, 200);
+  }
+}
+
+class Site : public testing::Test, public AdminActions {
+ protected:
+  void set_draining(const std::string& address, bool /*draining*/) override {
+    changed_.push_back(address);
+  }
+  static AdminRequest local(const std::string& method, const std::string& target) {
+    return {method, target, "127.0.0.1:9443", {{std::string(kActionHeader), "1"}}, true};
+  }
+  // Whether the request, after `change`, can drain, and whether it can read user names.
+  template <class Change>
+  std::pair<bool, bool> powers(Change change) {
+    AdminRequest action = local("POST", "/drain?backend=cp1");
+    AdminRequest read = local("GET", "/status");
+    change(action);
+    change(read);
+    changed_.clear();
+    const bool accepted = site_.respond(action, report_, *this).status == 200;
+    EXPECT_EQ(changed_, accepted ? Strings{"10.0.0.1:6443"} : Strings{});
+    return {accepted, has(site_.respond(read, report_, *this).body, "alice")};
+  }
+
+  AdminSite site_;
+  Report report_ = two_backends();
+  Strings changed_;
+};
+
+TEST_F(Site, OnlyTheLocalOperatorActsOrSeesUsers) {
+  const std::pair all{true, true};
+  const std::pair reading{false, true};
+  const std::pair none{false, false};
+  for (const char* host : {"localhost", "LOCALHOST:1", "127.9.9.9:9443", "[::1]:9443"}) {
+    EXPECT_EQ(powers([&](auto& r) { r.host = host; }), all) << host;
+  }
+  for (const char* host : {"", "example.com", "127.0.0.1.example.com", "localhost.example.com:9443",
+                           "10.0.0.9", "0.0.0.0", "example.com@127.0.0.1"}) {
+    EXPECT_EQ(powers([&](auto& r) { r.host = host; }), none) << host;
+  }
+  EXPECT_EQ(powers([](auto& r) { r.from_loopback = false; }), none);
+  EXPECT_EQ(powers([](auto& r) { r.metrics_listener = true; }), none);
+  EXPECT_EQ(powers([](auto& r) { r.headers.push_back({"x-forwarded-for", "10.0.0.9"}); }), none);
+  EXPECT_EQ(powers([](auto& r) { r.headers.push_back({"origin", "null"}); }), reading);
+  EXPECT_EQ(powers([](auto& r) { r.headers.clear(); }), reading);
+  EXPECT_EQ(powers([](auto& r) { r.method = "GET"; }), reading);
+}
+
+TEST_F(Site, ReadinessGivesItsReasonWithoutStats) {
+  report_.not_ready_reason = "shutting down";
+  const AdminRequest request = local("GET", "/readyz?verbose");
+  const AdminResponse response = site_.respond(request, report_, *this);
+  EXPECT_EQ(response.status, 503);
+  EXPECT_EQ(response.body, "shutting down\n");
+  EXPECT_FALSE(AdminSite::needs_stats(request));
+  EXPECT_EQ(site_.respond(local("GET", "/healthz"), report_, *this).status, 200);
+}
+
+TEST_F(Site, StatusSurvivesNamesThatAreNotUtf8) {
+  report_.stats.users.count("bad\xff");
+  EXPECT_TRUE(has(site_.respond(local("GET", "/status"), report_, *this).body, "bad\xef\xbf\xbd"));
+}
+
+}  // namespace
+}  // namespace kubefront::observe
