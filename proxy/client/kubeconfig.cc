@@ -10,7 +10,6 @@
 #include "files/strings.h"
 #include "files/text_file.h"
 #include "files/yaml_file.h"
-#include "tls/certificate.h"
 #include "tls/pem.h"
 
 namespace kubefront::client {
@@ -121,13 +120,8 @@ class Reader {
     const auto key = read_pem(user, "client-key");
     if (!certificate && !key) return nullptr;
     if (!certificate || !key) throw Error("`client-certificate` and `client-key` go together");
-    auto pair = std::make_shared<tls::KeyPair>();
-    pair->chain = tls::parse_certificates(certificate->text, certificate->origin);
-    pair->key = tls::parse_key(key->text, key->origin);
-    if (!tls::matches_key(pair->chain.front().get(), pair->key.get())) {
-      throw Error(fmt::format("{} is not the key of {}", key->origin, certificate->origin));
-    }
-    return pair;
+    return std::make_shared<tls::KeyPair>(
+        tls::parse_key_pair(certificate->text, certificate->origin, key->text, key->origin));
   }
 
   std::string read_token(const YAML::Node& user) const {

@@ -107,7 +107,7 @@ TEST_F(KubeconfigTest, NamesWhatIsWrong) {
       {"client-certificate-data: DATA+OMITTED", "--raw"},
       {"client-certificate-data: '%%'", "not base64"},
       {own, "go together"},
-      {own + ", client-key-data: " + other_key, "is not the key of"},
+      {own + ", client-key-data: " + other_key, "client-key-data"},
       {R"(token: "a\r\nX-Remote-User: b")", "one word"},
       {"token: [a]", "line 3: `token` must be one value"},
       {"tokenFile: absent", "absent"}};

@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "proxy/cli/commands.h"
+#include "proxy/client/kubeconfig.h"
+#include "proxy/cluster/doctor.h"
+#include "proxy/config/load.h"
+#include "proxy/discovery/cache.h"
+
+namespace kubefront::cli {
+namespace {
+
+void add_discovered_backends(config::Config& config) {
+  if (!config.discovery || config.discovery->cache.empty()) return;
+  try {
+    const std::vector<files::HostPort> cached = discovery::load_cache(config.discovery->cache);
+    config.backends.insert(config.backends.end(), cached.begin(), cached.end());
+  } catch (const Error& error) {
+    warn(error.what());
+  }
+}
+
+int doctor(const Arguments& arguments) {
+  if (arguments.has("--context") && !arguments.has("--kubeconfig")) {
+    throw UsageError("--context goes with --kubeconfig");
+  }
+  config::Config config = config::load({.config = arguments.value("--config")});
+  add_discovered_backends(config);
+  const auto endpoint = arguments.parse(
+      "--endpoint", [](const std::string& text) { return files::parse_host_port(text); });
+  if (endpoint) config.endpoint = endpoint;
+  const auto kubeconfig = arguments.parse("--kubeconfig", [&](const std::string& path) {
+    return client::load_kubeconfig(path, arguments.value("--context"));
+  });
+
+  const cluster::Findings findings = cluster::diagnose(config, kubeconfig);
+  const bool as_json = arguments.value("--output") == "json";
+  fmt::print("{}", as_json ? cluster::to_json(findings) : cluster::to_text(findings));
+  return cluster::is_healthy(findings) ? kExitSuccess : kExitFailure;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      .name = "doctor",
+      .summary = "Say why it does not work, and what to type",
+      .description =
+          "Checks our certificates, each backend and the endpoint; with --kubeconfig, the\n"
+          "cluster's own records too. Changes nothing. Exits 1 if it finds an error.",
+      .examples = {"kubefront doctor --config kubefront.yaml --kubeconfig admin.conf"},
+      .options = {{.name = "--config",
+                   .value_name = "FILE",
+                   .help = "The proxy's configuration",
+                   .required = true},
+                  {"--kubeconfig", "FILE", "An administrator's kubeconfig"},
+                  {"--context", "NAME", "A context other than its current one"},
+                  {"--endpoint", "HOST:PORT",
+                   "Where nodes reach kubefront (default: `endpoint`, or the kubeconfig's server)"},
+                  output_option()},
+      .run = doctor};
+}
+
+}  // namespace kubefront::cli

@@ -1,0 +1,163 @@
+#include "proxy/cluster/adopt.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "files/error.h"
+#include "files/strings.h"
+#include "proxy/client/describe.h"
+#include "proxy/cluster/diff.h"
+#include "proxy/cluster/endpoint_records.h"
+
+namespace kubefront::cluster {
+namespace {
+
+void add_change(Plan& plan, const ConfigMap& map, const std::string& key, std::string after) {
+  if (map.data.at(key) == after) {
+    plan.notes.push_back(map.id.to_string() + " needs no change.");
+  } else {
+    plan.changes.push_back({map, key, std::move(after)});
+  }
+}
+
+std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endpoint) {
+  switch (reply.failure) {
+    case client::Failure::kLookup: return "Create its DNS record first.";
+    case client::Failure::kConnect: return "Start kubefront there first.";
+    case client::Failure::kUntrusted:
+      return "It needs a current certificate from this cluster's CA: see `kubefront certs issue`.";
+    case client::Failure::kWrongName:
+      return fmt::format(
+          "In terminate mode run `kubefront certs renew --san {0}`; in passthrough mode reissue "
+          "each "
+          "apiserver's certificate with {0} among its SANs.",
+          endpoint.host);
+    default: return "`kubefront doctor` on its host will say why.";
+  }
+}
+
+}  // namespace
+
+Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint) {
+  Plan plan{.cluster_id = read_cluster_id(server)};
+  for (const EndpointRecord& record : endpoint_records()) {
+    const std::optional<ConfigMap> map = read_config_map(server, record.id);
+    if (!map && record.is_optional) {
+      plan.notes.push_back(record.id.to_string() +
+                           " does not exist. If something replaces it, repoint that yourself.");
+      continue;
+    }
+    try {
+      if (!map) throw Error("it does not exist; adopt is for clusters that kubeadm built");
+      add_change(plan, *map, record.key, record.pointed_at(endpoint, record.text_in(*map)));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", record.id.to_string(), error.what()));
+    }
+  }
+  return plan;
+}
+
+Plan plan_restoration(const client::Server& server, const Backup& backup, bool force) {
+  Plan plan{.cluster_id = read_cluster_id(server)};
+  if (plan.cluster_id != backup.cluster_id) {
+    throw Error("the backup is from another cluster; check --kubeconfig and --context");
+  }
+  for (const Backup::Entry& entry : backup.entries) {
+    const auto record = std::ranges::find_if(endpoint_records(), [&](const EndpointRecord& each) {
+      return each.id.to_string() == entry.object && each.key == entry.key;
+    });
+    if (record == endpoint_records().end()) {
+      throw Error(fmt::format("the backup holds {}, which adopt never changes",
+                              files::quote(entry.object + " " + entry.key)));
+    }
+    const std::optional<ConfigMap> map = read_config_map(server, record->id);
+    if (!map || !map->data.contains(entry.key)) {
+      plan.notes.push_back(entry.object + " has been removed since, and stays so.");
+      continue;
+    }
+    const std::string& now = map->data.at(entry.key);
+    if (!force && now != entry.before && now != entry.after) {
+      throw Error(fmt::format(
+          "{} has changed since the backup, and restoring would undo that too. Adopt the old "
+          "endpoint instead, or add --force (without --apply, it only shows the diff)",
+          entry.object));
+    }
+    add_change(plan, *map, entry.key, entry.before);
+  }
+  return plan;
+}
+
+std::string describe(const Plan& plan) {
+  std::string text;
+  for (const Change& change : plan.changes) {
+    text += fmt::format("--- {0} {1} (now)\n+++ {0} {1} (planned)\n{2}\n",
+                        change.map.id.to_string(), change.key, diff(change.before(), change.after));
+  }
+  for (const std::string& note : plan.notes) text += note + "\n";
+  return text;
+}
+
+void verify_endpoint(const client::Server& server, const files::HostPort& endpoint,
+                     const std::string& cluster_id) {
+  if (!server.cas) {
+    throw Error(
+        "the kubeconfig has no certificate-authority to check the endpoint with; use one "
+        "that has, such as /etc/kubernetes/admin.conf");
+  }
+  const client::Server front{
+      .address = endpoint, .cas = server.cas, .credentials = server.credentials};
+  const client::Reply reply = client::send(front, {.path = "/readyz"});
+  if (!reply.succeeded()) {
+    throw Error(fmt::format("{} does not work, so nothing was changed: {}. {}",
+                            endpoint.to_string(), client::describe_failure(reply),
+                            endpoint_fix(reply, endpoint)));
+  }
+  if (read_cluster_id(front) != cluster_id) {
+    throw Error(
+        fmt::format("{} leads to another cluster, so nothing was changed. Check its backends.",
+                    endpoint.to_string()));
+  }
+}
+
+void carry_out(const client::Server& server, const Plan& plan,
+               const std::filesystem::path& backup) {
+  const auto write_all = [&](Write write) {
+    for (const Change& change : plan.changes) {
+      update_config_map(server, change.map, change.key, change.after, write);
+    }
+  };
+  try {
+    write_all(Write::kDryRun);
+    save_backup(backup, plan);
+  } catch (const Error& error) {
+    throw Error(fmt::format("nothing was changed: {}", error.what()));
+  }
+  try {
+    write_all(Write::kForReal);
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("stopped part way: {}. Run it again to finish, or undo it with --restore {}",
+                    error.what(), backup.string()));
+  }
+}
+
+std::string remaining_steps(const files::HostPort& endpoint) {
+  return fmt::format(R"(Remaining steps, unless you have done them:
+1. Restart kube-proxy, if the cluster runs it:
+     kubectl -n kube-system rollout restart daemonset kube-proxy
+2. On each worker node:
+     sed -i.bak 's|server: .*|server: https://{0}|' /etc/kubernetes/kubelet.conf
+     systemctl restart kubelet
+3. On each control-plane node, and in every copy of admin.conf:
+     sed -i.bak 's|server: .*|server: https://{0}|' /etc/kubernetes/admin.conf
+   Leave kubelet.conf, controller-manager.conf and scheduler.conf on their own
+   node's apiserver: during an upgrade they must not meet an older one.
+
+In terminate mode no apiserver certificate needs reissuing. In passthrough mode
+every one must name {1}, which `kubefront doctor` checks.
+)",
+                     endpoint.to_string(), endpoint.host);
+}
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "proxy/cluster/backup.h"
+#include "proxy/cluster/plan.h"
+
+// Moves a live cluster to a new endpoint, and back. `server` is an administrator's kubeconfig.
+// Everything here throws Error.
+namespace kubefront::cluster {
+
+Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint);
+
+// Without `force`, refuses to undo what someone else has changed since the backup.
+Plan plan_restoration(const client::Server& server, const Backup& backup, bool force);
+
+std::string describe(const Plan& plan);
+
+// Passes only if clients that trust the cluster's CA reach this same cluster at `endpoint`.
+void verify_endpoint(const client::Server& server, const files::HostPort& endpoint,
+                     const std::string& cluster_id);
+
+// Changes nothing unless the apiserver would take every change and the backup is on disk.
+void carry_out(const client::Server& server, const Plan& plan, const std::filesystem::path& backup);
+
+// What the operator must still do on the nodes.
+std::string remaining_steps(const files::HostPort& endpoint);
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,108 @@
+#include "proxy/cluster/api.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "files/error.h"
+#include "proxy/client/describe.h"
+
+namespace kubefront::cluster {
+namespace {
+
+using nlohmann::json;
+
+template <class Reader>
+auto parse(const std::string& body, std::string_view what, Reader read) {
+  try {
+    return read(json::parse(body));
+  } catch (const json::exception&) {
+    throw Error(fmt::format("the reply is not {}; is that an apiserver?", what));
+  }
+}
+
+std::string path_of(const ObjectName& id) {
+  return fmt::format("/api/v1/namespaces/{}/configmaps/{}", id.name_space, id.name);
+}
+
+void expect_success(const client::Reply& reply, const client::Server& server,
+                    const std::string& action) {
+  if (reply.succeeded()) return;
+  throw Error(fmt::format("cannot {} at {}: {}", action, server.address.to_string(),
+                          client::describe_failure(reply)));
+}
+
+int leading_number(const std::string& text) {
+  int number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+}  // namespace
+
+std::optional<ConfigMap> read_config_map(const client::Server& server, const ObjectName& id) {
+  const client::Reply reply = client::send(server, {.path = path_of(id)});
+  if (reply.status == 404) return std::nullopt;
+  expect_success(reply, server, "read " + id.to_string());
+  return parse(reply.body, "a ConfigMap", [&](const json& object) {
+    return ConfigMap{.id = id,
+                     .uid = object.at("metadata").at("uid"),
+                     .version = object.at("metadata").at("resourceVersion"),
+                     .data = object.value("data", std::map<std::string, std::string>()),
+                     .json = reply.body};
+  });
+}
+
+void update_config_map(const client::Server& server, const ConfigMap& map, const std::string& key,
+                       const std::string& value, Write write) {
+  json patch;
+  patch["metadata"]["resourceVersion"] = map.version;
+  patch["data"][key] = value;
+  const client::Request request{
+      .method = "PATCH",
+      .path = path_of(map.id) + (write == Write::kDryRun ? "?dryRun=All" : ""),
+      .headers = {{"Content-Type", "application/merge-patch+json"}},
+      .body = patch.dump()};
+  expect_success(client::send(server, request), server, "update " + map.id.to_string());
+}
+
+std::string read_cluster_id(const client::Server& server, client::Request request) {
+  request.path = "/api/v1/namespaces/kube-system";
+  const client::Reply reply = client::send(server, request);
+  expect_success(reply, server, "read the kube-system namespace");
+  return parse(reply.body, "a Namespace", [](const json& object) {
+    return object.at("metadata").at("uid").get<std::string>();
+  });
+}
+
+Version parse_version(const std::string& body) {
+  return parse(body, "a Kubernetes version", [](const json& info) {
+    Version version{client::one_line(info.at("gitVersion").get<std::string>()),
+                    leading_number(info.value("minor", ""))};
+    const int emulated = leading_number(info.value("emulationMinor", ""));
+    if (emulated != 0 && emulated != version.minor) {
+      version = {fmt::format("{} emulating 1.{}", version.text, emulated), emulated};
+    }
+    return version;
+  });
+}
+
+client::Request self_review_request() {
+  return {.method = "POST",
+          .path = "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+          .headers = {{"Content-Type", "application/json"}},
+          .body = R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"};
+}
+
+UserInfo parse_self_review(const std::string& body) {
+  return parse(body, "a SelfSubjectReview", [](const json& review) {
+    const json& info = review.at("status").at("userInfo");
+    UserInfo user{info.value("username", ""), info.value("groups", std::vector<std::string>())};
+    const json extra = info.value("extra", json::object());
+    for (const auto& item : extra.items()) user.extra_keys.push_back(item.key());
+    return user;
+  });
+}
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/client/http.h"
+#include "proxy/cluster/api.h"
+#include "proxy/cluster/findings.h"
+#include "proxy/config/config.h"
+#include "tls/certificate.h"
+
+// The parts of `doctor`.
+namespace kubefront::cluster {
+
+inline constexpr const char* kDoctorUser = "kubefront:doctor";
+
+// What is being examined, and with which credentials.
+struct Setup {
+  config::Config config;  // `endpoint` is set if it is known from anywhere
+  std::optional<client::Server> kubeconfig;
+  std::shared_ptr<const tls::Pki> pki;  // null if there is none, or it is broken
+
+  bool terminates() const { return config.mode == config::Mode::kTerminate; }
+  bool has_front_proxy() const { return pki && pki->front_proxy; }
+
+  // Ways to reach one apiserver. Credentials go only to one that their own CA vouches for.
+  client::Server anonymously(const files::HostPort& address) const;
+  client::Server as_front_proxy(const files::HostPort& address) const;
+  client::Server as_administrator(const files::HostPort& address) const;
+  // Adds the identity headers of kDoctorUser, for use with as_front_proxy.
+  client::Request vouched(client::Request request, const std::string& group) const;
+};
+
+struct Backend {
+  std::string label;
+  files::HostPort address;  // the host is an IP address
+  Findings findings;
+  bool answers = false;
+  std::optional<Version> version;
+};
+
+// certificate_checks.cc
+void check_dates(const Notes& notes, const tls::Window& window, const std::string& renewal);
+std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings& findings);
+
+// backend_checks.cc
+void check_backend(const Setup& setup, Backend& backend);
+
+// identity_checks.cc. Returns whether the apiserver took our front-proxy certificate.
+bool check_front_proxy(const Setup& setup, const files::HostPort& address, const Notes& notes);
+void check_authentication_record(const Setup& setup, const client::Server& server,
+                                 Findings& findings);
+
+// cluster_checks.cc. `backends` are those that answer.
+void check_versions(const std::vector<Backend>& backends, Findings& findings);
+void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
+                       Findings& findings);
+void check_records(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/client/http.h"
+#include "proxy/cluster/findings.h"
+#include "proxy/config/config.h"
+
+namespace kubefront::cluster {
+
+// Checks a configuration against the live cluster, and changes nothing. With an administrator's
+// kubeconfig it checks the cluster's own records too.
+Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig);
+
+}  // namespace kubefront::cluster

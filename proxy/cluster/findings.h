@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kubefront::cluster {
+
+enum class Verdict { kOk, kWarning, kError };
+
+struct Finding {
+  Verdict verdict;
+  std::string check;    // a stable name for scripts, such as "front_proxy"
+  std::string subject;  // a backend, a file or an object
+  std::string message;
+  std::string fix;  // empty if all is well
+};
+
+using Findings = std::vector<Finding>;
+
+// Files the findings about one subject.
+class Notes {
+ public:
+  Notes(Findings& findings, std::string subject)
+      : findings_(findings), subject_(std::move(subject)) {}
+
+  void ok(std::string check, const std::string& message) const;
+  void warn(std::string check, const std::string& message, std::string fix) const;
+  void fail(std::string check, const std::string& message, std::string fix) const;
+
+ private:
+  Findings& findings_;
+  std::string subject_;
+};
+
+// Warnings do not count.
+bool is_healthy(const Findings& findings);
+
+std::string to_text(const Findings& findings);
+std::string to_json(const Findings& findings);
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,228 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "files/error.h"
+#include "files/strings.h"
+#include "proxy/client/describe.h"
+#include "proxy/cluster/checks.h"
+#include "proxy/cluster/yaml_edit.h"
+#include "tls/chain.h"
+#include "tls/pem.h"
+
+// Whether the apiservers and we agree on who a client is.
+namespace kubefront::cluster {
+namespace {
+
+using Names = std::vector<std::string>;
+using Certificates = std::vector<tls::CertificatePtr>;
+
+constexpr const char* kExtraKey = "kubefront-doctor";
+
+bool has(const Names& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+// Null if there is none.
+const tls::KeyPair* front_proxy_of(const Setup& setup) {
+  return setup.pki && setup.pki->front_proxy ? &*setup.pki->front_proxy : nullptr;
+}
+
+std::string front_proxy_name(const Setup& setup) {
+  return tls::common_name_of(front_proxy_of(setup)->chain.front().get());
+}
+
+void judge_user(const Setup& setup, const UserInfo& user, const Notes& notes) {
+  const config::IdentityHeaders& ours = setup.config.identity_headers;
+  if (user.name != kDoctorUser) {
+    notes.fail("front_proxy",
+               fmt::format("sees our clients as {}, not as themselves", files::quote(user.name)),
+               fmt::format("give kube-apiserver --requestheader-username-headers={}, and a "
+                           "--requestheader-client-ca-file that is not its --client-ca-file",
+                           ours.user));
+  } else if (!has(user.groups, kDoctorUser)) {
+    notes.fail("front_proxy", "ignores the groups that we send",
+               fmt::format("give kube-apiserver --requestheader-group-headers={}, or change "
+                           "identity_headers.group",
+                           ours.group));
+  } else if (!has(user.extra_keys, kExtraKey)) {
+    notes.warn("front_proxy",
+               "ignores the extras that we send, so its audit log lacks credential IDs",
+               fmt::format("give kube-apiserver --requestheader-extra-headers-prefix={}, or change "
+                           "identity_headers.extra_prefix",
+                           ours.extra_prefix));
+  } else {
+    notes.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
+  }
+}
+
+// The subjects of those in `bundle` that `other` lacks.
+Names missing_from(const Certificates& other, const Certificates& bundle) {
+  std::set<std::string> present;
+  for (const auto& ca : other) present.insert(tls::sha256_of(ca.get()));
+  Names missing;
+  for (const auto& ca : bundle) {
+    const bool is_spent = tls::window_of(ca.get()).not_after < tls::unix_now();
+    if (!is_spent && !present.contains(tls::sha256_of(ca.get()))) {
+      missing.push_back(tls::subject_of(ca.get()));
+    }
+  }
+  return missing;
+}
+
+// Compares us with what the apiservers publish of their flags.
+class RecordCheck {
+ public:
+  RecordCheck(const Setup& setup, const ConfigMap& record, const Notes& notes)
+      : setup_(setup), record_(record), notes_(notes) {}
+
+  void check_client_cas() const {
+    const Certificates theirs = certificates("client-ca-file");
+    const Names only_ours = missing_from(theirs, setup_.pki->client_cas);
+    const Names only_theirs = missing_from(setup_.pki->client_cas, theirs);
+    const std::string fix = fmt::format("copy the apiservers' --client-ca-file to {}",
+                                        (setup_.config.pki / tls::kClientCaFile).string());
+    if (!only_ours.empty()) {
+      notes_.fail("client_ca",
+                  fmt::format("we admit clients of {}, and the apiservers do not",
+                              fmt::join(only_ours, "; ")),
+                  fix);
+    }
+    if (!only_theirs.empty()) {
+      notes_.fail("client_ca",
+                  fmt::format("the apiservers admit clients of {}, and we do not",
+                              fmt::join(only_theirs, "; ")),
+                  fix + "; if that CA is retired, remove it from this ConfigMap, which only grows");
+    }
+    if (only_ours.empty() && only_theirs.empty())
+      notes_.ok("client_ca", "the client CAs match ours");
+  }
+
+  void check_our_certificate() const {
+    const Certificates cas = certificates("requestheader-client-ca-file");
+    const Names allowed = list("requestheader-allowed-names");
+    const std::string name = front_proxy_name(setup_);
+    if (!tls::find_chain(front_proxy_of(setup_)->chain, cas, tls::Usage::kClient)) {
+      notes_.fail("front_proxy",
+                  "our front-proxy certificate is not from the cluster's front-proxy CA",
+                  "run `kubefront certs issue` on a control-plane node of this cluster");
+    } else if (!allowed.empty() && !has(allowed, name)) {
+      notes_.fail(
+          "front_proxy",
+          fmt::format("allows the front proxies {}, and we are {}", fmt::join(allowed, ", "), name),
+          fmt::format("add {} to --requestheader-allowed-names on every apiserver", name));
+    }
+  }
+
+  void check_headers() const {
+    const config::IdentityHeaders& ours = setup_.config.identity_headers;
+    bool match = check_header("requestheader-username-headers", "user", ours.user, "");
+    match &= check_header("requestheader-group-headers", "group", ours.group, "");
+    match &=
+        check_header("requestheader-extra-headers-prefix", "extra_prefix", ours.extra_prefix, "*");
+    if (!list("requestheader-uid-headers").empty()) {
+      match &= check_header("requestheader-uid-headers", "uid", ours.uid, "");
+    }
+    if (match) notes_.ok("identity_headers", "the identity headers match ours");
+  }
+
+ private:
+  bool check_header(const std::string& flag, const std::string& key, const std::string& ours,
+                    const std::string& wildcard) const {
+    Names theirs = list(flag);
+    for (std::string& name : theirs) name = files::lower_case(name);
+    bool match = has(theirs, ours);
+    if (!match) {
+      notes_.fail("identity_headers",
+                  fmt::format("we send {}, and --{} is [{}]", ours, flag, fmt::join(theirs, ", ")),
+                  fmt::format("make identity_headers.{} and that flag agree", key));
+    }
+    for (const std::string& name : theirs) {
+      if (is_stripped(name + wildcard)) continue;
+      match = false;
+      notes_.fail(
+          "identity_headers",
+          fmt::format("the apiservers believe {}{}, which we let clients send", name, wildcard),
+          fmt::format("add \"{}{}\" to identity_headers.strip", name, wildcard));
+    }
+    return match;
+  }
+
+  bool is_stripped(const std::string& name) const {
+    const config::IdentityHeaders& ours = setup_.config.identity_headers;
+    Names patterns = ours.strip;
+    patterns.insert(patterns.end(),
+                    {"x-remote-*", ours.user, ours.group, ours.uid, ours.extra_prefix + "*"});
+    return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+      return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                    : name == pattern;
+    });
+  }
+
+  std::string text(const std::string& key) const {
+    const auto found = record_.data.find(key);
+    return found == record_.data.end() ? "" : found->second;
+  }
+
+  Names list(const std::string& key) const { return yaml_values("list: " + text(key), {"list"}); }
+
+  Certificates certificates(const std::string& key) const {
+    return text(key).empty() ? Certificates() : tls::parse_certificates(text(key), key);
+  }
+
+  const Setup& setup_;
+  const ConfigMap& record_;
+  const Notes& notes_;
+};
+
+}  // namespace
+
+bool check_front_proxy(const Setup& setup, const files::HostPort& address, const Notes& notes) {
+  const config::IdentityHeaders& ours = setup.config.identity_headers;
+  client::Request request = setup.vouched(self_review_request(), kDoctorUser);
+  request.headers.emplace(ours.extra_prefix + kExtraKey, "true");
+  const client::Reply reply = client::send(setup.as_front_proxy(address), request);
+  if (reply.status == 401) {
+    notes.fail("front_proxy", "refuses our front-proxy certificate, so certificate users get 401",
+               fmt::format("kube-apiserver needs {} in --requestheader-allowed-names, {} in "
+                           "--requestheader-username-headers, and our certificate's CA in "
+                           "--requestheader-client-ca-file",
+                           front_proxy_name(setup), ours.user));
+    return false;
+  }
+  try {
+    if (!reply.succeeded()) throw Error(client::describe_failure(reply));
+    judge_user(setup, parse_self_review(reply.body), notes);
+  } catch (const Error& error) {
+    // Before Kubernetes 1.28 the review is forbidden, but the refusal names the user.
+    if (reply.status == 403 && reply.body.find(kDoctorUser) != std::string::npos) {
+      notes.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
+    } else {
+      notes.warn("front_proxy", fmt::format("does not say which user it sees: {}", error.what()),
+                 "check with `kubectl auth can-i --list` through kubefront");
+    }
+  }
+  return true;
+}
+
+void check_authentication_record(const Setup& setup, const client::Server& server,
+                                 Findings& findings) {
+  if (!setup.terminates() || !setup.has_front_proxy()) return;
+  const ObjectName id{"kube-system", "extension-apiserver-authentication"};
+  const Notes notes(findings, id.to_string());
+  try {
+    const std::optional<ConfigMap> record = read_config_map(server, id);
+    if (!record) throw Error("it does not exist");
+    const RecordCheck check(setup, *record, notes);
+    check.check_client_cas();
+    check.check_our_certificate();
+    check.check_headers();
+  } catch (const Error& error) {
+    notes.fail("kubeconfig", error.what(),
+               "look at it with `kubectl -n kube-system get configmap " + id.name + " -o yaml`");
+  }
+}
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Reads and changes single values in YAML text that belongs to someone else. Throws Error.
+namespace kubefront::cluster {
+
+// Map keys, and positions in lists written as numbers.
+using YamlPath = std::vector<std::string>;
+
+// The scalar at `path`, or the scalars of the list there. Empty if it is absent or null.
+std::vector<std::string> yaml_values(const std::string& text, const YamlPath& path);
+
+// Both make the maps on the way if need be. Lines outside the changed entry stay as they are, with
+// their comments, wherever the layout allows.
+std::string yaml_set(const std::string& text, const YamlPath& path, const std::string& value);
+std::string yaml_append(const std::string& text, const YamlPath& path, const std::string& value);
+
+}  // namespace kubefront::cluster
