@@ -41,13 +41,7 @@ class Backend:
 
     def __init__(self, pki: Pki, host: str = "127.0.0.1", port: int = 0, *,
                  certificate: KeyPair | None = None, max_streams: int = 100) -> None:
-        self.handler: Handler = self.echo
-        self.probe_handler: Handler = self.answer_probe
-        self.health = {"/readyz": READY, "/healthz": READY}  # other paths get a 404
-        self.version = "v1.34.3"
         self.max_streams = max_streams
-        self.stall_bodies = False  # new calls get no credit until their `resume`
-        self.refuse_handshakes = False
         self.calls: list[Call] = []
         self.probes: list[Call] = []
         self.connections: list[Connection] = []
@@ -65,6 +59,16 @@ class Backend:
         self.host = host
         self.port: int = self._placeholder.getsockname()[1]
         self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+        self.behave()
+
+    def behave(self) -> None:
+        """Undoes every scripted fault."""
+        self.handler: Handler = self.echo
+        self.probe_handler: Handler = self.answer_probe
+        self.health = {"/readyz": READY, "/healthz": READY}  # other paths get a 404
+        self.version = "v1.34.3"
+        self.stall_bodies = False  # new calls get no credit until their `resume`
+        self.refuse_handshakes = False
         self.start()
 
     def start(self) -> None:
@@ -113,6 +117,7 @@ class Backend:
         """Drops the records so far."""
         self.calls = []
         self.probes = []
+        self.faults = []
         self.connections = [each for each in self.connections if not each.ended.is_set()]
         self._unclaimed = queue.SimpleQueue()
 
