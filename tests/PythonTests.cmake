@@ -1,5 +1,5 @@
 # tests/FOLDER/test_NAME.py becomes the test FOLDER.NAME, labelled FOLDER.
-set(KUBEFRONT_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python 3.11 with pytest, h2 and others")
+set(KUBEFRONT_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has Debian's modules")
 
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(file IN LISTS files)

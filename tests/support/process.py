@@ -1,11 +1,12 @@
 """Child processes that never outlive us, even when we are killed."""
 
+import contextlib
 import functools
 import os
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence, TypeVar
+from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
 
 from support.wait import wait_for
 
@@ -84,6 +85,14 @@ class Daemon:
 
     def thaw(self) -> None:
         self.signal(signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.freeze()
+        try:
+            yield
+        finally:
+            self.thaw()
 
     def wait(self, timeout: float = 90) -> int:
         return self.process.wait(timeout)
