@@ -41,9 +41,11 @@ class Controllers:
         return [self._lease(name).get("holderIdentity") for name in NAMES]
 
     def lists(self) -> int:
-        """The LIST calls that the apiservers have answered for the two so far."""
-        return sum(event["verb"] == "list" and event.get("userAgent", "").startswith(NAMES)
-                   for event in self._cluster.audit_events())
+        """The lists that the two have been sent so far, as a LIST or at the start of a watch."""
+        return len({event["auditID"] for event in self._cluster.audit_events()
+                    if event.get("userAgent", "").startswith(NAMES)
+                    and (event["verb"] == "list" or "sendInitialEvents=true" in event["requestURI"])
+                    and event["responseStatus"]["code"] == 200})
 
     def wait_until_working(self) -> None:
         """Waits until both renew their leases and act on new objects."""
