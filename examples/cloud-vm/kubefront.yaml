@@ -1,0 +1,17 @@
+# A VM in front of the control plane. Several can share this file and the pki folder.
+listen: 0.0.0.0:6443
+endpoint: api.example.com:6443
+backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
+pki: /etc/kubefront/pki
+
+# The cloud balancer checks /readyz here, and Prometheus scrapes /metrics.
+metrics: 0.0.0.0:9444
+
+timeouts:
+  # On SIGTERM, /readyz fails for this long while we still accept. Keep it above the time that the
+  # cloud balancer needs to notice: its check interval times its failure threshold.
+  shutdown_delay: 15s
+
+# If the cloud balancer sends PROXY protocol, list its addresses, and no others: whoever is listed
+# can choose the client address in the audit log.
+#proxy_protocol_from: [10.0.255.0/28]

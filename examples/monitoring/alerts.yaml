@@ -1,0 +1,84 @@
+# Prometheus alert rules. They expect the scrape job to be called kubefront.
+groups:
+  - name: kubefront
+    rules:
+      - alert: KubefrontDown
+        expr: up{job="kubefront"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes"
+
+      - alert: KubefrontNotReady
+        expr: kubefront_ready == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot serve clients; `kubefront status` says why"
+
+      - alert: KubefrontFailingOpen
+        expr: kubefront_failing_open == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No apiserver passes the check of {{ $labels.instance }}; look at etcd first"
+
+      - alert: KubefrontBackendNotReady
+        expr: >-
+          kubefront_backend_state{state="ready"} == 0
+          unless ignoring (state) kubefront_backend_draining == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Apiserver {{ $labels.backend }} is not ready, and nobody drained it"
+
+      - alert: KubefrontBackendLeftDrained
+        expr: kubefront_backend_draining == 1
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "Apiserver {{ $labels.backend }} has been drained for hours"
+
+      - alert: KubefrontServerErrors
+        expr: >-
+          sum without (backend, verb, code) (rate(kubefront_requests_total{code=~"5.."}[5m]))
+          / sum without (backend, verb, code) (rate(kubefront_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests end in a server error"
+
+      # The limits left out are passed by single clients, such as port scanners, in normal running.
+      - alert: KubefrontAtLimit
+        expr: >-
+          rate(kubefront_refusals_total{limit=~"connections.*|handshakes|descriptors|buffered_bytes"}[5m])
+          > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps turning clients away at its limit on {{ $labels.limit }}"
+
+      - alert: KubefrontCertificateExpiring
+        expr: kubefront_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate has under 30 days left"
+
+      - alert: KubefrontCertificateAboutToExpire
+        expr: kubefront_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate has under 7 days left; renew it now"
+
+      - alert: KubefrontReloadFailed
+        expr: increase(kubefront_failed_reloads_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused new settings, and might not survive a restart"
+
+      - alert: KubefrontLosingLogLines
+        expr: rate(kubefront_log_lines_lost_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its logs"

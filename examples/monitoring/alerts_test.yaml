@@ -1,0 +1,107 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: outages alert once they last, and a restart does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubefront", instance="a"}', values: 0x5}
+      - {series: 'up{job="kubefront", instance="restarted"}', values: 1 1 1 0 1}
+      - {series: 'up{job="other", instance="c"}', values: 0x5}
+      - {series: 'kubefront_ready{instance="b"}', values: 0x5}
+      - {series: 'kubefront_ready{instance="restarted"}', values: 1 1 1 0 1}
+      - {series: 'kubefront_failing_open{instance="d"}', values: 1x5}
+      - {series: 'kubefront_failing_open{instance="restarted"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: KubefrontDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kubefront, instance: a}
+            exp_annotations: {summary: a does not answer scrapes}
+      - eval_time: 3m
+        alertname: KubefrontNotReady
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: "b cannot serve clients; `kubefront status` says why"}
+      - eval_time: 3m
+        alertname: KubefrontFailingOpen
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: d}
+            exp_annotations: {summary: No apiserver passes the check of d; look at etcd first}
+
+  - name: maintenance is quiet until it is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_backend_state{backend="crashed", state="ready"}', values: 0x250}
+      - {series: 'kubefront_backend_draining{backend="crashed"}', values: 0x250}
+      - {series: 'kubefront_backend_state{backend="drained", state="ready"}', values: 0x250}
+      - {series: 'kubefront_backend_draining{backend="drained"}', values: 1x250}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KubefrontBackendNotReady}
+      - eval_time: 6m
+        alertname: KubefrontBackendNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: crashed, state: ready}
+            exp_annotations: {summary: "Apiserver crashed is not ready, and nobody drained it"}
+      - {eval_time: 3h, alertname: KubefrontBackendLeftDrained}
+      - eval_time: 245m
+        alertname: KubefrontBackendLeftDrained
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: drained}
+            exp_annotations: {summary: Apiserver drained has been drained for hours}
+
+  - name: the server's troubles alert, and clients' mistakes do not
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_requests_total{instance="a", backend="x", code="200"}', values: 0+90x20}
+      - {series: 'kubefront_requests_total{instance="a", backend="none", code="503"}', values: 0+10x20}
+      - {series: 'kubefront_requests_total{instance="b", backend="x", code="404"}', values: 0+99x20}
+      - {series: 'kubefront_requests_total{instance="b", backend="x", code="500"}', values: 0+1x20}
+      - {series: 'kubefront_refusals_total{instance="a", limit="connections"}', values: 0+5x20}
+      - {series: 'kubefront_refusals_total{instance="a", limit="malformed"}', values: 0+5x20}
+      - {series: 'kubefront_log_lines_lost_total{instance="a"}', values: 0+5x20}
+      - {series: 'kubefront_log_lines_lost_total{instance="b"}', values: 7x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: KubefrontServerErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: 10% of requests end in a server error}
+      - eval_time: 15m
+        alertname: KubefrontAtLimit
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, limit: connections}
+            exp_annotations: {summary: a keeps turning clients away at its limit on connections}
+      - eval_time: 15m
+        alertname: KubefrontLosingLogLines
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a cannot write its logs}
+
+  - name: certificates with 5, 20 and 300 days left, and one failed reload
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="server"}', values: 432000x5}
+      - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="client-ca"}', values: 1728000x5}
+      - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="ca"}', values: 25920000x5}
+      - {series: 'kubefront_failed_reloads_total{instance="a"}', values: 0 0 1x60}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: KubefrontCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, certificate: server}
+            exp_annotations: {summary: The server certificate has under 30 days left}
+          - exp_labels: {severity: warning, certificate: client-ca}
+            exp_annotations: {summary: The client-ca certificate has under 30 days left}
+      - eval_time: 1m
+        alertname: KubefrontCertificateAboutToExpire
+        exp_alerts:
+          - exp_labels: {severity: critical, certificate: server}
+            exp_annotations: {summary: The server certificate has under 7 days left; renew it now}
+      - eval_time: 5m
+        alertname: KubefrontReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a refused new settings, and might not survive a restart"}
+      - {eval_time: 50m, alertname: KubefrontReloadFailed}
