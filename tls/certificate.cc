@@ -65,7 +65,10 @@ std::string issuer_of(const X509* certificate) {
 }
 
 std::string common_name_of(const X509* certificate) {
-  const X509_NAME* subject = X509_get_subject_name(certificate);
+  return common_name_of(X509_get_subject_name(certificate));
+}
+
+std::string common_name_of(const X509_NAME* subject) {
   for (int i = X509_NAME_entry_count(subject) - 1; i >= 0; --i) {
     const X509_NAME_ENTRY* entry = X509_NAME_get_entry(subject, i);
     if (OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)) != NID_commonName) continue;
@@ -100,11 +103,14 @@ std::string sha256_of(const X509* certificate) {
 }
 
 std::vector<std::string> sans_of(const X509* certificate) {
-  const auto names =
-      extension_of<GENERAL_NAMES, GENERAL_NAMES_free>(certificate, NID_subject_alt_name);
+  return sans_of(
+      extension_of<GENERAL_NAMES, GENERAL_NAMES_free>(certificate, NID_subject_alt_name).get());
+}
+
+std::vector<std::string> sans_of(const GENERAL_NAMES* names) {
   std::vector<std::string> sans;
-  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
-    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+  for (int i = 0; i < sk_GENERAL_NAME_num(names); ++i) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names, i);
     if (name->type == GEN_DNS) sans.push_back(printable(name->d.dNSName));
     if (name->type != GEN_IPADD) continue;
     const ASN1_OCTET_STRING* address = name->d.iPAddress;

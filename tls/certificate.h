@@ -30,12 +30,14 @@ Window window_of(const X509* certificate);
 std::string subject_of(const X509* certificate);  // RFC 2253, with control characters escaped
 std::string issuer_of(const X509* certificate);
 std::string common_name_of(const X509* certificate);  // the last, or empty
-std::string sha256_of(const X509* certificate);       // of the DER, in lower-case hex
+std::string common_name_of(const X509_NAME* subject);
+std::string sha256_of(const X509* certificate);  // of the DER, in lower-case hex
 
 std::optional<std::string> to_utf8(const ASN1_STRING* value);
 
 // The DNS names and IP addresses, in order. Bytes that are not printable ASCII become `?`.
 std::vector<std::string> sans_of(const X509* certificate);
+std::vector<std::string> sans_of(const GENERAL_NAMES* names);
 
 // Whether a Kubernetes client that dials `host` accepts the name: SANs only, whole-label wildcards.
 bool names_host(X509* certificate, const std::string& host);

@@ -169,6 +169,15 @@ std::vector<KeyPtr> read_keys(const std::filesystem::path& path) {
   return parse_keys(files::read_text(path), path.string());
 }
 
+RequestPtr read_request(const std::filesystem::path& path) {
+  const std::string pem = files::read_text(path);
+  const std::vector<Block> blocks = split_blocks(pem, path);
+  for (const Block& block : blocks) {
+    if (block.label.ends_with("REQUEST")) return decode<RequestPtr>(block, path, d2i_X509_REQ);
+  }
+  fail_missing("signing request", pem, blocks, path);
+}
+
 bool holds_certificate(std::string_view pem) {
   return pem.find("-----BEGIN CERTIFICATE-----") != pem.npos;
 }

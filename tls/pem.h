@@ -17,6 +17,7 @@ KeyPtr parse_key(std::string_view pem, const std::string& origin);  // the first
 
 std::vector<CertificatePtr> read_certificates(const std::filesystem::path& path);
 std::vector<KeyPtr> read_keys(const std::filesystem::path& path);
+RequestPtr read_request(const std::filesystem::path& path);
 
 bool holds_certificate(std::string_view pem);
 bool holds_key(std::string_view pem);

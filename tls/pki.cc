@@ -19,13 +19,6 @@ namespace fs = std::filesystem;
 constexpr int kLoadAttempts = 3;
 constexpr int64_t kDay = 86400;
 
-// A dangling link counts, so that it is reported: taking a broken client-ca.crt for an absent one
-// would change whom we trust.
-bool is_present(const fs::path& path) {
-  std::error_code error;
-  return fs::symlink_status(path, error).type() != fs::file_type::not_found;
-}
-
 void require_file(const fs::path& folder, const char* name) {
   if (is_present(folder / name)) return;
   std::string fix = "make the folder with `kubefront certs issue`, and copy all of it";
@@ -98,6 +91,11 @@ bool same_certificates(const std::vector<CertificatePtr>& a, const std::vector<C
 }
 
 }  // namespace
+
+bool is_present(const fs::path& path) {
+  std::error_code error;
+  return fs::symlink_status(path, error).type() != fs::file_type::not_found;
+}
 
 KeyPair parse_key_pair(std::string_view certificate_pem, const std::string& certificate_origin,
                        std::string_view key_pem, const std::string& key_origin) {

@@ -16,6 +16,10 @@ struct KeyPair {
   KeyPtr key;
 };
 
+// True for a dangling link too, so that it is reported: taking a broken client-ca.crt for an absent
+// one would change whom we trust.
+bool is_present(const std::filesystem::path& path);
+
 // The certificates of `certificate_file`, leaf first, and the leaf's key. That may be any key in
 // `key_file` or, if there is no such file, in `certificate_file`. Throws Error.
 KeyPair load_key_pair(const std::filesystem::path& certificate_file,

@@ -145,4 +145,11 @@ RequestPtr make_request(const Profile& profile, EVP_PKEY* key) {
   return request;
 }
 
+Profile profile_of(X509_REQ* request, Role role) {
+  const ExtensionsPtr extensions(X509_REQ_get_extensions(request));
+  const Handle<GENERAL_NAMES, GENERAL_NAMES_free> names(static_cast<GENERAL_NAMES*>(
+      X509V3_get_d2i(extensions.get(), NID_subject_alt_name, nullptr, nullptr)));
+  return {role, common_name_of(X509_REQ_get_subject_name(request)), sans_of(names.get())};
+}
+
 }  // namespace kubefront::tls

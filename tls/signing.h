@@ -8,8 +8,6 @@
 // Makes keys, certificates and signing requests. Everything here throws Error.
 namespace kubefront::tls {
 
-using RequestPtr = Handle<X509_REQ, X509_REQ_free>;
-
 enum class Role { kServer, kClient, kAuthority };
 
 struct Profile {
@@ -26,5 +24,8 @@ CertificatePtr sign_certificate(const Profile& profile, const Window& window, EV
                                 X509* issuer, EVP_PKEY* issuer_key);
 
 RequestPtr make_request(const Profile& profile, EVP_PKEY* key);
+
+// The name and SANs that a request asks for.
+Profile profile_of(X509_REQ* request, Role role);
 
 }  // namespace kubefront::tls

@@ -10,5 +10,18 @@ namespace kubefront::cli {
 std::vector<Command> all_commands();
 
 // Each is defined in the file of its name.
+Command run_command();
+Command check_command();
+Command doctor_command();
+Command adopt_command();
+Command status_command();
+Command drain_command();
+Command undrain_command();
+Command certs_issue_command();
+Command certs_renew_command();
+Command certs_inspect_command();
+Command certs_sans_command();
+Command certs_accept_command();
+Command certs_install_command();
 
 }  // namespace kubefront::cli

@@ -1,0 +1,102 @@
+#include "certs/authority.h"
+
+#include <fmt/core.h>
+
+#include "certs/key_type.h"
+#include "files/error.h"
+#include "files/text_file.h"
+#include "tls/chain_rules.h"
+#include "tls/pem.h"
+
+namespace kubefront::certs {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kBackdateSeconds = int64_t{5} * 60;  // for clocks that lag, as kubeadm allows
+constexpr int64_t kAuthoritySeconds = int64_t{3650} * 86400;
+
+tls::KeyPtr read_authority_key(const fs::path& certificate_file, const fs::path& key_file) {
+  if (!tls::is_present(key_file) && !tls::holds_key(files::read_text(certificate_file))) {
+    throw Error(fmt::format(
+        "{} does not exist: run this on a control-plane node or, if the CA is external, add --csr",
+        key_file.string()));
+  }
+  return tls::load_key_pair(certificate_file, key_file).key;
+}
+
+}  // namespace
+
+Certificates read_authority_bundle(const fs::path& kubeadm_pki, const std::string& name) {
+  const fs::path file = kubeadm_pki / (name + ".crt");
+  if (tls::is_present(file)) return tls::read_certificates(file);
+  throw Error(fmt::format(
+      "{} does not exist: name kubeadm's certificate folder with --kubeadm-pki or, if there is no "
+      "cluster yet, use `kubefront certs issue --create-ca`",
+      file.string()));
+}
+
+Authority::Authority(const fs::path& kubeadm_pki, const std::string& name)
+    : bundle_(read_authority_bundle(kubeadm_pki, name)),
+      key_(read_authority_key(kubeadm_pki / (name + ".crt"), kubeadm_pki / (name + ".key"))) {
+  // A CA that was renewed with its key is in the bundle twice.
+  const int64_t now = tls::unix_now();
+  const auto rank = [&](const X509* certificate) {
+    const tls::Window window = tls::window_of(certificate);
+    return std::pair(window.contains(now), window.not_after);
+  };
+  for (const tls::CertificatePtr& candidate : bundle_) {
+    if (!tls::matches_key(candidate.get(), key_.get())) continue;
+    if (signer_ == nullptr || rank(candidate.get()) > rank(signer_)) signer_ = candidate.get();
+  }
+  const std::string file = kubeadm_pki / (name + ".crt");
+  if (signer_ == nullptr || !tls::may_sign_certificates(signer_, true)) {
+    throw Error(fmt::format("{} is not a CA certificate; check --kubeadm-pki", file));
+  }
+  if (const tls::Window window = tls::window_of(signer_); !window.contains(now)) {
+    throw Error(fmt::format("{} is valid only from {} to {}; check the clock, or renew the CA",
+                            file, tls::format_time(window.not_before),
+                            tls::format_time(window.not_after)));
+  }
+}
+
+tls::KeyPair Authority::sign(const tls::Profile& profile, tls::KeyPtr key,
+                             std::chrono::seconds lifetime) const {
+  const int64_t now = tls::unix_now();
+  const tls::Window window{now - kBackdateSeconds,
+                           std::min(now + lifetime.count(), tls::window_of(signer_).not_after)};
+  tls::KeyPair pair;
+  pair.chain.push_back(tls::sign_certificate(profile, window, key.get(), signer_, key_.get()));
+  // Lets those who trust only the root above an intermediate CA verify it too.
+  if (!tls::names_issuer(signer_, signer_)) pair.chain.push_back(tls::share(signer_));
+  pair.key = std::move(key);
+  return pair;
+}
+
+std::vector<fs::path> create_authorities(const fs::path& kubeadm_pki, const std::string& key_type) {
+  FolderUpdate update(kubeadm_pki);
+  std::vector<fs::path> created;
+  const auto create = [&](const std::string& name, const std::string& common_name) {
+    const fs::path certificate_file = kubeadm_pki / (name + ".crt");
+    const fs::path key_file = kubeadm_pki / (name + ".key");
+    if (tls::is_present(certificate_file)) return;
+    if (tls::is_present(key_file)) {
+      throw Error(fmt::format("{} is there without {}.crt; restore that, or remove the key",
+                              key_file.string(), name));
+    }
+    const tls::KeyPtr key = generate_key(key_type);
+    const int64_t now = tls::unix_now();
+    const tls::CertificatePtr certificate = tls::sign_certificate(
+        {tls::Role::kAuthority, common_name, {common_name}},
+        {now - kBackdateSeconds, now + kAuthoritySeconds}, key.get(), nullptr, nullptr);
+    update.add_secret(key_file.filename(), tls::to_pem(key.get()));
+    update.add_public(certificate_file.filename(), tls::to_pem(certificate.get()));
+    created.push_back(certificate_file);
+  };
+  create("ca", "kubernetes");
+  create("front-proxy-ca", "front-proxy-ca");
+  update.commit();
+  return created;
+}
+
+}  // namespace kubefront::certs

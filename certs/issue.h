@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "certs/key_type.h"
+#include "certs/pki_folder.h"
+
+// Everything here throws Error.
+namespace kubefront::certs {
+
+// The name that kubeadm's apiservers accept with no flag changed.
+inline constexpr const char* kStockFrontProxyName = "front-proxy-client";
+inline constexpr const char* kServerName = "kubefront";
+
+// What the two certificates should be.
+struct Order {
+  std::vector<std::string> sans;
+  std::string front_proxy_name = kStockFrontProxyName;
+  std::string key_type = kDefaultKeyType;
+  std::chrono::seconds lifetime = std::chrono::days(365);
+};
+
+// With new keys, signed by the CAs in kubeadm's folder.
+CertificateSet issue_set(const Order& order, const std::filesystem::path& kubeadm_pki);
+
+// The names and key type of the certificates in `folder`, whatever their dates or keys.
+Order order_of(const std::filesystem::path& folder);
+
+// Whether `folder` does not load, expires within `time`, or lacks something that issue_set gave.
+bool is_due(const std::filesystem::path& folder, const CertificateSet& renewed,
+            std::chrono::seconds time);
+
+std::string parse_front_proxy_name(const std::string& text);
+std::chrono::seconds parse_lifetime(const std::string& text);
+
+}  // namespace kubefront::certs

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include "certs/authority.h"
+#include "certs/external_ca.h"
+#include "proxy/cli/certs_options.h"
+#include "proxy/cli/commands.h"
+
+namespace kubefront::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Judged before anything is created, so that a refusal leaves no new CA behind.
+void check_destination(const fs::path& out, const fs::path& kubeadm_pki, bool force) {
+  std::error_code ignored;
+  const auto real = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path), ignored) / "";
+  };
+  if (real(out) == real(kubeadm_pki) && !ignored) {
+    throw Error("--out is kubeadm's folder; give kubefront a folder of its own");
+  }
+  certs::refuse_kubeadm_folder(out);
+  if (!force) certs::refuse_overwriting(out);
+}
+
+void create_cas(const fs::path& kubeadm_pki, const std::string& key_type) {
+  const std::vector<fs::path> created = certs::create_authorities(kubeadm_pki, key_type);
+  for (const fs::path& file : created) fmt::print("Created {} and its key\n", file.string());
+  if (created.empty()) return;
+  fmt::print("`kubeadm init` adopts these CAs from /etc/kubernetes/pki on the first node.\n");
+}
+
+int issue(const Arguments& arguments) {
+  if (arguments.has("--create-ca") && arguments.has("--csr")) {
+    throw UsageError("--create-ca and --csr exclude each other");
+  }
+  const certs::KubeadmConfig config = read_names(arguments);
+  if (config.names.endpoints.empty() && !arguments.has("--san")) {
+    throw UsageError(arguments.has("--kubeadm-config")
+                         ? "the file sets no controlPlaneEndpoint; add --endpoint HOST:PORT"
+                         : "--endpoint is required: the HOST:PORT that clients will dial");
+  }
+  certs::Order order{certs::apiserver_sans(config.names)};
+  apply_signing_options(arguments, order);
+  const fs::path out = arguments.value("--out");
+  const fs::path kubeadm_pki = kubeadm_pki_of(arguments, config);
+  check_destination(out, kubeadm_pki, arguments.has("--force"));
+
+  if (arguments.has("--csr")) {
+    certs::FolderUpdate update(out);
+    certs::request_new_set(update, order, kubeadm_pki);
+    print_requests(out);
+  } else {
+    if (arguments.has("--create-ca")) create_cas(kubeadm_pki, order.key_type);
+    const int64_t start = tls::unix_now();
+    const certs::CertificateSet set = certs::issue_set(order, kubeadm_pki);
+    certs::FolderUpdate update(out);
+    certs::write_set(update, set);
+    print_set(out, set);
+    warn_if_cut_short(set, order, start);
+  }
+  print_front_proxy_advice(order.front_proxy_name);
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command certs_issue_command() {
+  return {
+      .name = "certs issue",
+      .summary = "Write the certificates that the proxy host needs",
+      .description =
+          "Signs a serving certificate and a front-proxy client certificate with kubeadm's\n"
+          "CAs. The folder gets no CA key. By default the keys are ECDSA and the name is\n"
+          "front-proxy-client, which kubeadm's apiservers accept as they are.",
+      .examples = {"kubefront certs issue --kubeadm-pki /etc/kubernetes/pki --endpoint "
+                   "api.example.com:6443 --out ./pki",
+                   "kubefront certs issue --kubeadm-config kubeadm.yaml --create-ca --out ./pki"},
+      .options = join_options(
+          {{{.name = "--out",
+             .value_name = "DIR",
+             .help = "The folder to write",
+             .required = true}},
+           name_options(),
+           signing_options(),
+           {{"--create-ca", "", "Make the CAs that are missing, for a cluster yet to come"},
+            {"--force", "", "Replace certificates in the folder; never a CA"}}}),
+      .run = issue,
+  };
+}
+
+}  // namespace kubefront::cli

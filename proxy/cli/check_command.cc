@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include "certs/expiry.h"
+#include "certs/pki_folder.h"
+#include "proxy/cli/commands.h"
+#include "proxy/cli/config_options.h"
+#include "tls/chain.h"
+
+namespace kubefront::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+class CertificateCheck {
+ public:
+  CertificateCheck(fs::path folder, tls::PkiNeed need)
+      : folder_(std::move(folder)), pki_(tls::load_pki(folder_, need)) {}
+
+  void dates() {
+    const int64_t now = tls::unix_now();
+    for (const tls::Validity& validity : tls::validities(pki_)) {
+      const tls::Window window{validity.not_before, validity.not_after};
+      const std::string fact = fmt::format("{}.crt {}", (folder_ / validity.name).string(),
+                                           certs::describe_dates(window, now));
+      const std::string fix = validity.name.ends_with("ca")
+                                  ? "renew the CA, then run `kubefront certs renew`"
+                                  : "run `kubefront certs renew` where the CA keys are";
+      if (!window.contains(now)) {
+        fail(fmt::format("{}; {}", fact, now < window.not_before ? "check the clock" : fix));
+      } else if (!window.contains(now + certs::kExpiryWarning.count())) {
+        warn(fmt::format("{}; {}", fact, fix));
+      } else {
+        fmt::print("{}\n", fact);
+      }
+    }
+  }
+
+  void endpoint(const files::HostPort& address) {
+    if (!pki_.serving || tls::names_host(pki_.serving->chain.front().get(), address.host)) return;
+    fail(fmt::format(
+        "{0} does not name the endpoint {1}; run `kubefront certs renew --pki {2} --san {1}`",
+        (folder_ / tls::kServerCertificateFile).string(), address.host, folder_.string()));
+  }
+
+  void front_proxy_issuer() {
+    const fs::path ca_file = folder_ / certs::kFrontProxyCaFile;
+    const certs::Certificates cas = certs::read_optional_certificates(ca_file);
+    if (!pki_.front_proxy || cas.empty()) return;
+    if (tls::find_chain(pki_.front_proxy->chain, cas, tls::Usage::kClient)) return;
+    fail(fmt::format("{} does not chain to {}; copy both from one `kubefront certs issue`",
+                     tls::kFrontProxyCertificateFile, ca_file.string()));
+  }
+
+  void key_modes() const {
+    for (const char* name : {tls::kServerKeyFile, tls::kFrontProxyKeyFile}) {
+      std::error_code error;
+      const fs::perms mode = fs::status(folder_ / name, error).permissions();
+      if (error || (mode & fs::perms::others_read) == fs::perms::none) continue;
+      warn(fmt::format("every user may read {0}; run `chmod 600 {0}`", (folder_ / name).string()));
+    }
+  }
+
+  bool passed() const { return passed_; }
+
+ private:
+  void fail(const std::string& problem) {
+    fmt::print(stderr, "kubefront: {}\n", problem);
+    passed_ = false;
+  }
+
+  fs::path folder_;
+  tls::Pki pki_;
+  bool passed_ = true;
+};
+
+int check(const Arguments& arguments) {
+  const config::Config config = config::load(config_flags(arguments));
+  const auto parse_endpoint = [](const std::string& text) { return files::parse_host_port(text); };
+  auto endpoint = arguments.parse("--endpoint", parse_endpoint);
+  if (!endpoint) endpoint = config.endpoint;
+  const bool terminates = config.mode == config::Mode::kTerminate;
+  if (!config.pki.empty()) {
+    CertificateCheck certificates(config.pki,
+                                  terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly);
+    certificates.dates();
+    if (endpoint) certificates.endpoint(*endpoint);
+    certificates.front_proxy_issuer();
+    certificates.key_modes();
+    if (!certificates.passed()) return kExitFailure;
+  }
+  fmt::print("ok: {} mode, {} backend{}\n", terminates ? "terminate" : "passthrough",
+             config.backends.size(), config.backends.size() == 1 ? "" : "s");
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command check_command() {
+  std::vector<Option> options = config_options();
+  options.push_back({"--endpoint", "HOST:PORT", "The address that the certificate must name"});
+  return {
+      .name = "check",
+      .summary = "Validate the configuration and the certificates",
+      .description = "Makes no connection; `kubefront doctor` does. Exits with 1 on a fault.",
+      .examples = {"kubefront check --config /etc/kubefront/kubefront.yaml"},
+      .options = std::move(options),
+      .run = check,
+  };
+}
+
+}  // namespace kubefront::cli
