@@ -56,12 +56,12 @@ AdminResponse refuse_method(const std::string& allowed) {
 }
 
 std::string_view path_of(const AdminRequest& request) {
-  return std::string_view(request.target).substr(0, request.target.find('?'));
+  return std::string_view{request.target}.substr(0, request.target.find('?'));
 }
 
 std::string_view query_of(const AdminRequest& request) {
   const size_t start = std::min(path_of(request).size() + 1, request.target.size());
-  return std::string_view(request.target).substr(start);
+  return std::string_view{request.target}.substr(start);
 }
 
 bool has_any_header(const AdminRequest& request, std::initializer_list<std::string_view> names) {
