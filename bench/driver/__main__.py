@@ -1,0 +1,164 @@
+"""The command line of bench/run."""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable, Collection
+
+from driver import failover, latency, machine, proxies, report, scale, table
+from driver.stage import Failure, Settings, Stage, say
+from support.process import SOURCE_DIR
+
+BUILD = SOURCE_DIR / "build-bench"
+DESCRIPTORS = 17000
+PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
+    "table": {key: partial(table.measure, key=key) for key in table.ROWS},
+    "scale": {**scale.STEPS},
+    "latency": {"latency": latency.measure},
+    "failover": {f"{key}:{name}": partial(failover.measure, key=key, name=name)
+                 for key in failover.SCENARIOS for name in failover.BALANCERS},
+}
+HELP = """\
+parts and their rows:
+{rows}
+  build     only builds
+  report    only renders the saved results
+
+examples:
+  bench/run                          everything
+  bench/run h2 --proxies kubefront,haproxy --rounds 3
+  bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
+  bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
+  bench/run table scale --publish    also updates bench/results/ and docs/performance.md
+"""
+
+
+def _names(allowed: Collection[str], text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in allowed]:
+        raise argparse.ArgumentTypeError(f"'{unknown[0]}' is not one of {', '.join(allowed)}")
+    return list(dict.fromkeys(text.split(",")))
+
+
+def _parse() -> argparse.Namespace:
+    rows = {part: dict.fromkeys(key.partition(":")[0] for key in PARTS[part]) for part in PARTS}
+    listed = "\n".join(textwrap.fill(" ".join(rows[part]), 79, initial_indent=f"  {part:10}",
+                                     subsequent_indent=" " * 12, break_on_hyphens=False)
+                       for part in PARTS)
+    parser = argparse.ArgumentParser(
+        "bench/run", description="Measures kubefront beside HAProxy, nginx and nghttpx.",
+        epilog=HELP.format(rows=listed), formatter_class=argparse.RawDescriptionHelpFormatter)
+    known = dict.fromkeys(name for part in PARTS for name in (part, *rows[part], *PARTS[part]))
+    known |= dict.fromkeys(["build", "report"])
+    add = parser.add_argument
+    add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW", help="default: all")
+    add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
+        metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
+    add("--rounds", type=int, default=5, help="samples of each proxy (default: %(default)s)")
+    add("--seconds", type=float, default=1, help="length of a sample (default: %(default)s)")
+    add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
+    add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
+    add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
+    add("--publish", action="store_true", help="save in bench/results/, and update the docs")
+    options = parser.parse_intermixed_args()
+    options.what = [name for names in options.what for name in names] or list(PARTS)
+    if options.rounds < 1 or not 0.1 <= options.seconds <= 60 or not 100 <= options.nodes <= 15000:
+        parser.error("give --rounds from 1, --seconds from 0.1 to 60, --nodes from 100 to 15000")
+    if options.kubefront and not os.access(options.kubefront, os.X_OK):
+        parser.error(f"--kubefront {options.kubefront} is not an executable file")
+    return options
+
+
+def _chosen(part: str, key: str, options: argparse.Namespace) -> bool:
+    row, _, balancer = key.partition(":")
+    if balancer and failover.BALANCERS[balancer].proxy not in options.proxies:
+        return False
+    if part == "scale" and "kubefront" not in options.proxies:
+        return False
+    return bool({part, row, key} & set(options.what))
+
+
+def _build(with_kubefront: bool) -> None:
+    targets = ["bench_backend", "bench_fleet", *["kubefront"] * with_kubefront]
+    say(f"== building {', '.join(targets)}")
+    commands: list[list[str | Path]] = [
+        ["cmake", "-S", SOURCE_DIR, "-B", BUILD, "-G", "Ninja", "--log-level=WARNING",
+         "-DCMAKE_BUILD_TYPE=Release", "-DBUILD_TESTING=OFF", "-DKUBEFRONT_BENCH=ON"],
+        ["ninja", "-C", BUILD, f"-j{len(machine.CORES)}", *targets]]
+    for command in commands[(BUILD / "build.ninja").exists():]:
+        if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+            sys.exit("bench/run: the build failed")
+
+
+def _prepare_machine() -> None:
+    if len(machine.CORES) < 2:
+        sys.exit("bench/run: needs two cores, one for the proxy and one for its load")
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most < DESCRIPTORS:
+        sys.exit(f"bench/run: needs {DESCRIPTORS} descriptors, and `ulimit -Hn` allows {most}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+
+
+def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any] | None:
+    """Measures one row, and replaces it in its part's file. A failure leaves no old figure."""
+    say(f"== {part}: {key}")
+    # Children inherit this. Faults are about time, not CPU, and their apiservers need every core.
+    os.sched_setaffinity(0, machine.CORES if part == "failover" else [machine.LOAD_CORE])
+    path = results / f"{part}.json"
+    saved = json.loads(path.read_text()) if path.exists() else {}
+    saved.pop(key, None)
+    try:
+        saved[key] = {"machine": machine.describe(stage.settings.kubefront),
+                      **PARTS[part][key](stage)}
+    except (Failure, AssertionError, OSError, subprocess.SubprocessError) as error:
+        say("".join(traceback.format_exception_only(type(error), error)))
+    ordered = {name: saved[name] for name in PARTS[part] if name in saved}
+    path.write_text(json.dumps(ordered, indent=1, ensure_ascii=False) + "\n")
+    return ordered.get(key)
+
+
+def _measure(options: argparse.Namespace, steps: list[tuple[str, str]], results: Path) -> bool:
+    _prepare_machine()
+    settings = Settings((options.kubefront or BUILD / "kubefront").absolute(), BUILD / "bench",
+                        options.proxies, options.rounds, options.seconds, options.nodes,
+                        options.attach)
+    started = time.monotonic()
+    fresh: dict[str, Any] = {}
+    failed = []
+    with tempfile.TemporaryDirectory(prefix="kubefront-bench-") as directory:
+        stage = Stage(settings, Path(directory))
+        for part, key in steps:
+            if result := _run_step(stage, part, key, results):
+                fresh[key] = result
+            else:
+                failed.append(key)
+    print(report.summary(fresh))
+    say(f"== {time.monotonic() - started:.0f} s" + f"; FAILED: {', '.join(failed)}" * bool(failed))
+    return not failed
+
+
+def main() -> int:
+    options = _parse()
+    steps = [(part, key) for part in PARTS for key in PARTS[part] if _chosen(part, key, options)]
+    results = SOURCE_DIR / "bench/results" if options.publish else BUILD / "results"
+    results.mkdir(parents=True, exist_ok=True)
+    if steps or "build" in options.what:
+        _build(with_kubefront=not options.kubefront and "kubefront" in options.proxies)
+    succeeded = not steps or _measure(options, steps, results)
+    say(f"== wrote {report.write(results, options.publish)}")
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

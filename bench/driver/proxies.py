@@ -1,0 +1,120 @@
+"""Starts kubefront or a peer, and reads its CPU time and memory."""
+
+import contextlib
+import re
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, Mapping, Sequence
+
+from driver import machine
+from driver.stage import Stage
+from support.clients import connect
+from support.pki import KeyPair
+from support.ports import free_address, split_address
+from support.process import Command, Daemon
+
+NAMES = {"kubefront": "kubefront", "haproxy": "HAProxy", "nginx": "nginx", "nghttpx": "nghttpx"}
+CONFIGS = Path(__file__).resolve().parents[1] / "peers"
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a proxy is asked to do. Peers are tuned for it; kubefront reads only the first two."""
+
+    passthrough: bool = False
+    workers: int = 1
+    certificates: bool = False
+    lists: bool = False
+    faults: bool = False
+
+
+@dataclass(frozen=True)
+class Upstream:
+    addresses: Sequence[str]
+    pki: Path
+    client: KeyPair  # shows that the proxy is ready
+
+
+@dataclass(frozen=True)
+class Proxy:
+    address: str
+    pids: list[int]
+
+    def cpu_seconds(self) -> float:
+        return machine.cpu_seconds(self.pids)
+
+    def pss_kib(self) -> int:
+        return machine.pss_kib(self.pids)
+
+
+def static_upstream(stage: Stage, *addresses: str) -> Upstream:
+    return Upstream(addresses, stage.pki.folder, stage.pki.ca.client("bench", ["bench"]))
+
+
+def fill_template(template: str, values: Mapping[str, object], backends: Sequence[str]) -> str:
+    """Replaces @name@, keeps an `.if @name@` block if true, and repeats lines for each backend."""
+    def replace(line: str, known: Mapping[str, object]) -> str:
+        return re.sub(r"@(\w+)@", lambda match: str(known[match[1]]), line)
+
+    template = re.sub(r"^\.if @(\w+)@\n(.*?)^\.endif\n",
+                      lambda match: match[2] if values[match[1]] else "", template,
+                      flags=re.MULTILINE | re.DOTALL)
+    lines = []
+    for line in template.splitlines(keepends=True):
+        for index, backend in enumerate(backends if "@backend" in line else backends[:1]):
+            host, port = split_address(backend)
+            lines.append(replace(line, {**values, "index": index, "backend": backend,
+                                        "backend_host": host, "backend_port": port}))
+    return "".join(lines)
+
+
+def _kubefront_command(stage: Stage, address: str, upstream: Upstream, role: Role) -> Command:
+    return [stage.settings.kubefront, "run", "--listen", address, "--admin", free_address(),
+            "--pki", upstream.pki, "--workers", str(role.workers),
+            "--mode", "passthrough" if role.passthrough else "terminate",
+            *(word for backend in upstream.addresses for word in ("--backend", backend))]
+
+
+def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, role: Role) -> Command:
+    template = {"haproxy": "haproxy-tcp.cfg" if role.passthrough else "haproxy.cfg",
+                "nginx": "nginx.conf", "nghttpx": "nghttpx.conf"}[name]
+    host, port = split_address(address)
+    values = {**vars(role), "listen": address, "listen_host": host, "listen_port": port,
+              "pki": upstream.pki, "folder": folder}
+    config = folder / template
+    config.write_text(fill_template((CONFIGS / template).read_text(), values, upstream.addresses))
+    # HAProxy wants a certificate and its key in one file.
+    for pair in "server", "front-proxy-client":
+        (folder / f"{pair}.pem").write_text("".join(
+            (upstream.pki / f"{pair}.{part}").read_text() for part in ("crt", "key")))
+    arguments: dict[str, Command] = {"haproxy": ["-db", "-f", config],
+                                     "nginx": ["-e", "stderr", "-p", folder, "-c", config],
+                                     "nghttpx": ["--conf", config]}
+    return ["env", f"OPENSSL_CONF={CONFIGS / 'openssl.cnf'}", name, *arguments[name]]
+
+
+@contextlib.contextmanager
+def running(stage: Stage, name: str, upstream: Upstream, role: Role = Role()) -> Iterator[Proxy]:
+    """With one worker, the proxy has a core to itself."""
+    def answers() -> bool:
+        with connect("h2", address, upstream.pki / "ca.crt", certificate=upstream.client) as client:
+            return client.get("/readyz").status == 200
+
+    address, folder = free_address(), stage.folder(name)
+    command = (_kubefront_command(stage, address, upstream, role) if name == "kubefront"
+               else _peer_command(name, folder, address, upstream, role))
+    cores = [machine.PROXY_CORE] if role.workers == 1 and not role.faults else machine.CORES
+    with Daemon(["taskset", "--cpu-list", ",".join(map(str, cores)), *command],
+                folder / "log") as daemon:
+        try:
+            daemon.wait_for(answers, f"{name} to answer", 30)
+            yield Proxy(address, machine.family(daemon.process.pid))
+        except Exception as error:
+            error.add_note(f"{name}'s log ends:\n{daemon.log()[-1500:]}")
+            raise
+        finally:
+            # Its worker would survive a SIGKILL.
+            if name == "nginx":
+                daemon.signal(signal.SIGTERM)
+                daemon.wait()

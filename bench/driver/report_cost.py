@@ -1,0 +1,94 @@
+"""The report's sections on cost beside the peers, and on added latency."""
+
+from dataclasses import dataclass
+from statistics import median, quantiles
+from typing import Any, Mapping
+
+from driver import chart
+from driver.markdown import figure, grid, paragraphs, verdict
+from driver.proxies import NAMES
+from driver.table import ROWS, Row
+
+_LATENCY_TARGET_MS = 0.2
+
+
+@dataclass(frozen=True)
+class Comparison:
+    row: Row
+    samples: dict[str, list[float]]
+
+    @property
+    def medians(self) -> dict[str, float]:
+        return {name: median(self.samples[name]) for name in NAMES if name in self.samples}
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = [name for name in self.medians if name != "kubefront"]
+        return min(peers, key=self.medians.__getitem__) if peers else None
+
+    @property
+    def ratio(self) -> float | None:
+        if self.best_peer is None or "kubefront" not in self.samples:
+            return None
+        return self.medians["kubefront"] / self.medians[self.best_peer]
+
+    def cell(self, name: str) -> str:
+        if name not in self.samples:
+            return ""
+        samples = self.samples[name]
+        spread = f" ({figure(min(samples))}–{figure(max(samples))})" * (len(samples) > 1)
+        return figure(self.medians[name]) + spread
+
+    def cells(self) -> list[str]:
+        row, ratio, peer = self.row, self.ratio, NAMES.get(self.best_peer or "")
+        return [row.work, f"{row.measure.title}, {row.measure.unit}", *map(self.cell, NAMES),
+                "" if ratio is None else f"**{ratio:.2f}×** {peer}",
+                f"≤ {row.target}×" + ("" if ratio is None else f": {verdict(ratio <= row.target)}")]
+
+
+def comparisons(results: Mapping[str, Any]) -> list[Comparison]:
+    return [Comparison(row, results[key]["samples"]) for key, row in ROWS.items() if key in results]
+
+
+def table(results: Mapping[str, Any]) -> str:
+    header = ["Work", "Measure", *NAMES.values(), "Against the best peer", "Target"]
+    floor = ""
+    if "lists" in results:
+        floor = ("The floor for lists, which is decrypting and encrypting alone (`openssl speed`), "
+                 f"is {figure(results['lists']['cipher_floor'])} ms per GiB.")
+    return paragraphs(grid(header, (each.cells() for each in comparisons(results))), floor)
+
+
+def headline(results: Mapping[str, Any]) -> str:
+    return grid(["Work", "Measure", "kubefront", "Best peer", "Ratio"], (
+        [each.row.label, each.row.measure.title,
+         f"{figure(each.medians['kubefront'])} {each.row.measure.unit}",
+         f"{NAMES[peer]}, {figure(each.medians[peer])} {each.row.measure.unit}",
+         f"{each.ratio:.2f}×"]
+        for each in comparisons(results) if each.ratio and (peer := each.best_peer)))
+
+
+def svg(results: Mapping[str, Any]) -> str:
+    return chart.render([
+        chart.Group(each.row.label, each.row.measure.title, each.row.target, [
+            chart.Bar(NAMES[name], value / each.medians[peer],
+                      f"{figure(value)} {each.row.measure.unit}")
+            for name, value in each.medians.items()])
+        for each in comparisons(results) if (peer := each.best_peer)])
+
+
+def latency(results: Mapping[str, Any]) -> str:
+    def cells(name: str) -> list[str]:
+        added = [through - alone for through, alone in zip(turns[name], turns["direct"])]
+        low, middle, high = quantiles(added)
+        target = f"under {_LATENCY_TARGET_MS}: {verdict(middle < _LATENCY_TARGET_MS)}"
+        return [NAMES[name], f"{median(turns[name]):.2f}",
+                f"{middle:.2f} ({low:.2f} to {high:.2f})", target * (name == "kubefront")]
+
+    if "latency" not in results:
+        return ""
+    turns = results["latency"]["medians_ms"]
+    return grid([f"{results['latency']['rate']} reads a second", "Median, ms",
+                 "Added, ms (quartiles)", "Target"],
+                [["Direct", f"{median(turns['direct']):.2f}", "", ""],
+                 *(cells(name) for name in NAMES if name in turns)])

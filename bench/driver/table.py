@@ -1,0 +1,118 @@
+"""kubefront beside its peers, one kind of traffic to a row."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Callable, ContextManager, Iterator
+
+from driver import loads, machine, proxies
+from driver.loads import LIST, OBJECT, Sampler, Trial
+from driver.proxies import Role
+from driver.stage import Stage, say
+from support.ports import free_address
+from support.process import run
+
+_GIB = 1 << 30
+_MEMORY_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    unit: str
+    factor: float  # from what a sampler returns
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    work: str
+    measure: Measure
+    target: float
+    load: Callable[[Trial], ContextManager[Sampler]]
+    role: Role = Role()
+
+
+_PER_REQUEST = Measure("CPU per request", "µs", 1e6)
+_PER_EVENT = Measure("CPU per event", "µs", 1e6)
+_PER_CONNECTION = Measure("CPU per connection", "µs", 1e6)
+_PER_GIB = Measure("CPU per GiB", "ms", 1e3 * _GIB / LIST[1])
+_PER_NODE = Measure("Memory per node", "KiB", 1)
+
+_small = partial(loads.token_requests, target=OBJECT, connections=32, streams=8)
+_lists = partial(loads.token_requests, target=LIST, connections=4)
+_NODES = Role(certificates=True)
+
+ROWS = {
+    "h2": Row("HTTP/2 with a token",
+              "HTTP/2, 32 connections × 8 streams, 900-byte token, 1.5 KB replies",
+              _PER_REQUEST, 0.8, _small),
+    "certificates": Row("Client certificates",
+                        "200 client-certificate connections, one request at a time each",
+                        _PER_REQUEST, 0.8, partial(loads.certificate_requests, connections=200),
+                        _NODES),
+    "h1": Row("HTTP/1.1 with a token", "HTTP/1.1 keep-alive, 64 connections, token", _PER_REQUEST,
+              0.9, partial(loads.token_requests, target=OBJECT, connections=64, http1=True)),
+    "lists": Row("16 MiB lists", "16 MiB lists, 4 at a time", _PER_GIB, 0.9, _lists,
+                 Role(lists=True)),
+    "handshakes": Row("New connections", "New connection with a client certificate, one request",
+                      _PER_CONNECTION, 1.0, loads.new_connections, _NODES),
+    "memory": Row("Idle nodes", "1,000 nodes with 10 idle watches each", _PER_NODE, 0.75,
+                  loads.idle_watches, _NODES),
+    "events-json": Row("JSON events", "1 KB JSON events to 10,000 watches", _PER_EVENT, 1.0,
+                       partial(loads.events, encoding="json"), _NODES),
+    "events-protobuf": Row("Protobuf events", "1 KB protobuf events to 10,000 watches", _PER_EVENT,
+                           1.0, partial(loads.events, encoding="protobuf"), _NODES),
+    "passthrough": Row("Passthrough requests", "Passthrough, small requests as in the first row",
+                       _PER_REQUEST, 1.0, _small, Role(passthrough=True)),
+    "passthrough-lists": Row("Passthrough lists", "Passthrough, 16 MiB lists", _PER_GIB, 1.0,
+                             _lists, Role(passthrough=True, lists=True)),
+}
+
+
+@contextlib.contextmanager
+def _sampler(stage: Stage, row: Row, name: str) -> Iterator[Sampler]:
+    address = free_address()
+    upstream = proxies.static_upstream(stage, address)
+    with (stage.backend(address) as backend,
+          proxies.running(stage, name, upstream, row.role) as proxy,
+          row.load(Trial(stage, proxy, backend)) as sample,
+          stage.attached(proxy.pids[0]) if name == "kubefront" else contextlib.nullcontext()):
+        yield sample
+
+
+def _take_turns(stage: Stage, row: Row, samples: dict[str, list[float]], rounds: int) -> None:
+    """Starts every proxy, and samples each in every round, in an order that rotates."""
+    names = list(samples)
+    with contextlib.ExitStack() as stack:
+        samplers = {name: stack.enter_context(_sampler(stage, row, name)) for name in names}
+        for first in range(rounds):
+            for turn in range(len(names)):
+                name = names[(first + turn) % len(names)]
+                samples[name].append(round(samplers[name]() * row.measure.factor, 2))
+
+
+def _cipher_floor() -> float:
+    """Milliseconds to decrypt a GiB and encrypt it again, in full TLS records."""
+    def seconds_per_byte(*direction: str) -> float:
+        speed = run(["taskset", "--cpu-list", str(machine.PROXY_CORE), "openssl", "speed", "-mr",
+                     "-seconds", "1", "-bytes", "16384", *direction, "-evp", "aes-128-gcm"])
+        return 1 / float(speed.stdout.rpartition(":")[2])
+
+    return round((seconds_per_byte() + seconds_per_byte("-decrypt")) * _GIB * 1e3, 1)
+
+
+def measure(stage: Stage, key: str) -> dict[str, Any]:
+    row, settings, started = ROWS[key], stage.settings, time.monotonic()
+    able = ("kubefront", "haproxy") if row.role.passthrough else proxies.NAMES
+    samples: dict[str, list[float]] = {name: [] for name in settings.proxies if name in able}
+    if row.measure == _PER_NODE:
+        for _ in range(min(settings.rounds, _MEMORY_ROUNDS)):
+            for name, taken in samples.items():
+                _take_turns(stage, row, {name: taken}, 1)
+    else:
+        _take_turns(stage, row, samples, settings.rounds)
+    say(f"  {samples} {row.measure.unit} ({time.monotonic() - started:.0f} s)")
+    floor = {"cipher_floor": _cipher_floor()} if key == "lists" else {}
+    return {"unit": row.measure.unit, "seconds": settings.seconds, "samples": samples, **floor}
