@@ -132,7 +132,10 @@ std::string parse_san(std::string_view text) {
 }
 
 std::string parse_endpoint(std::string_view text) {
-  files::HostPort endpoint = files::parse_host_port(without_leading_zeros(files::trim(text)));
+  text = files::trim(text);
+  const bool is_ipv4 = text.find_first_not_of("0123456789.:") == text.npos;
+  files::HostPort endpoint =
+      files::parse_host_port(is_ipv4 ? without_leading_zeros(text) : std::string(text));
   endpoint.host = parse_name(endpoint.host);
   return endpoint.to_string();
 }
