@@ -128,7 +128,9 @@ uint64_t parse_size(std::string_view text) {
   const std::string plain = has_unit ? lower : without_grouping(lower);
   std::string_view rest = plain;
   const std::optional<double> size = take_quantity(rest, kSizeUnits);
-  if (!size || !rest.empty() || *size > kMaxQuantity) {
+  const bool splits_a_byte = plain.find_first_not_of("0123456789.") == std::string::npos &&
+                             plain.find('.') != std::string::npos;
+  if (!size || !rest.empty() || splits_a_byte || *size > kMaxQuantity) {
     throw Error(fmt::format("{} is not a size such as 65536, 64KiB or 8MiB", quote(text)));
   }
   return static_cast<uint64_t>(std::llround(*size));

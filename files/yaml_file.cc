@@ -151,6 +151,7 @@ std::string explain(const YAML::Exception& error, std::string_view line) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "this line is indented with a tab; replace it with spaces";
   }
+  if (trim(line).starts_with("```")) return "this is a Markdown fence; remove the ``` lines";
   if (cause == message::MAP_VALUE || cause == message::END_OF_MAP || cause == message::END_OF_SEQ ||
       cause == message::BLOCK_ENTRY) {
     return fmt::format(

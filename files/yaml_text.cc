@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "files/error.h"
 #include "files/strings.h"
 
@@ -10,8 +12,8 @@ namespace {
 
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
-// Wider than any run of spaces that aligns a line under a list item.
-constexpr std::string_view kTabAsSpaces = "        ";
+// As wide as the `- ` of a list item, whose further lines must align with its first.
+constexpr size_t kTabWidth = 2;
 
 // A no-break space inside a word may be meant; one beside a space or YAML's punctuation is not.
 std::string without_no_break_spaces(std::string_view line) {
@@ -27,38 +29,74 @@ std::string without_no_break_spaces(std::string_view line) {
   return plain;
 }
 
+struct Line {
+  explicit Line(std::string_view text)
+      : indent(text.substr(0, text.find_first_not_of(" \t"))),
+        content(text.substr(indent.size())),
+        tabs(static_cast<size_t>(std::count(indent.begin(), indent.end(), '\t'))),
+        column(indent.size() + tabs * (kTabWidth - 1)) {}
+
+  bool is_blank() const { return content.empty() || content.starts_with('#'); }
+
+  std::string_view indent;
+  std::string_view content;
+  size_t tabs;
+  size_t column;
+};
+
+// Finds the lines whose place in the tree depends on the width of a tab.
+class TabCheck {
+ public:
+  // The cause, or nothing if the line is clear.
+  std::string add(const Line& line, size_t number) {
+    if (line.indent.empty()) with_tab_ = with_spaces_ = 0;  // a new block may have its own style
+    if (line.indent.starts_with('\t')) with_tab_ = number;
+    if (line.indent.starts_with(' ')) with_spaces_ = number;
+    if (with_tab_ != 0 && with_spaces_ != 0) {
+      return fmt::format("line {} is indented with a tab, but line {} with spaces", with_tab_,
+                         with_spaces_);
+    }
+    if (with_tab_ == number && awaits_value_ && line.tabs > tabs_ && line.column <= key_column_ &&
+        !line.content.starts_with("- ")) {
+      return "with this tab, the line could be under the key above or beside it";
+    }
+    tabs_ = line.tabs;
+    key_column_ = line.column + std::min(line.content.find_first_not_of("- "), line.content.size());
+    awaits_value_ = trim(line.content.substr(0, line.content.find(" #"))).ends_with(':');
+    return {};
+  }
+
+ private:
+  size_t with_tab_ = 0;  // line numbers
+  size_t with_spaces_ = 0;
+  size_t tabs_ = 0;  // the rest is about the line before
+  size_t key_column_ = 0;
+  bool awaits_value_ = false;
+};
+
 }  // namespace
 
 std::string with_plain_indentation(std::string_view text, const std::string& origin) {
   const bool is_json = trim(text).starts_with('{');
-  size_t first_with_tab = 0;
-  size_t first_with_space = 0;
+  TabCheck tabs;
   std::string plain;
   for (size_t number = 1; !text.empty(); ++number) {
     const size_t end = text.find('\n');
-    const std::string line = without_no_break_spaces(text.substr(0, end));
+    const std::string typed = without_no_break_spaces(text.substr(0, end));
     text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
 
-    const size_t indent = std::min(line.find_first_not_of(" \t"), line.size());
-    const bool has_content = indent < line.size() && line[indent] != '#';
-    if (has_content && line[0] == '\t' && first_with_tab == 0) first_with_tab = number;
-    if (has_content && line[0] == ' ' && first_with_space == 0) first_with_space = number;
+    const Line line(typed);
+    const std::string doubt = is_json || line.is_blank() ? "" : tabs.add(line, number);
+    if (!doubt.empty()) {
+      throw Error(fmt::format("{}:{}: {}; replace the tabs with spaces", origin, number, doubt));
+    }
     // A tab after spaces may be the content of a block scalar, so it stays.
-    const bool expand = !has_content || line[0] == '\t';
-    for (size_t i = 0; i < line.size(); ++i) {
-      if (expand && i < indent && line[i] == '\t') {
-        plain += kTabAsSpaces;
-      } else {
-        plain += line[i];
-      }
+    if (line.is_blank() || line.indent.starts_with('\t')) {
+      plain.append(line.column, ' ').append(line.content);
+    } else {
+      plain += typed;
     }
     plain += '\n';
-  }
-  if (first_with_tab != 0 && first_with_space != 0 && !is_json) {
-    throw Error(
-        fmt::format("{}:{}: this line is indented with a tab, but line {} with spaces; "
-                    "replace the tabs with spaces",
-                    origin, first_with_tab, first_with_space));
   }
   return plain;
 }
