@@ -18,11 +18,12 @@ class Search {
       : leaf_(presented.front()), intermediates_(presented.subspan(1)), usage_(usage) {}
 
   std::optional<Chain> run(const std::vector<CertificatePtr>& anchors) {
-    if (!is_usable(leaf_)) return std::nullopt;
     for (const CertificatePtr& anchor : anchors) {
-      if (is_leaf(anchor.get())) return Chain{{leaf_}, leaf_window_};
+      if (is_leaf(anchor.get())) best_ = Chain{{leaf_}, leaf_window_};
     }
     for (const CertificatePtr& anchor : anchors) descend(anchor.get());
+    // Last, so that a stranger's extensions are never decoded.
+    if (!best_ || !is_usable(leaf_)) return std::nullopt;
     return std::move(best_);
   }
 

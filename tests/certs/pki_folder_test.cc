@@ -85,11 +85,11 @@ TEST_F(Replacement, ClearsWhatAKilledOneLeftAndExcludesAnother) {
 }
 
 TEST_F(Replacement, KeepsAKeySharedWithItsGroupButNotWithEveryone) {
-  fs::permissions(folder / "server.key", fs::perms(0640));
-  fs::permissions(folder / "front-proxy-client.key", fs::perms(0644));
+  fs::permissions(folder / "server.key", fs::perms{0640});
+  fs::permissions(folder / "front-proxy-client.key", fs::perms{0644});
   write(new_set);
-  EXPECT_EQ(fs::status(folder / "server.key").permissions(), fs::perms(0640));
-  EXPECT_EQ(fs::status(folder / "front-proxy-client.key").permissions(), fs::perms(0600));
+  EXPECT_EQ(fs::status(folder / "server.key").permissions(), fs::perms{0640});
+  EXPECT_EQ(fs::status(folder / "front-proxy-client.key").permissions(), fs::perms{0600});
 }
 
 }  // namespace
