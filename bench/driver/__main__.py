@@ -63,7 +63,7 @@ def _parse() -> argparse.Namespace:
     add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
         metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
     add("--rounds", type=int, default=5, help="samples of each proxy (default: %(default)s)")
-    add("--seconds", type=float, default=1, help="length of a sample (default: %(default)s)")
+    add("--seconds", type=float, default=0.75, help="of each sample (default: %(default)s)")
     add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
     add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")

@@ -160,4 +160,4 @@ def events(trial: Trial, encoding: str) -> Iterator[Sampler]:
     with _watching_fleet(trial, encoding) as fleet:
         _open_watches(trial, fleet)
         sample(1)
-        yield lambda: sample(max(1, round(trial.stage.settings.seconds / sweep_seconds)))
+        yield lambda: sample(max(1, int(trial.stage.settings.seconds / sweep_seconds)))

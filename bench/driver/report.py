@@ -24,8 +24,8 @@ def _conditions(results: Mapping[str, Any]) -> str:
     sentences = [describe(result["machine"]) for result in results.values()]
     sentences += [f"The real apiservers are Kubernetes {result['kubernetes']}."
                   for result in results.values() if "kubernetes" in result]
-    sentences += [f"A CPU figure in the first table is the median of "
-                  f"{max(map(len, result['samples'].values()))} samples of {result['seconds']:g} s."
+    sentences += [f"The first table was run with `--rounds "
+                  f"{max(map(len, result['samples'].values()))} --seconds {result['seconds']:g}`."
                   for key, result in results.items() if key in ROWS and key != "memory"]
     if busy := [f"`{key}`" for key, result in results.items()
                 if result["machine"]["busy"] and ":" not in key]:
@@ -52,10 +52,14 @@ def fill(page: str, results: Mapping[str, Any]) -> str:
     return _PLACE.sub(section, page)
 
 
+def load(folder: Path) -> dict[str, Any]:
+    return {key: result for path in sorted(folder.glob("*.json"))
+            for key, result in json.loads(path.read_text()).items()}
+
+
 def write(folder: Path, publish: bool) -> Path:
     """Writes the page and its chart beside the results, or with `publish` in place."""
-    results = {key: result for path in sorted(folder.glob("*.json"))
-               for key, result in json.loads(path.read_text()).items()}
+    results = load(folder)
     page = PAGE if publish else folder / PAGE.name
     page.write_text(fill(PAGE.read_text(), results))
     page.with_suffix(".svg").write_text(report_cost.svg(results))

@@ -6,8 +6,7 @@ from driver.failover import BALANCERS, SCENARIOS
 from driver.markdown import grid, paragraphs
 from support.faults import WATCHES
 
-_BUSY = ("† Other work was running on the machine. The counts hold, but the times are longer than "
-         "on an idle one.")
+_BUSY = "† Other work was running on the machine, so trust the counts and not the times."
 
 
 def _failures(result: Any, kind: str) -> str:

@@ -108,9 +108,11 @@ def measure(stage: Stage, key: str) -> dict[str, Any]:
     able = ("kubefront", "haproxy") if row.role.passthrough else proxies.NAMES
     samples: dict[str, list[float]] = {name: [] for name in settings.proxies if name in able}
     if row.measure == _PER_NODE:
-        for _ in range(min(settings.rounds, _MEMORY_ROUNDS)):
+        for done in range(min(settings.rounds, _MEMORY_ROUNDS)):
             for name, taken in samples.items():
-                _take_turns(stage, row, {name: taken}, 1)
+                # nginx needs a backend handshake for each watch, which takes most of this row.
+                if name != "nginx" or done == 0:
+                    _take_turns(stage, row, {name: taken}, 1)
     else:
         _take_turns(stage, row, samples, settings.rounds)
     say(f"  {samples} {row.measure.unit} ({time.monotonic() - started:.0f} s)")

@@ -1,0 +1,54 @@
+"""The benchmark's arithmetic and rendering. Nothing is measured here."""
+
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from support.process import SOURCE_DIR
+
+sys.path.insert(0, str(SOURCE_DIR / "bench"))
+from driver import markdown, proxies, report, report_cost  # noqa: E402
+
+
+def h2_row(kubefront):
+    samples = {"kubefront": kubefront, "haproxy": [19, 20, 90], "nginx": [1, 30, 31]}
+    return {"h2": {"samples": samples}}
+
+
+def test_the_page_shows_the_saved_results_and_nothing_else():
+    page = report.PAGE.read_text()
+    results = report.load(SOURCE_DIR / "bench/results")
+    assert report.fill(page, results) == page, "run: bench/run report --publish"
+
+
+def test_the_best_peer_is_the_one_with_the_lowest_median():
+    assert ("| 15.0 (14.0–50.0) | 20.0 (19.0–90.0) | 30.0 (1.00–31.0) |  | **0.75×** HAProxy "
+            "| ≤ 0.8×: met |") in report_cost.table(h2_row([14, 50, 15]))
+
+
+def test_a_ratio_that_only_rounds_to_its_target_misses_it():
+    assert "**0.80×** HAProxy | ≤ 0.8×: **missed**" in report_cost.table(h2_row([16.05]))
+
+
+def test_a_section_without_results_loses_its_old_figures():
+    page = "a\n<!-- bench:scale -->\n| 5 MiB |\n<!-- /bench -->\nb\n"
+    assert report.fill(page, {}) == page.replace("| 5 MiB |", "\nNot measured.\n")
+
+
+def test_the_chart_draws_bars_in_proportion():
+    chart = ElementTree.fromstring(report_cost.svg(h2_row([10])))
+    _, *bars = chart.iterfind("{http://www.w3.org/2000/svg}rect")
+    assert [int(bar.get("width")) for bar in bars] == [85, 170, 255]
+
+
+@pytest.mark.parametrize("value, text", [(1875.2, "1,880"), (99.96, "100"), (21.71, "21.7"),
+                                         (5, "5.00"), (0.1234, "0.123")])
+def test_figures_have_three_digits(value, text):
+    assert markdown.figure(value) == text
+
+
+def test_a_template_keeps_true_blocks_and_repeats_backend_lines():
+    template = ".if @yes@\na @yes@\n.endif\n.if @no@\nb\n.endif\nserver @index@ @backend_port@\n"
+    filled = proxies.fill_template(template, {"yes": 1, "no": 0}, ["127.0.0.1:1", "127.0.0.1:2"])
+    assert filled == "a 1\nserver 0 1\nserver 1 2\n"
