@@ -31,6 +31,14 @@ void WatchFramer::feed(std::string_view bytes, Sink& sink) {
   }
 }
 
+void WatchFramer::spill(Sink& sink) {
+  if (held_.empty()) return;
+  std::string start;
+  start.swap(held_);
+  oversized_ = true;
+  sink.on_oversized(start, false);
+}
+
 // JSON escapes every newline within a string, and the apiserver never indents a watch event.
 WatchFramer::Cut WatchFramer::cut_line(std::string_view bytes) {
   const size_t newline = bytes.find('\n');

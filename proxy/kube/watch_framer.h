@@ -41,6 +41,8 @@ class WatchFramer {
   void feed(std::string_view bytes, Sink& sink);
   // The start of an incomplete event, which the sink has not seen.
   std::string_view held() const { return held_; }
+  // Frees what is held by passing it on, and treats the rest of that event as oversized.
+  void spill(Sink& sink);
 
  private:
   // How many of `bytes` belong to the current event, and whether they finish it.

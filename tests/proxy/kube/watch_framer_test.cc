@@ -92,6 +92,23 @@ TEST(WatchFramer, GivesTheSameEventsWhereverTheBodyIsCut) {
   }
 }
 
+TEST(WatchFramer, SpillingLosesOnlyTheReadingOfOneEvent) {
+  for (const char* name : {"live.json", "live.pb"}) {
+    const std::string body = recorded(name);
+    std::vector<Collected> expected = events_of(body, encoding_of(name));
+    expected[0] = {.bytes = expected[0].bytes, .oversized = true};
+    for (const size_t cut : {1, 4, 100}) {
+      Collector collector;
+      WatchFramer framer(encoding_of(name), kNoCap);
+      framer.feed(body.substr(0, cut), collector);
+      framer.spill(collector);
+      EXPECT_EQ(collector.forwarded, body.substr(0, cut));
+      framer.feed(body.substr(cut), collector);
+      EXPECT_TRUE(collector.events == expected) << name << " cut at " << cut;
+    }
+  }
+}
+
 TEST(WatchFramer, LendsWholeEventsWithoutCopyingAndStopsWhenTold) {
   struct FirstOnly final : WatchFramer::Sink {
     bool on_event(const WatchEvent& event) override {
@@ -105,7 +122,7 @@ TEST(WatchFramer, LendsWholeEventsWithoutCopyingAndStopsWhenTold) {
     const std::string body = recorded(name);
     FirstOnly sink;
     WatchFramer framer(encoding_of(name), kNoCap);
-    framer.feed(std::string_view(body).substr(0, body.size() - 1), sink);
+    framer.feed({body.data(), body.size() - 1}, sink);
     EXPECT_EQ(sink.starts, std::vector<const void*>{body.data()});
     EXPECT_EQ(framer.held(), "");
   }
