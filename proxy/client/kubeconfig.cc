@@ -25,6 +25,19 @@ std::string text_at(const YAML::Node& map, const std::string& key) {
   return std::string(files::trim(value.Scalar()));
 }
 
+// Safe in a request line or a header.
+bool is_one_word(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char c) { return c > ' ' && c <= '~'; });
+}
+
+// Empty if `text` is not base64.
+std::string decode_base64(std::string text) {
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\n'; });
+  if (!is_one_word(text)) return {};  // yaml-cpp would read outside its table
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
+  return {bytes.begin(), bytes.end()};
+}
+
 // Where the address ends and a gateway's prefix begins.
 size_t start_of_path(std::string_view url) {
   const size_t scheme_end = url.find("://");
@@ -70,6 +83,7 @@ class Reader {
     refuse(cluster, {"proxy-url"}, "run it on a host that reaches the apiservers directly");
     const std::string url = text_at(cluster, "server");
     if (url.empty()) throw Error("the cluster has no `server`");
+    if (!is_one_word(url)) throw Error("`server` must be one word of ASCII");
     if (files::lower_case(url).starts_with("http://")) throw Error("`server` must be https://");
 
     Server server{.address = parse_server_url(url),
@@ -106,9 +120,9 @@ class Reader {
       if (data == "DATA+OMITTED" || data == "REDACTED") {
         throw Error(fmt::format("`{}` is left out; use `kubectl config view --raw`", data_key));
       }
-      const std::vector<unsigned char> bytes = YAML::DecodeBase64(data);
-      if (bytes.empty()) throw Error(fmt::format("`{}` is not base64", data_key));
-      return Pem{{bytes.begin(), bytes.end()}, data_key};
+      std::string pem = decode_base64(data);
+      if (pem.empty()) throw Error(fmt::format("`{}` is not base64", data_key));
+      return Pem{std::move(pem), data_key};
     }
     const std::string file = text_at(entry, key);
     if (file.empty()) return std::nullopt;
@@ -129,9 +143,7 @@ class Reader {
     std::string token = file.empty() ? text_at(user, "token")
                                      : std::string(files::trim(files::read_text(folder_ / file)));
     if (token == "REDACTED") throw Error("`token` is left out; use `kubectl config view --raw`");
-    if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
-      throw Error("the token must be one word of ASCII");
-    }
+    if (!is_one_word(token)) throw Error("the token must be one word of ASCII");
     return token;
   }
 

@@ -29,7 +29,8 @@ std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endp
       return "It needs a current certificate from this cluster's CA: see `kubefront certs issue`.";
     case client::Failure::kWrongName:
       return fmt::format(
-          "In terminate mode run `kubefront certs renew --san {0}`; in passthrough mode reissue "
+          "In terminate mode run `kubefront certs renew --pki DIR --san {0}`; in passthrough mode "
+          "reissue "
           "each "
           "apiserver's certificate with {0} among its SANs.",
           endpoint.host);

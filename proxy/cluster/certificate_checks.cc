@@ -1,18 +1,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "certs/expiry.h"
 #include "files/error.h"
 #include "proxy/cluster/checks.h"
 
 namespace kubefront::cluster {
 namespace {
 
-constexpr int64_t kDay = int64_t{24} * 60 * 60;
-constexpr int64_t kNotice = 30 * kDay;
-
-std::string renew_command(const config::Config& config) {
-  return fmt::format("on a control-plane node, run `kubefront certs renew --pki {}",
-                     config.pki.string());
+std::string renewal_of(const config::Config& config, const std::string& flags = {}) {
+  return fmt::format(
+      "on a control-plane node, run `kubefront certs renew --pki DIR{}` on this folder or a copy; "
+      "put a copy in place with `kubefront certs install --from DIR --pki {}`",
+      flags, config.pki.string());
 }
 
 void check_own_name(const config::Config& config, X509* certificate, Findings& findings) {
@@ -25,7 +25,7 @@ void check_own_name(const config::Config& config, X509* certificate, Findings& f
     notes.fail(
         "endpoint_name",
         fmt::format("does not name {}, only {}", host, fmt::join(tls::sans_of(certificate), ", ")),
-        fmt::format("{} --san {}`", renew_command(config), host));
+        renewal_of(config, " --san " + host));
   }
 }
 
@@ -33,17 +33,15 @@ void check_own_name(const config::Config& config, X509* certificate, Findings& f
 
 void check_dates(const Notes& notes, const tls::Window& window, const std::string& renewal) {
   const int64_t now = tls::unix_now();
-  const std::string end = tls::format_time(window.not_after);
+  const std::string message = "the certificate " + certs::describe_dates(window, now);
   if (now > window.not_after) {
-    notes.fail("expiry", "the certificate expired at " + end, renewal);
+    notes.fail("expiry", message, renewal);
   } else if (now < window.not_before) {
-    notes.fail("expiry",
-               "the certificate is not valid before " + tls::format_time(window.not_before),
-               "correct the clock here, or where the certificate was issued");
-  } else if (window.not_after - now < kNotice) {
-    notes.warn("expiry", "the certificate expires soon, at " + end, renewal);
+    notes.fail("expiry", message, "correct the clock here, or where the certificate was issued");
+  } else if (window.not_after - now < certs::kExpiryWarning.count()) {
+    notes.warn("expiry", message, renewal);
   } else {
-    notes.ok("expiry", "the certificate is valid until " + end);
+    notes.ok("expiry", message);
   }
 }
 
@@ -76,7 +74,7 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
     check_dates(Notes(findings, validity.name + ".crt"), {validity.not_before, validity.not_after},
                 validity.name.ends_with("ca")
                     ? "rotate the cluster's CA, and copy the new bundle here"
-                    : renew_command(config) + "`");
+                    : renewal_of(config));
   }
   if (pki->serving) check_own_name(config, pki->serving->chain.front().get(), findings);
   return pki;

@@ -106,12 +106,14 @@ TEST_F(KubeconfigTest, NamesWhatIsWrong) {
       {"token: t, as: alice", "does not support `as`"},
       {"client-certificate-data: DATA+OMITTED", "--raw"},
       {"client-certificate-data: '%%'", "not base64"},
+      {"client-certificate-data: QUJé", "not base64"},
       {own, "go together"},
       {own + ", client-key-data: " + other_key, "client-key-data"},
       {R"(token: "a\r\nX-Remote-User: b")", "one word"},
       {"token: [a]", "line 3: `token` must be one value"},
       {"tokenFile: absent", "absent"}};
   for (const auto& user : users) expect_error([&] { load(server_, user.first); }, user.second);
+  expect_error([&] { load(R"(server: "https://cp1/a b\r\nc")", ""); }, "one word");
   expect_error([&] { load("", ""); }, "no `server`");
   expect_error([&] { load("server: 'http://cp1'", ""); }, "must be https");
   expect_error([&] { load_kubeconfig(write("config", "kind: Pod")); }, "is it a kubeconfig?");
