@@ -11,6 +11,7 @@ include(GNUInstallDirs)
 include(cmake/CompilerOptions.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+include(cmake/StatusPage.cmake)
 
 add_executable(kubefront proxy/main.cc)
 target_link_libraries(kubefront PRIVATE kubefront_cli)

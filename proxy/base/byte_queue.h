@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+namespace kubefront {
+
+// Bytes in flight, in pooled blocks. An empty queue owns no memory. Stays on one thread.
+class ByteQueue {
+ public:
+  ByteQueue() = default;
+  ByteQueue(const ByteQueue&) = delete;
+  ByteQueue& operator=(const ByteQueue&) = delete;
+  ~ByteQueue() { clear(); }
+
+  void append(std::string_view bytes);
+  // Takes the other queue's blocks without copying them.
+  void splice(ByteQueue& other);
+  void consume(size_t count);
+  void clear() { consume(size_); }
+
+  // The first contiguous piece. The queue must not be empty.
+  std::string_view front() const { return head_->bytes(); }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+
+  template <class Visit>
+  void for_each_piece(const Visit& visit) const {
+    for (const Block* block = head_.get(); block != nullptr; block = block->next.get()) {
+      visit(block->bytes());
+    }
+  }
+
+  // What the calling thread's queues hold, by block capacity.
+  static size_t bytes_on_this_thread();
+  // Frees the pooled blocks that went unused since the last call.
+  static void trim_pool();
+
+ private:
+  struct Block;
+  class Pool;
+  struct FreeBlock {
+    void operator()(Block* block) const;
+  };
+  using BlockPtr = std::unique_ptr<Block, FreeBlock>;
+
+  // Its storage follows it in the same allocation.
+  struct Block {
+    BlockPtr next;
+    uint32_t capacity = 0;
+    uint32_t begin = 0;
+    uint32_t end = 0;
+
+    char* storage() { return reinterpret_cast<char*>(this + 1); }
+    std::string_view bytes() const {
+      return {reinterpret_cast<const char*>(this + 1) + begin, end - begin};
+    }
+  };
+
+  static Pool& pool();
+
+  BlockPtr head_;
+  Block* tail_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace kubefront

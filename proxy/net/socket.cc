@@ -1,0 +1,95 @@
+#include "proxy/net/socket.h"
+
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace kubefront::net {
+namespace {
+
+void set_option(int fd, int level, int name, int value) {
+  setsockopt(fd, level, name, &value, sizeof value);
+}
+
+Descriptor open_socket(const Address& address) {
+  return Descriptor(
+      socket(address.raw()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+}  // namespace
+
+Descriptor listen_on(const Address& address, bool ipv6_only, int& error) {
+  constexpr int kBacklog = 65535;  // the kernel caps it at net.core.somaxconn
+  Descriptor fd = open_socket(address);
+  if (fd) {
+    set_option(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address.is_ipv6()) set_option(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0);
+    if (bind(fd.get(), address.raw(), Address::kSize) == 0 && listen(fd.get(), kBacklog) == 0) {
+      return fd;
+    }
+  }
+  error = errno;
+  return {};
+}
+
+Descriptor start_connect(const Address& address, int& error) {
+  Descriptor fd = open_socket(address);
+  if (fd && (connect(fd.get(), address.raw(), Address::kSize) == 0 || errno == EINPROGRESS)) {
+    return fd;
+  }
+  error = errno;
+  return {};
+}
+
+int connect_result(int fd) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+bool is_on_this_host(const Address& address) {
+  // Connecting a datagram socket sends nothing, and picks this address only if it is ours.
+  const Descriptor probe(socket(address.raw()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return address.is_loopback() || (connect(probe.get(), address.raw(), Address::kSize) == 0 &&
+                                   Address::local_of(probe.get()).ip() == address.ip());
+}
+
+void tune(int fd, Duration keepalive) {
+  constexpr int kProbes = 3;
+  const int seconds = static_cast<int>(
+      std::clamp<int64_t>(std::chrono::ceil<std::chrono::seconds>(keepalive).count(), 1, 32767));
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, std::max(1, seconds / kProbes));
+  set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
+}
+
+bool peer_vanished(int fd, Duration silence) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
+  const bool unanswered = info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2;
+  return unanswered && std::chrono::milliseconds(info.tcpi_last_ack_recv) > silence;
+}
+
+void abort_on_close(int fd) {
+  const linger none{1, 0};
+  setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none);
+}
+
+bool would_block(int error) {
+  return error == EAGAIN || error == EINTR;
+}
+
+bool out_of_descriptors(int error) {
+  return error == EMFILE || error == ENFILE;
+}
+
+std::string describe_error(int error) {
+  return std::generic_category().message(error);
+}
+
+}  // namespace kubefront::net

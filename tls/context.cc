@@ -1,0 +1,95 @@
+#include "tls/context.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+#include "files/error.h"
+#include "tls/engine.h"
+
+namespace kubefront::tls {
+namespace {
+
+void require(bool succeeded, const std::string& step) {
+  if (succeeded) return;
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  throw Error("TLS cannot " + step + ": " + (reason != nullptr ? reason : "unknown cause"));
+}
+
+int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
+                    const unsigned char* offered, unsigned int offered_size, void* /*unused*/) {
+  unsigned char* match = nullptr;
+  if (SSL_select_next_proto(&match, chosen_size,
+                            reinterpret_cast<const unsigned char*>(kOfferBoth.data()),
+                            kOfferBoth.size(), offered, offered_size) != OPENSSL_NPN_NEGOTIATED) {
+    return SSL_TLSEXT_ERR_ALERT_FATAL;
+  }
+  *chosen = match;
+  return SSL_TLSEXT_ERR_OK;
+}
+
+}  // namespace
+
+Context::Context(const SSL_METHOD* method) : handle_(SSL_CTX_new(method)) {
+  SSL_CTX* context = handle_.get();
+  require(context != nullptr, "start");
+  require(
+      SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1 &&
+          SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") == 1 &&
+          SSL_CTX_set_ciphersuites(context,
+                                   "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
+                                   "TLS_CHACHA20_POLY1305_SHA256") == 1 &&
+          SSL_CTX_set_cipher_list(context, "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20") == 1,
+      "choose its ciphers");
+  // Kubernetes clients never resume, and issuing a ticket decodes their certificate again.
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION |
+                                   SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+}
+
+void Context::present(const KeyPair& pair) {
+  require(SSL_CTX_use_certificate(handle(), pair.chain.front().get()) == 1 &&
+              SSL_CTX_use_PrivateKey(handle(), pair.key.get()) == 1,
+          "use a certificate and its key");
+  for (size_t i = 1; i < pair.chain.size(); ++i) {
+    require(SSL_CTX_add1_chain_cert(handle(), pair.chain[i].get()) == 1,
+            "use an intermediate certificate");
+  }
+}
+
+Context Context::server(const KeyPair& serving, size_t max_chain_bytes) {
+  Context context(TLS_server_method());
+  context.present(serving);
+  SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_cert_verify_callback(
+      context.handle(), [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
+  SSL_CTX_set_max_cert_list(context.handle(), static_cast<long>(max_chain_bytes));
+  SSL_CTX_set_alpn_select_cb(context.handle(), select_protocol, nullptr);
+  return context;
+}
+
+Context Context::client(const std::vector<CertificatePtr>& anchors, const std::string& server_name,
+                        const KeyPair* credential) {
+  Context context(TLS_client_method());
+  context.server_name_ = server_name;
+  if (credential != nullptr) context.present(*credential);
+  if (anchors.empty()) return context;
+
+  for (const CertificatePtr& anchor : anchors) {
+    require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context.handle()), anchor.get()) == 1,
+            "trust a CA certificate");
+  }
+  X509_VERIFY_PARAM* rules = SSL_CTX_get0_param(context.handle());
+  X509_VERIFY_PARAM_set_flags(rules, X509_V_FLAG_PARTIAL_CHAIN);
+  X509_VERIFY_PARAM_set_hostflags(
+      rules, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  require(X509_VERIFY_PARAM_set1_ip_asc(rules, server_name.c_str()) == 1 ||
+              X509_VERIFY_PARAM_set1_host(rules, server_name.data(), server_name.size()) == 1,
+          "expect the name " + server_name);
+  SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
+  return context;
+}
+
+}  // namespace kubefront::tls

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tls/handles.h"
+#include "tls/pki.h"
+
+namespace kubefront::tls {
+
+// The settings of one side of TLS connections. Immutable, and shared between threads.
+class Context {
+ public:
+  // Asks for a client certificate, and finishes the handshake with any or none, as the apiserver
+  // does: ClientVerifier judges it afterwards. Throws Error.
+  static Context server(const KeyPair& serving, size_t max_chain_bytes);
+
+  // Verifies the server as `server_name`, unless `anchors` is empty. `credential` may be null.
+  // Throws Error.
+  static Context client(const std::vector<CertificatePtr>& anchors, const std::string& server_name,
+                        const KeyPair* credential);
+
+  SSL_CTX* handle() const { return handle_.get(); }
+  bool is_client() const { return !server_name_.empty(); }
+  const std::string& server_name() const { return server_name_; }
+
+ private:
+  explicit Context(const SSL_METHOD* method);
+  void present(const KeyPair& pair);
+
+  SslContextPtr handle_;
+  std::string server_name_;
+};
+
+}  // namespace kubefront::tls
