@@ -1,0 +1,321 @@
+#include "proxy/upstream/fleet.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "proxy/base/log.h"
+#include "proxy/upstream/prober.h"
+
+namespace kubefront::upstream {
+namespace {
+
+using observe::BackendState;
+using observe::MoveReason;
+
+constexpr size_t kRememberedChanges = 50;
+// A backend that cannot serve is checked this often, so that it is used soon after it can.
+constexpr Duration kEagerInterval = 250ms;
+// Backends that become ready within this of each other start together, and none ramps up.
+constexpr Duration kTogether = 3s;
+
+bool is_serving(BackendState state) {
+  return state == BackendState::kReady || state == BackendState::kUnready;
+}
+
+}  // namespace
+
+struct Fleet::Member final : net::Disposable {
+  Member(Fleet& fleet, const NamedAddress& found)
+      : name(found.name),
+        standing{.backend = std::make_shared<Backend>(found.address)},
+        health(fleet.environment_.config.health),
+        prober(fleet.environment_, standing.backend, [this, &fleet](const ProbeResult& result) {
+          const bool others_usable =
+              fleet.any_other(*this, [](const Member& other) { return other.standing.usable; });
+          if (result.kind == ProbeResult::Kind::kAnswered) health.note_heard();
+          health.note_probe(result, fleet.environment_.loop.now(), others_usable);
+          fleet.environment_.loop.defer(fleet.review_soon_);
+        }) {}
+
+  const std::string& address() const { return standing.backend->label(); }
+  std::string title() const { return name == address() ? name : name + " (" + address() + ")"; }
+
+  std::string name;
+  Standing standing;
+  Health health;
+  Prober prober;
+  BackendState state = BackendState::kUnknown;  // as last reviewed
+  bool set_up_fault = false;
+  int64_t since = std::time(nullptr);
+  TimePoint ready_since = kLongAgo;
+  TimePoint checked_at = kLongAgo;
+  TimePoint pinged_at = kLongAgo;
+  TimePoint heard_as_of_last_tick = kLongAgo;
+  std::optional<TimePoint> unready_alone_since;
+  bool was_away = false;  // its process has gone, or is new to us, since it was last ready
+  bool awaits_ping = false;
+  bool removed = false;
+};
+
+Fleet::Fleet(const Environment& environment, Publish publish)
+    : environment_(environment),
+      publish_(std::move(publish)),
+      ticker_(environment.loop, Callback::to<&Fleet::tick>(this)),
+      review_soon_(Callback::to<&Fleet::review>(this)),
+      last_tick_(Clock::now()) {
+  ticker_.start(0s);
+}
+
+Fleet::~Fleet() = default;
+
+template <class Test>
+bool Fleet::any_other(const Member& member, const Test& test) const {
+  return std::any_of(members_.begin(), members_.end(),
+                     [&](const auto& other) { return other.get() != &member && test(*other); });
+}
+
+void Fleet::set_backends(const std::vector<NamedAddress>& backends) {
+  for (const auto& member : members_) member->removed = true;
+  for (const NamedAddress& found : backends) {
+    const std::string address = found.address.to_string();
+    const auto known = std::find_if(members_.begin(), members_.end(), [&](const auto& member) {
+      return member->address() == address;
+    });
+    if (known != members_.end()) {
+      (*known)->removed = false;
+      (*known)->name = found.name;
+    } else {
+      Member& member = *members_.emplace_back(std::make_unique<Member>(*this, found));
+      member.was_away = any_usable();
+      member.checked_at = environment_.loop.now();
+      member.prober.check();
+    }
+  }
+  review();
+}
+
+void Fleet::set_draining(const std::string& address, bool draining) {
+  std::erase(draining_, address);
+  if (draining) draining_.push_back(address);
+  log::info(draining ? "backend drained by the operator" : "backend undrained by the operator",
+            {{"backend", address}});
+  review();
+}
+
+bool Fleet::is_draining(const Member& member) const {
+  return std::find(draining_.begin(), draining_.end(), member.address()) != draining_.end();
+}
+
+void Fleet::reconnect() {
+  for (const auto& member : members_) {
+    member->prober.hang_up();
+    member->prober.check();
+  }
+}
+
+void Fleet::tick() {
+  const config::Health& settings = environment_.config.health;
+  const Duration period = std::min({settings.ping_interval, settings.interval, 250ms});
+  const TimePoint now = environment_.loop.now();
+  // If we were stalled, we sent no PING meanwhile, and that time says nothing of any backend.
+  const Duration step = std::min(now - last_tick_, period * 5 / 4);
+  last_tick_ = now;
+  for (const auto& member : members_) {
+    listen_for_silence(*member, step);
+    const Duration interval = is_serving(member->state)
+                                  ? settings.interval
+                                  : std::min<Duration>(settings.interval, kEagerInterval);
+    if (now - member->checked_at + period / 2 >= interval) {
+      member->checked_at = now;
+      member->prober.check();
+    }
+  }
+  review();
+  ticker_.start(period);
+}
+
+void Fleet::listen_for_silence(Member& member, Duration step) {
+  const config::Health& settings = environment_.config.health;
+  const TimePoint now = environment_.loop.now();
+  const TimePoint heard = member.standing.backend->last_heard();
+  if (std::exchange(member.heard_as_of_last_tick, heard) != heard ||
+      !member.prober.expects_answers()) {
+    member.health.note_heard();
+    member.awaits_ping = false;
+  } else if (member.awaits_ping) {
+    const Health::Silence before = member.health.silence();
+    member.health.note_silence(step, any_other(member, [&](const Member& other) {
+                                 return other.standing.usable &&
+                                        now - other.standing.backend->last_heard() <
+                                            settings.ping_interval + step;
+                               }));
+    // After lost packets, a new connection recovers sooner than one that is backing off.
+    if (before < Health::Silence::kUnheard &&
+        member.health.silence() >= Health::Silence::kUnheard) {
+      member.prober.hang_up();
+    }
+  }
+  if (now - member.pinged_at + step / 2 >= settings.ping_interval) {
+    member.pinged_at = now;
+    member.awaits_ping = true;
+    member.prober.ping();
+  }
+}
+
+void Fleet::review() {
+  for (const auto& member : members_) note_state(*member);
+  drop_removed();
+  decide_who_is_usable();
+
+  Roster roster;
+  std::string_view version;
+  for (const auto& member : members_) {
+    decide_evacuation(*member);
+    roster.backends.push_back(member->standing);
+    if (!member->standing.usable || member->prober.version().empty()) continue;
+    if (!version.empty() && version != member->prober.version()) roster.versions_differ = true;
+    version = member->prober.version();
+  }
+  if (roster == published_) return;
+  if (roster.versions_differ != published_.versions_differ) {
+    log::info(roster.versions_differ ? "the apiservers differ in version"
+                                     : "the usable apiservers have one version again");
+  }
+  published_ = std::move(roster);
+  publish_(published_);
+}
+
+void Fleet::note_state(Member& member) {
+  const BackendState state = member.health.state();
+  const std::string reason = member.health.reason();
+  const bool set_up_fault = state == BackendState::kReady && member.health.probe_is_refused();
+  if (std::exchange(member.set_up_fault, set_up_fault) != set_up_fault && set_up_fault) {
+    log::error("backend refuses our probe", {{"backend", member.title()}, {"cause", reason}});
+  }
+  if (state == member.state) return;
+
+  const TimePoint now = environment_.loop.now();
+  if (state == BackendState::kReady) {
+    member.ready_since = now;
+    if (any_other(member, [&](const Member& other) {
+          return other.state == BackendState::kReady && now - other.ready_since > kTogether;
+        })) {
+      member.standing.returned_at = now;
+    }
+    if (std::exchange(member.was_away, false)) member.standing.restarted_at = now;
+  } else if (state != BackendState::kUnready && member.health.silence() == Health::Silence::kNone) {
+    member.was_away = member.was_away || member.ready_since != kLongAgo || any_usable();
+  }
+  (state == BackendState::kReady ? log::info : log::warning)("backend changed state",
+                                                             {{"backend", member.title()},
+                                                              {"from", to_string(member.state)},
+                                                              {"to", to_string(state)},
+                                                              {"cause", reason}});
+  member.since = std::time(nullptr);
+  changes_.push_back({member.since, member.title(), member.state, state, reason});
+  if (changes_.size() > kRememberedChanges) changes_.pop_front();
+  member.state = state;
+}
+
+// Removed backends serve on until their replacements have been checked.
+void Fleet::drop_removed() {
+  bool any_unchecked = false;
+  bool any_ready = false;
+  for (const auto& member : members_) {
+    if (member->removed) continue;
+    any_unchecked = any_unchecked || member->state == BackendState::kUnknown;
+    any_ready = any_ready || member->state == BackendState::kReady;
+  }
+  if (any_unchecked && !any_ready) return;
+  for (std::unique_ptr<Member>& member : members_) {
+    if (!member->removed) continue;
+    log::info("backend removed", {{"backend", member->title()}});
+    std::erase(draining_, member->address());
+    member->prober.hang_up();
+    environment_.loop.dispose(std::move(member));
+  }
+  std::erase(members_, nullptr);
+}
+
+// When etcd stalls every check fails, yet each apiserver still serves watches and cached reads.
+void Fleet::decide_who_is_usable() {
+  const bool any_ready = std::any_of(members_.begin(), members_.end(), [&](const auto& member) {
+    return member->state == BackendState::kReady && !is_draining(*member);
+  });
+  for (const auto& member : members_) {
+    member->standing.ready = member->state == BackendState::kReady;
+    member->standing.down = member->state == BackendState::kDown;
+    member->standing.usable =
+        !is_draining(*member) && (any_ready ? member->standing.ready : is_serving(member->state));
+  }
+  const bool failing_open = !any_ready && any_usable();
+  if (std::exchange(failing_open_, failing_open) == failing_open) return;
+  if (failing_open) {
+    log::error("FAILING OPEN: no backend passes its check, so those that still answer are used");
+  } else {
+    log::info("no longer failing open");
+  }
+}
+
+void Fleet::decide_evacuation(Member& member) {
+  const TimePoint now = environment_.loop.now();
+  if (member.standing.ready || !any_other(member, [](const Member& other) {
+        return other.standing.ready && other.standing.usable;
+      })) {
+    member.unready_alone_since.reset();
+  } else if (!member.unready_alone_since) {
+    member.unready_alone_since = now;
+  }
+
+  std::optional<MoveReason>& evacuate = member.standing.evacuate;
+  if (member.health.silence() == Health::Silence::kDead) {
+    evacuate = MoveReason::kConnectionLost;
+  } else if (member.health.silence() != Health::Silence::kNone) {
+    evacuate = MoveReason::kFrozen;
+  } else if (member.health.is_leaving()) {
+    evacuate = MoveReason::kStopping;
+  } else if (is_draining(member)) {
+    evacuate = MoveReason::kDrained;
+  } else if (member.unready_alone_since &&
+             now - *member.unready_alone_since >= environment_.config.health.evacuate_after) {
+    evacuate = MoveReason::kUnready;
+  } else {
+    evacuate.reset();
+  }
+}
+
+bool Fleet::all_checked() const {
+  return std::none_of(members_.begin(), members_.end(),
+                      [](const auto& member) { return member->state == BackendState::kUnknown; });
+}
+
+bool Fleet::any_usable() const {
+  return std::any_of(members_.begin(), members_.end(),
+                     [](const auto& member) { return member->standing.usable; });
+}
+
+std::string Fleet::not_ready_reason() const {
+  if (!any_usable()) return "no backend is usable";
+  const bool accepted = std::any_of(members_.begin(), members_.end(), [](const auto& member) {
+    return member->standing.usable && !member->health.rejects_our_certificate();
+  });
+  if (accepted || environment_.config.mode == config::Mode::kPassthrough) return "";
+  return "every backend rejects our front-proxy certificate; run kubefront doctor";
+}
+
+void Fleet::describe(observe::Report& report) const {
+  report.failing_open = failing_open_;
+  report.recent_changes.assign(changes_.begin(), changes_.end());
+  for (const auto& member : members_) {
+    report.backends.push_back({.name = member->name,
+                               .address = member->address(),
+                               .state = member->state,
+                               .reason = member->health.reason(),
+                               .version = member->prober.version(),
+                               .since = member->since,
+                               .usable = member->standing.usable,
+                               .draining = is_draining(*member)});
+  }
+}
+
+}  // namespace kubefront::upstream
