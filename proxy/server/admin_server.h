@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+
+#include "proxy/base/owner_set.h"
+#include "proxy/http/connection.h"
+#include "proxy/net/address.h"
+#include "proxy/observe/admin_site.h"
+
+namespace kubefront::server {
+
+// Carries the admin site over plain HTTP/1.1, on the main thread.
+class AdminServer {
+ public:
+  class Source : public observe::AdminActions {
+   public:
+    using Receive = std::function<void(const observe::Report&)>;
+    // With `stats`, calls back later, once every worker has answered.
+    virtual void make_report(bool stats, Receive receive) = 0;
+
+   protected:
+    ~Source() = default;
+  };
+
+  AdminServer(net::Loop& loop, Source& source);
+  ~AdminServer();
+
+  void serve(Descriptor socket, const net::Address& peer, bool metrics_listener);
+  // Closes each connection after its next response, or soon if it is idle.
+  void drain();
+
+ private:
+  class Visitor;
+
+  void tick();
+
+  net::Loop& loop_;
+  Source& source_;
+  observe::AdminSite site_;
+  OwnerSet<Visitor> visitors_;
+  net::Timer ticker_;
+  TimePoint next_sample_ = kLongAgo;
+};
+
+}  // namespace kubefront::server

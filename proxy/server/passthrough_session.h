@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/net/relay.h"
+#include "proxy/server/session.h"
+
+namespace kubefront::server {
+
+// A client whose TLS goes to a backend untouched. It cannot be moved, only closed.
+class PassthroughSession final : public Session, private upstream::Claim, private exchange::Paced {
+ public:
+  PassthroughSession(Host& host, Descriptor client, TicketPtr ticket);
+
+  // Closes if no backend is left.
+  void dial_next();
+
+  void check_deadlines() override;
+  int fd() const override { return client_.get(); }
+  void close() override;
+
+ private:
+  void on_dial_over();
+  void on_dial_failed(int error);
+  void on_eviction(observe::MoveReason reason) override;
+  void on_turn() override;
+  bool may_close_now() const;
+
+  Host& host_;
+  exchange::Context& context_;
+  TicketPtr ticket_;
+  Descriptor client_;
+  Descriptor backend_;
+  std::optional<net::Readiness> dialing_;
+  std::optional<net::Relay> relay_;
+  uint64_t tried_ = 0;
+  TimePoint dialed_at_;
+  std::optional<TimePoint> evicted_since_;
+};
+
+}  // namespace kubefront::server

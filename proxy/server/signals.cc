@@ -1,0 +1,40 @@
+#include "proxy/server/signals.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "files/error.h"
+
+namespace kubefront::server {
+namespace {
+
+Descriptor block_and_open() {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR2}) sigaddset(&set, number);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  Descriptor source(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!source) throw Error("cannot watch for signals; raise the descriptor limit");
+  return source;
+}
+
+}  // namespace
+
+Signals::Signals(net::Loop& loop, std::function<void(int)> handle)
+    : source_(block_and_open()),
+      readable_(loop, source_.get(), net::Readiness::For::kReading,
+                Callback::to<&Signals::on_readable>(this)),
+      handle_(std::move(handle)) {
+  readable_.enable(true);
+}
+
+void Signals::on_readable() {
+  signalfd_siginfo info{};
+  if (read(source_.get(), &info, sizeof info) == sizeof info)
+    handle_(static_cast<int>(info.ssi_signo));
+}
+
+}  // namespace kubefront::server
