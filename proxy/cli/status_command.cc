@@ -112,7 +112,7 @@ Command status_command() {
           .description =
               "Shows each backend's state and load, recent failovers, the busiest users and\n"
               "certificate expiry. Exits with 1 if the proxy is not ready or does not answer.",
-          .examples = {"kubefront status", "kubefront status --admin 127.0.0.1:9444 -o json"},
+          .examples = {"kubefront status", "kubefront status --admin 127.0.0.1:19443 -o json"},
           .options = {AdminClient::option(), output_option()},
           .run = show_status};
 }
