@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from support.backend import Backend, Handler
+from support.backend import ETCD_FAILED, READY, Backend, Handler
 from support.calls import Call
 from support.clients import PROTOCOLS, Client, connect
 from support.message import PATIENCE
@@ -41,19 +41,24 @@ PAIRINGS = [Pairing(*pair) for pair in itertools.product(PROTOCOLS, PROTOCOLS)]
 class Rig:
     """Leaving its `with` block closes every client, and asserts that kubefront ends well.
 
-    `dead` backends do not listen at first. `options` go to `Proxy`.
+    The last `dead` backends do not listen at first, or the last `standby` ones are unready until
+    `admit`, which keeps the first requests off them. `options` go to `Proxy`.
     """
 
     def __init__(self, parent: Path, config: Mapping[str, Any] | None = None, *, backends: int = 2,
-                 dead: int = 0, **options: Any) -> None:
+                 dead: int = 0, standby: int = 0, **options: Any) -> None:
         self.pki = Pki(Path(tempfile.mkdtemp(prefix="pki-", dir=parent)))
         self.alice = self.pki.ca.client("alice", ["developers"])
         self.backends = [Backend(self.pki) for _ in range(backends)]
         for backend in self.backends[backends - dead:]:
             backend.kill()
-        self._alive = self.backends[:backends - dead]
-        settings = {"backends": [backend.address for backend in self.backends], "workers": 1,
-                    "pki": self.pki.folder, **(config or {})}
+        self._standby = self.backends[backends - standby:]
+        for backend in self._standby:
+            backend.health["/readyz"] = ETCD_FAILED
+        self._alive = self.backends[:backends - dead - standby]
+        settings: dict[str, Any] = {
+            "backends": [backend.address for backend in self.backends], "workers": 1,
+            "pki": self.pki.folder, **(config or {})}
         settings["health"] = {**HEALTH, **settings.get("health", {})}
         self.proxy = Proxy(parent, settings, ready=False, **options)
         self._clients: list[Client] = []
@@ -65,11 +70,17 @@ class Rig:
             stack.enter_context(self.proxy)
             stack.callback(self.close_clients)
             self.wait_state("ready", *self._alive)
+            self.wait_state("unready", *self._standby)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
+
+    def admit(self, backend: Backend) -> None:
+        backend.health["/readyz"] = READY
+        backend.start()
+        self.wait_state("ready", backend)
 
     def connect(self, protocol: str = "h2", **options: Any) -> Client:
         """As alice, unless `certificate` says otherwise."""
