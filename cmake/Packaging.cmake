@@ -1,6 +1,5 @@
 # What `cmake --install` puts beside the program, all below the prefix, and the two packages that
 # `cpack` makes of it.
-include(${CMAKE_CURRENT_LIST_DIR}/StatusPage.cmake)
 
 # The man page and the completions come from the table of commands, so they cannot go stale.
 add_executable(kubefront_manual
