@@ -148,7 +148,8 @@ class Call {
     // As in Go, any certificate in the bundle is an anchor, self-signed or not.
     X509_STORE_CTX_set_flags(peer, X509_V_FLAG_PARTIAL_CHAIN);
     if (X509_verify_cert(peer) != 1) {
-      fail(Failure::kUntrusted, X509_verify_cert_error_string(X509_STORE_CTX_get_error(peer)));
+      const std::string cause = X509_verify_cert_error_string(X509_STORE_CTX_get_error(peer));
+      fail(Failure::kUntrusted, server_.cas ? cause : cause + " (no certificate-authority is set)");
     } else if (!tls::names_host(X509_STORE_CTX_get0_cert(peer), name())) {
       fail(Failure::kWrongName, "the certificate does not name " + name());
     }
