@@ -159,6 +159,7 @@ std::string edit(const std::string& text, const YamlPath& path,
     if (!child) break;
     original.reset(*child);
   }
+  if (!text.ends_with('\n')) result.pop_back();
   if (!reads_as(result, wanted.front())) throw Error(kTooUnusual);
   return result;
 }

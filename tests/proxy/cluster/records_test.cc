@@ -24,7 +24,7 @@ std::string adopt_kubeconfig(const std::string& text) {
 TEST(EndpointRecords, AddsWhatIsMissing) {
   for (const std::string api_server :
        {"apiServer: {}\n", "apiServer:\n", "apiServer:\n  certSANs: []\n"}) {
-    EXPECT_EQ(adopt_configuration(api_server + "kind: ClusterConfiguration"),
+    EXPECT_EQ(adopt_configuration(api_server + "kind: ClusterConfiguration\n"),
               "apiServer:\n  certSANs:\n  - api.example.com\nkind: ClusterConfiguration\n"
               "controlPlaneEndpoint: api.example.com:6443\n");
   }
@@ -55,7 +55,7 @@ controlPlaneEndpoint: api.example.com:6443
 }
 
 TEST(EndpointRecords, StringsStayStringsWhenFlowStyleIsRewritten) {
-  EXPECT_EQ(adopt_configuration("{apiServer: {extraArgs: [{name: a, value: 'true'}], n: 1}}",
+  EXPECT_EQ(adopt_configuration("{apiServer: {extraArgs: [{name: a, value: 'true'}], n: 1}}\n",
                                 {"fd00::1", 443}),
             R"(apiServer:
   extraArgs:
