@@ -1,0 +1,163 @@
+"""Runs the commands of the two kubeadm guides, on the files in examples/.
+
+Each host has a network namespace, and a folder that stands for its root. Python stands in for the
+commands that need a whole machine; `kubeadm init` and `join` become their phases.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+
+from support import netns
+from support.cluster import Cluster
+from support.kubeadm import Kubeadm
+from support.process import SOURCE_DIR, program, run
+from support.proxy import Proxy, binary
+from support.wait import wait_for
+
+LB = "192.0.2.10"
+ENDPOINT = f"{LB}:6443"
+NODES = {"cp1": "192.0.2.11", "cp2": "192.0.2.12", "cp3": "192.0.2.13", "workers": "192.0.2.21"}
+
+
+class Hosts:
+    def __init__(self, root, stack):
+        self._root, self._stack = root, stack
+        lb = stack.enter_context(netns.isolated(LB))
+        self._networks = {"lb": lb}
+        for name, address in NODES.items():
+            node = self._networks[name] = stack.enter_context(netns.Namespace())
+            cable = lb.connect(f"{LB}/32", node, f"{address}/32")
+            lb.ip(f"route add {address} dev {cable}")
+            node.ip(f"route add default dev {cable}")
+        for name in self._networks:
+            for folder in "root", "etc/kubefront", "etc/kubernetes":
+                self.path(name, f"/{folder}").mkdir(parents=True)
+        self.outputs = []
+
+    def path(self, host, path):
+        return self._root / host / os.path.join("/root", path).lstrip("/")
+
+    def follow(self, guide, after_each=None):
+        shutil.copytree(SOURCE_DIR / "examples" / guide, self.path("cp1", "."), dirs_exist_ok=True)
+        text = (SOURCE_DIR / "docs" / f"{guide}.md").read_text()
+        for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
+            where, *commands = block.splitlines()
+            for host in where.removeprefix("# on ").split(", "):
+                for command in commands:
+                    self._run(host, command)
+                    if after_each:
+                        after_each(command)
+
+    def _run(self, host, command):
+        name, *arguments = shlex.split(command)
+        if name in ("scp", "chown", "systemctl", "kubeadm"):
+            getattr(self, f"_{name}")(host, *arguments)
+            return
+        assert name in ("kubefront", "kubectl", "sed", "mv"), f"nothing stands in for {name}"
+        executable = {"kubefront": binary(), "kubectl": program("kubectl")}.get(name, name)
+        home = self.path(host, ".")
+        with self._networks[host].entered():
+            done = run([executable, *[self._on(host, each) for each in arguments]], cwd=home,
+                       env={**os.environ, "HOME": str(home)})
+        self.outputs.append(done.stdout)
+
+    def _on(self, host, text):
+        return text.replace("/etc/", f"{self._root / host}/etc/")
+
+    def _scp(self, host, _, *paths):
+        target = self.path(*paths[-1].split(":"))
+        run(["cp", "-rL", *[self.path(host, path) for path in paths[:-1]], target])
+        config = target / "kubefront.yaml"
+        config.write_text(self._on("lb", config.read_text()))
+
+    def _chown(self, host, _, owner, path):
+        assert owner == "kubefront:" and self.path(host, path).is_dir()
+
+    def _systemctl(self, host, *arguments):
+        if arguments == ("restart", "kubelet"):
+            self._run(host, "kubectl --kubeconfig /etc/kubernetes/kubelet.conf auth whoami")
+            return
+        assert (host, *arguments) == ("lb", "enable", "--now", "kubefront")
+        path = self.path(host, "/etc/kubefront/kubefront.yaml")
+        self.proxy = self._stack.enter_context(Proxy(
+            self._root, {**yaml.safe_load(path.read_text()), "admin": "127.0.0.1:9443"},
+            ready=hasattr(self, "cluster")))
+
+    def _kubeadm(self, host, verb, *arguments):
+        if verb == "init":
+            assert arguments == ("--config", "kubeadm.yaml", "--upload-certs")
+            config = self.path(host, arguments[1])
+            run([program("kubeadm"), "config", "validate", "--config", config])
+            _, configuration = yaml.safe_load_all(config.read_text())
+            self.found(configuration, ["cp1", "cp2", "cp3"])
+            return
+        assert verb == "join"
+        known = run([program("kubeadm"), "join", "--help"]).stdout.split()
+        assert all(each in known for each in arguments if each.startswith("--"))
+        with self._networks[host].entered():
+            assert (self.kubeadm.download_certs(arguments[0], NODES[host]) / "ca.key").exists()
+        self._start_apiserver(list(NODES).index(host))
+
+    def found(self, configuration, hosts):
+        """What `kubeadm init` does on cp1."""
+        folder = self.path("cp1", "/etc/kubernetes")
+        self.cluster = self._stack.enter_context(Cluster(
+            folder, [f"{NODES[host]}:6443" for host in hosts], endpoint=ENDPOINT, start=False,
+            kubeadm=configuration, namespaces=[self._networks[host] for host in hosts],
+            etcd_host=LB))
+        self._start_apiserver(0)
+        shutil.copy(folder / "super-admin.conf", folder / "admin.conf")
+        self.kubeadm = Kubeadm(self.cluster)
+        with self._networks["cp1"].entered():
+            self.kubeadm.init()
+            manager = self._stack.enter_context(self.kubeadm.controller_manager())
+        manager.wait_for(self.kubeadm.signature, "cluster-info to be signed")
+
+    def _start_apiserver(self, n):
+        self.cluster.apiservers[n].start()
+        if hasattr(self, "proxy"):
+            self.proxy.wait_state("ready", self.cluster.addresses[n])
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield Hosts(tmp_path, stack)
+
+
+def test_a_new_cluster(hosts):
+    hosts.follow("new-cluster")
+    *_, doctor, status, whoami = hosts.outputs
+    assert doctor.endswith("Healthy: 0 errors, 0 warnings\n")
+    assert all(address in status for address in hosts.cluster.addresses)
+    assert "kubernetes-super-admin" in whoami
+
+
+def test_an_existing_cluster(hosts):
+    hosts.found({"controlPlaneEndpoint": ""}, ["cp1"])
+    kubelet = run([program("kubeadm"), "kubeconfig", "user", "--client-name=system:node:worker",
+                   "--org=system:nodes", "--config", hosts.cluster.kubeadm_config]).stdout
+    hosts.path("workers", "/etc/kubernetes/kubelet.conf").write_text(kubelet)
+    first_signature = hosts.kubeadm.signature()
+    checked = []
+
+    def before_going_back(command):
+        if command != "systemctl restart kubelet":
+            return
+        assert ENDPOINT in hosts.path("workers", "/etc/kubernetes/kubelet.conf").read_text()
+        assert "system:node:worker" in hosts.outputs[-1]
+        run([binary(), "doctor", "--config", hosts.proxy.config_path, "--kubeconfig",
+             hosts.path("cp1", "/etc/kubernetes/admin.conf")])
+        wait_for(lambda: hosts.kubeadm.signature() != first_signature, "a new signature")
+        checked.append(hosts.kubeadm.download_certs(ENDPOINT, LB))
+
+    hosts.follow("existing-cluster", before_going_back)
+    assert (checked[0] / "ca.key").exists()
+    info = hosts.cluster.api("GET", "/api/v1/namespaces/kube-public/configmaps/cluster-info")
+    assert f"server: https://{NODES['cp1']}:6443" in info["data"]["kubeconfig"]
