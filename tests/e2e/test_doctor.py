@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from support import netns
+from support.backend import Backend
 from support.cluster import Cluster
 from support.kubeadm import Kubeadm
 from support.kubectl import Login
@@ -215,6 +216,26 @@ def test_other_client_cas(doctor):
     doctor.pki.trust_clients_of(authority("retired"))
     assert any("the apiservers admit clients of CN=kubernetes" in each["message"]
                for each in doctor.findings(*doctor.admin))
+
+
+def test_other_versions_and_other_servers(cluster, doctor):
+    """Scripted, since the tests have only one release of Kubernetes."""
+    def old_apiserver(call):
+        if call.path.endswith("/selfsubjectreviews"):
+            call.respond(403, b'{"message": "User \\"kubefront:doctor\\" cannot create it"}')
+        else:
+            other.answer_probe(call)
+
+    unknown = ("warning", "one_cluster", "backends", "not all of them say")
+    with Backend(doctor.pki) as other:
+        other.version = f"v1.{int(cluster.version.split('.')[1]) - 1}.0"
+        other.probe_handler = old_apiserver
+        expect(doctor.problems(backends=[FIRST, other.address]), unknown,
+               ("warning", "version_skew", "backends", other.version))
+        other.probe_handler = lambda call: call.respond(200, b"<html>")
+        expect(doctor.problems(backends=[other.address]),
+               ("error", "version", other.address, "is that an apiserver?"),
+               ("warning", "front_proxy", other.address, "does not say which user"))
 
 
 def test_a_stray_apiserver(cluster, doctor, tmp_path):
