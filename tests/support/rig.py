@@ -82,6 +82,13 @@ class Rig:
         backend.start()
         self.wait_state("ready", backend)
 
+    def renew_certificates(self) -> None:
+        """Returns once kubefront has found them, so that this is not taken for a later reload."""
+        self.pki.renew()
+        self.wait(lambda: any(connection.certificate == self.pki.front_proxy.certificate
+                              for backend in self.backends for connection in backend.connections),
+                  "the new certificates to be used")
+
     def connect(self, protocol: str = "h2", **options: Any) -> Client:
         """As alice, unless `certificate` says otherwise."""
         options.setdefault("certificate", self.alice)
