@@ -54,10 +54,14 @@ def is_busy() -> bool:
     def ticks() -> list[int]:
         return [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
 
-    before = ticks()
-    time.sleep(0.3)
-    spent = [now - then for now, then in zip(ticks(), before)]
-    return spent[3] + spent[4] < 0.8 * sum(spent)
+    # Several looks, because the kernel may still be freeing the last row's sockets.
+    for _ in range(4):
+        before = ticks()
+        time.sleep(0.3)
+        spent = [now - then for now, then in zip(ticks(), before)]
+        if spent[3] + spent[4] >= 0.8 * sum(spent):
+            return False
+    return True
 
 
 def describe(kubefront: Path) -> dict[str, Any]:

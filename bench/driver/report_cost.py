@@ -40,10 +40,14 @@ class Comparison:
         return figure(self.medians[name]) + spread
 
     def cells(self) -> list[str]:
-        row, ratio, peer = self.row, self.ratio, NAMES.get(self.best_peer or "")
-        return [row.work, f"{row.measure.title}, {row.measure.unit}", *map(self.cell, NAMES),
-                "" if ratio is None else f"**{ratio:.2f}×** {peer}",
-                f"≤ {row.target}×" + ("" if ratio is None else f": {verdict(ratio <= row.target)}")]
+        row, ratio, peer = self.row, self.ratio, self.best_peer
+        known = [row.work, f"{row.measure.title}, {row.measure.unit}", *map(self.cell, NAMES)]
+        if ratio is None or peer is None:
+            return [*known, "", f"≤ {row.target}×"]
+        met = ratio <= row.target
+        digits = 2 if met or round(ratio, 2) > row.target else 3
+        return [*known, f"**{ratio:.{digits}f}×** {NAMES[peer]}",
+                f"≤ {row.target}×: {verdict(met)}"]
 
 
 def comparisons(results: Mapping[str, Any]) -> list[Comparison]:

@@ -28,7 +28,7 @@ def test_the_best_peer_is_the_one_with_the_lowest_median():
 
 
 def test_a_ratio_that_only_rounds_to_its_target_misses_it():
-    assert "**0.80×** HAProxy | ≤ 0.8×: **missed**" in report_cost.table(h2_row([16.05]))
+    assert "**0.803×** HAProxy | ≤ 0.8×: **missed**" in report_cost.table(h2_row([16.06]))
 
 
 def test_a_section_without_results_loses_its_old_figures():
