@@ -221,7 +221,12 @@ void write_h1_head(const Head& head, const Head* more, Framing framing, std::str
                    ByteQueue& out) {
   fmt::basic_memory_buffer<char, 2048> text;
   const auto put = [&](auto... pieces) { (text.append(std::string_view(pieces)), ...); };
-  const auto put_field = [&](const Field& field) { put(field.name, ": ", field.value, "\r\n"); };
+  // HTTP/2 may split a cookie into fields, and HTTP/1.1 may not (RFC 9113, 8.2.3).
+  std::string cookies;
+  const auto put_field = [&](const Field& field) {
+    if (field.known != Name::kCookie) return put(field.name, ": ", field.value, "\r\n");
+    cookies.append(cookies.empty() ? "" : "; ").append(field.value);
+  };
   if (head.status == 0) {
     put(head.method(), " ", head.target(), " HTTP/1.1\r\nhost: ", head.authority(), "\r\n");
   } else {
@@ -231,6 +236,7 @@ void write_h1_head(const Head& head, const Head* more, Framing framing, std::str
   }
   head.for_each(put_field);
   if (more != nullptr) more->for_each(put_field);
+  if (!cookies.empty()) put("cookie: ", cookies, "\r\n");
   if (framing == Framing::kChunked) {
     put("transfer-encoding: chunked\r\n");
   } else if (framing == Framing::kLength || (head.content_length && head.status != 204)) {

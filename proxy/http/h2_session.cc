@@ -18,6 +18,10 @@ const nghttp2_option* options() {
     nghttp2_option_set_no_auto_window_update(made, 1);
     nghttp2_option_set_no_closed_streams(made, 1);
     nghttp2_option_set_max_deflate_dynamic_table_size(made, 0);
+    // Otherwise nghttp2 would skip frames of unknown types without our counting them.
+    for (unsigned type = NGHTTP2_CONTINUATION + 1; type <= UINT8_MAX; ++type) {
+      nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
+    }
     // H2Server has limits of its own for these, with settings and counters.
 #ifdef KUBEFRONT_NGHTTP2_LIMITS_CONTINUATIONS
     nghttp2_option_set_max_continuations(made, 1U << 16);
@@ -92,6 +96,11 @@ struct H2Session::Callbacks {
     });
   }
 
+  static int extension(nghttp2_session* /*session*/, void** /*payload*/,
+                       const nghttp2_frame_hd* /*header*/, void* /*user*/) {
+    return NGHTTP2_ERR_CANCEL;
+  }
+
   static int data(nghttp2_session* session, uint8_t /*flags*/, int32_t id, const uint8_t* bytes,
                   size_t size, void* user) {
     return run(user, [&](H2Session& self) {
@@ -152,6 +161,7 @@ struct H2Session::Callbacks {
       nghttp2_session_callbacks_set_on_invalid_header_callback(made, invalid_field);
       nghttp2_session_callbacks_set_on_frame_recv_callback(made, frame);
       nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(made, invalid_frame);
+      nghttp2_session_callbacks_set_unpack_extension_callback(made, extension);
       nghttp2_session_callbacks_set_on_data_chunk_recv_callback(made, data);
       nghttp2_session_callbacks_set_on_stream_close_callback(made, stream_closed);
       nghttp2_session_callbacks_set_before_frame_send_callback(made, before_send);

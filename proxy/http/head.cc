@@ -7,7 +7,7 @@
 namespace kubefront::http {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, Name>, 17> kKnownNames{{
+constexpr std::array<std::pair<std::string_view, Name>, 18> kKnownNames{{
     {"accept", Name::kAccept},
     {"accept-encoding", Name::kAcceptEncoding},
     {"audit-id", Name::kAuditId},
@@ -16,6 +16,7 @@ constexpr std::array<std::pair<std::string_view, Name>, 17> kKnownNames{{
     {"content-encoding", Name::kContentEncoding},
     {"content-length", Name::kContentLength},
     {"content-type", Name::kContentType},
+    {"cookie", Name::kCookie},
     {"expect", Name::kExpect},
     {"host", Name::kHost},
     {"keep-alive", Name::kHopByHop},

@@ -20,6 +20,7 @@ enum class Name : uint8_t {
   kContentEncoding,
   kContentLength,
   kContentType,
+  kCookie,
   kExpect,
   kHopByHop,
   kHost,

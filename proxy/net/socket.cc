@@ -20,18 +20,27 @@ Descriptor open_socket(const Address& address) {
 
 }  // namespace
 
-Descriptor listen_on(const Address& address, bool ipv6_only, int& error) {
+Descriptor listen_on(const Address& address, bool ipv6_only, const std::vector<int>& beside,
+                     int& error) {
   constexpr int kBacklog = 65535;  // the kernel caps it at net.core.somaxconn
   Descriptor fd = open_socket(address);
-  if (fd) {
-    set_option(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-    if (address.is_ipv6()) set_option(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0);
-    if (bind(fd.get(), address.raw(), Address::kSize) == 0 && listen(fd.get(), kBacklog) == 0) {
-      return fd;
-    }
+  if (!fd) {
+    error = errno;
+    return fd;
   }
+  set_option(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (address.is_ipv6()) set_option(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0);
+  // Only for the moment: a second process must still find the port taken.
+  const auto share_port = [&](int shared) {
+    for (const int other : beside) set_option(other, SOL_SOCKET, SO_REUSEPORT, shared);
+    if (!beside.empty()) set_option(fd.get(), SOL_SOCKET, SO_REUSEPORT, shared);
+  };
+  share_port(1);
+  const bool listens =
+      bind(fd.get(), address.raw(), Address::kSize) == 0 && listen(fd.get(), kBacklog) == 0;
   error = errno;
-  return {};
+  share_port(0);
+  return listens ? std::move(fd) : Descriptor();
 }
 
 Descriptor start_connect(const Address& address, int& error) {

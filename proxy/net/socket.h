@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "proxy/base/clock.h"
 #include "proxy/base/descriptor.h"
@@ -9,7 +10,9 @@
 // Non-blocking TCP sockets. On failure the descriptor is empty and `error` holds errno.
 namespace kubefront::net {
 
-Descriptor listen_on(const Address& address, bool ipv6_only, int& error);
+// `beside` are sockets of ours on the same port, whose address may overlap this one.
+Descriptor listen_on(const Address& address, bool ipv6_only, const std::vector<int>& beside,
+                     int& error);
 
 // The connection completes later; until then, sending would block.
 Descriptor start_connect(const Address& address, int& error);

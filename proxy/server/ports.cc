@@ -97,8 +97,18 @@ Descriptor Ports::open(const config::Config& config, const net::Address& address
       std::any_of(config.listen.begin(), config.listen.end(), [&](const auto& other) {
         return other.port == address.port() && !net::Address(other).is_ipv6();
       });
+  // As when `listen` goes from 127.0.0.1 to 0.0.0.0: the old socket stays until the new one is up.
+  std::vector<int> replaced;
+  for (const std::unique_ptr<Port>& port : ports_) {
+    if (port->role == role && port->address.port() == address.port())
+      replaced.push_back(port->listener.fd());
+  }
+  for (const Descriptor& socket : inherited_) {
+    if (socket && net::Address::local_of(socket.get()).port() == address.port())
+      replaced.push_back(socket.get());
+  }
   int error = 0;
-  Descriptor socket = net::listen_on(address, ipv6_only, error);
+  Descriptor socket = net::listen_on(address, ipv6_only, replaced, error);
   if (!socket) {
     throw Error(fmt::format("cannot listen on {}: {}. {}.", address.to_string(),
                             net::describe_error(error), advice(address, role, error)));

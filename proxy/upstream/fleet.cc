@@ -192,6 +192,9 @@ void Fleet::note_state(Member& member) {
   if (std::exchange(member.set_up_fault, set_up_fault) != set_up_fault && set_up_fault) {
     log::error("backend refuses our probe", {{"backend", member.title()}, {"cause", reason}});
   }
+  const bool is_away = !is_serving(state) && state != BackendState::kUnknown &&
+                       member.health.silence() == Health::Silence::kNone;
+  if (is_away && (member.ready_since != kLongAgo || any_usable())) member.was_away = true;
   if (state == member.state) return;
 
   const TimePoint now = environment_.loop.now();
@@ -203,8 +206,6 @@ void Fleet::note_state(Member& member) {
       member.standing.returned_at = now;
     }
     if (std::exchange(member.was_away, false)) member.standing.restarted_at = now;
-  } else if (state != BackendState::kUnready && member.health.silence() == Health::Silence::kNone) {
-    member.was_away = member.was_away || member.ready_since != kLongAgo || any_usable();
   }
   (state == BackendState::kReady ? log::info : log::warning)("backend changed state",
                                                              {{"backend", member.title()},

@@ -49,7 +49,10 @@ void Link::on_end_of_input(bool /*clean*/) {
 
 void Link::on_error(int error, std::string_view reason) {
   error_ = error;
-  close(error == 0 ? "TLS: " + std::string(reason) : std::string(reason));
+  if (error != 0) return close(reason);
+  if (!reason.ends_with("mismatch")) return close("TLS: " + std::string(reason));
+  close("TLS: its certificate does not name " + environment_.config.backend_server_name +
+        " (backend_server_name)");
 }
 
 void Link::on_capacity() {
