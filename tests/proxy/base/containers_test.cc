@@ -1,0 +1,76 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+#include <string>
+
+#include "proxy/base/byte_queue.h"
+#include "proxy/base/owner_set.h"
+#include "proxy/base/token_bucket.h"
+
+namespace kubefront {
+namespace {
+
+std::string content(const ByteQueue& queue) {
+  std::string all;
+  queue.for_each_piece([&](std::string_view piece) { all.append(piece); });
+  return all;
+}
+
+TEST(ByteQueue, BehavesLikeAStringAndHoldsNothingWhenEmpty) {
+  std::mt19937 random(7);
+  ByteQueue queue;
+  std::string model;
+  for (int step = 0; step < 2000; ++step) {
+    const std::string bytes(random() % (step % 9 == 0 ? 40000 : 900), static_cast<char>(step));
+    if (step % 3 == 0) {
+      const size_t count = random() % (model.size() + 1);
+      queue.consume(count);
+      model.erase(0, count);
+    } else if (step % 3 == 1) {
+      queue.append(bytes);
+      model += bytes;
+    } else {
+      ByteQueue other;
+      other.append(bytes);
+      queue.splice(other);
+      model += bytes;
+      ASSERT_TRUE(other.empty());
+    }
+    ASSERT_EQ(queue.size(), model.size());
+    ASSERT_EQ(content(queue), model);
+  }
+  queue.clear();
+  EXPECT_EQ(ByteQueue::bytes_on_this_thread(), 0U);
+}
+
+TEST(OwnerSet, AVisitMissesNobodyWhileMembersLeave) {
+  struct Member : SetMember {
+    int number = 0;
+  };
+  OwnerSet<Member> members;
+  for (int number = 0; number < 20; ++number)
+    members.add(std::make_unique<Member>()).number = number;
+  std::set<int> seen;
+  members.visit_each([&](Member& member) {
+    seen.insert(member.number);
+    if (member.number % 2 == 0) members.take(member);
+  });
+  EXPECT_EQ(seen.size(), 20U);
+  EXPECT_EQ(members.size(), 10U);
+}
+
+TEST(TokenBucket, AllowsABurstAndThenItsRate) {
+  TokenBucket bucket;
+  const auto take_all = [&](TimePoint now) {
+    int taken = 0;
+    while (bucket.take(now, 10, 30)) ++taken;
+    return taken;
+  };
+  EXPECT_EQ(take_all(TimePoint{}), 30);
+  EXPECT_EQ(take_all(TimePoint{} + 500ms), 5);
+  EXPECT_EQ(take_all(TimePoint{} + 1h), 30);
+}
+
+}  // namespace
+}  // namespace kubefront
