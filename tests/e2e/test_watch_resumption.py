@@ -134,6 +134,11 @@ def test_kubectl_get_watch_lives_through_a_rolling_restart(cluster):
     def printed(kubectl):
         return re.findall(r"^(?!EVENT)(\S+) +(\S+)", kubectl.log(), re.MULTILINE)
 
+    def versions_asked_by_quiet_watch():
+        uris = [event["requestURI"] for event in cluster.audit_events()]
+        return map(int, re.findall(rf"{quiet.namespace}/secrets\S*\bresourceVersion=(\d+)",
+                                   " ".join(uris)))
+
     with front(cluster) as proxy:
         proxy.wait_state("ready")
         kubectl = cluster.kubectl(proxy.address)
@@ -141,11 +146,18 @@ def test_kubectl_get_watch_lives_through_a_rolling_restart(cluster):
         with (kubectl.start(*command, busy.namespace, "configmaps") as busy_watch,
               kubectl.start(*command, quiet.namespace, "secrets") as quiet_watch):
             wait_for(lambda: sum(proxy.each_backend("open_watches")) == 2, "both watches")
+            history_starts = []
             for n, apiserver in enumerate(cluster.apiservers):
+                if n == 2:
+                    # etcd reports progress every 5 s, and we restart faster than any operator.
+                    wait_for(lambda: max(versions_asked_by_quiet_watch()) >= history_starts[0],
+                             "a bookmark that a restarted apiserver can serve", interval=0.5)
                 busy.apiserver = cluster.apiservers[n - 1]
                 apiserver.terminate()
                 busy.churn(3)
                 apiserver.start()
+                now = apiserver.api("GET", busy.path)["metadata"]["resourceVersion"]
+                history_starts.append(int(now))
                 proxy.wait_state("ready")
                 busy.churn(3)
             cluster.api("POST", f"/api/v1/namespaces/{quiet.namespace}/secrets",
