@@ -44,7 +44,8 @@ Context::Context(const SSL_METHOD* method) : handle_(SSL_CTX_new(method)) {
   // Kubernetes clients never resume, and issuing a ticket decodes their certificate again.
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION |
                                    SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
-  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_num_tickets(context, 0);  // RecordLayer relies on this, too
+  SSL_CTX_set_keylog_callback(context, Engine::note_secret);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
 }

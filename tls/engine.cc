@@ -2,7 +2,9 @@
 
 #include <openssl/err.h>
 
+#include <charconv>
 #include <string>
+#include <utility>
 
 namespace kubefront::tls {
 namespace {
@@ -10,6 +12,19 @@ namespace {
 std::string& gathered() {
   thread_local std::string plaintext;
   return plaintext;
+}
+
+std::vector<CertificatePtr> presented_to(const SSL* server) {
+  std::vector<CertificatePtr> chain;
+  CertificatePtr leaf(SSL_get1_peer_certificate(server));
+  if (!leaf) return chain;
+  chain.push_back(std::move(leaf));
+  const STACK_OF(X509)* rest = SSL_get_peer_cert_chain(server);
+  for (int i = 0; i < sk_X509_num(rest); ++i) {
+    X509_up_ref(sk_X509_value(rest, i));
+    chain.emplace_back(sk_X509_value(rest, i));
+  }
+  return chain;
 }
 
 }  // namespace
@@ -42,6 +57,7 @@ Engine::Engine(const Context& context, std::string_view offer) : ssl_(SSL_new(co
   BioPtr bio(BIO_new(memory_method()));
   if (!ssl_ || !bio) throw std::bad_alloc();
   BIO_set_data(bio.get(), this);
+  SSL_set_app_data(ssl_.get(), this);
   BIO* both_ways = bio.release();
   SSL_set_bio(ssl_.get(), both_ways, both_ways);
   if (context.is_client()) {
@@ -60,12 +76,12 @@ std::string_view Engine::receive(std::string_view wire, std::span<char> room, Wi
   if (state_ == State::kHandshaking) {
     ERR_clear_error();
     const int result = SSL_do_handshake(ssl_.get());
-    if (result == 1) {
-      state_ = State::kOpen;
-      handshake_done_ = true;
-    } else {
-      note_result(result);
-    }
+    result == 1 ? finish_handshake() : note_result(result);
+  }
+  if (records_) {
+    const std::string_view plaintext = records_->receive(input_, room, out);
+    note_record_status();
+    return plaintext;
   }
   size_t filled = 0;
   while (state_ == State::kOpen && !input_.empty()) {
@@ -75,6 +91,54 @@ std::string_view Engine::receive(std::string_view wire, std::span<char> room, Wi
     if (result != 1) note_result(result);
   }
   return {room.data(), filled};
+}
+
+void Engine::note_secret(const SSL* ssl, const char* line) {
+  const std::string_view text = line;
+  const bool is_clients = text.starts_with("CLIENT_TRAFFIC_SECRET_0 ");
+  if (!is_clients && !text.starts_with("SERVER_TRAFFIC_SECRET_0 ")) return;
+  std::unique_ptr<Secrets>& secrets = static_cast<Engine*>(SSL_get_app_data(ssl))->secrets_;
+  if (!secrets) secrets = std::make_unique<Secrets>();
+  TrafficSecret& secret = is_clients ? secrets->client : secrets->server;
+  const std::string_view hex = text.substr(text.rfind(' ') + 1);
+  secret.size = std::min(hex.size() / 2, secret.bytes.size());
+  for (size_t i = 0; i < secret.size; ++i) {
+    std::from_chars(&hex[2 * i], &hex[2 * i] + 2, secret.bytes[i], 16);
+  }
+}
+
+void Engine::finish_handshake() {
+  state_ = State::kOpen;
+  handshake_done_ = true;
+  const unsigned char* protocol = nullptr;
+  unsigned protocol_size = 0;
+  SSL_get0_alpn_selected(ssl_.get(), &protocol, &protocol_size);
+  chose_http2_ = std::string_view(reinterpret_cast<const char*>(protocol), protocol_size) == "h2";
+
+  const bool is_client = SSL_is_server(ssl_.get()) == 0;
+  if (!is_client) parsed_chain_ = presented_to(ssl_.get());
+  for (const CertificatePtr& certificate : parsed_chain_) {
+    const size_t start = encoded_chain_.size();
+    encoded_chain_.resize(start +
+                          static_cast<size_t>(std::max(0, i2d_X509(certificate.get(), nullptr))));
+    unsigned char* to = encoded_chain_.data() + start;
+    i2d_X509(certificate.get(), &to);
+  }
+
+  // Only TLS 1.3 has these secrets. OpenSSL has not used them: it reads no further than the
+  // handshake, and Context has it send no tickets.
+  const std::unique_ptr<Secrets> secrets = std::move(secrets_);
+  if (!secrets || secrets->client.size == 0 || secrets->server.size == 0) return;
+  records_ = std::make_unique<RecordLayer>(SSL_get_current_cipher(ssl_.get()), is_client,
+                                           is_client ? secrets->server : secrets->client,
+                                           is_client ? secrets->client : secrets->server);
+  ssl_.reset();
+}
+
+void Engine::note_record_status() {
+  if (records_->status() == RecordLayer::Status::kOpen) return;
+  state_ = records_->status() == RecordLayer::Status::kFailed ? State::kFailed : State::kPeerClosed;
+  failure_ = records_->failure();
 }
 
 void Engine::note_result(int result) {
@@ -96,6 +160,7 @@ void Engine::note_result(int result) {
 }
 
 void Engine::write(std::string_view plaintext, WireBuffer& out) {
+  if (records_) return records_->write(plaintext, out);
   std::string& pending = gathered();
   while (pending.size() + plaintext.size() >= kMaxRecordPlaintext) {
     const size_t count = kMaxRecordPlaintext - pending.size();
@@ -107,6 +172,7 @@ void Engine::write(std::string_view plaintext, WireBuffer& out) {
 }
 
 void Engine::seal(WireBuffer& out) {
+  if (records_) return records_->seal(out);
   write_record(gathered(), out);
   gathered().clear();
 }
@@ -120,27 +186,20 @@ void Engine::write_record(std::string_view plaintext, WireBuffer& out) {
 }
 
 void Engine::write_close_notify(WireBuffer& out) {
+  if (records_) return records_->write_close_notify(out);
   if (!handshake_done_ || state_ == State::kFailed) return;
   output_ = &out;
   if (SSL_shutdown(ssl_.get()) < 0) ERR_clear_error();
 }
 
-bool Engine::chose_http2() const {
-  const unsigned char* name = nullptr;
-  unsigned size = 0;
-  SSL_get0_alpn_selected(ssl_.get(), &name, &size);
-  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
-}
-
-std::vector<CertificatePtr> Engine::peer_chain() const {
-  std::vector<CertificatePtr> chain;
-  CertificatePtr leaf(SSL_get1_peer_certificate(ssl_.get()));
-  if (!leaf) return chain;
-  chain.push_back(std::move(leaf));
-  const STACK_OF(X509)* rest = SSL_get_peer_cert_chain(ssl_.get());
-  for (int i = 0; i < sk_X509_num(rest); ++i) {
-    X509_up_ref(sk_X509_value(rest, i));
-    chain.emplace_back(sk_X509_value(rest, i));
+std::vector<CertificatePtr> Engine::client_chain() {
+  std::vector<CertificatePtr> chain = std::exchange(parsed_chain_, {});
+  if (!chain.empty()) return chain;
+  const unsigned char* next = encoded_chain_.data();
+  const unsigned char* end = next + encoded_chain_.size();
+  while (next < end) {
+    chain.emplace_back(d2i_X509(nullptr, &next, end - next));
+    if (!chain.back()) throw std::bad_alloc();  // it was parsed once before
   }
   return chain;
 }

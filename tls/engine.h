@@ -6,15 +6,13 @@
 #include <vector>
 
 #include "tls/context.h"
-#include "tls/wire_buffer.h"
+#include "tls/record_layer.h"
 
 namespace kubefront::tls {
 
 // ALPN lists.
 inline constexpr std::string_view kOfferBoth = "\x02h2\x08http/1.1";
 inline constexpr std::string_view kOfferHttp1 = "\x08http/1.1";
-
-inline constexpr size_t kMaxRecordPlaintext = 16384;
 
 // One TLS connection, with no socket: bytes go in, and bytes come out.
 class Engine {
@@ -40,22 +38,39 @@ class Engine {
   bool handshake_done() const { return handshake_done_; }
   std::string_view failure() const { return failure_; }
   bool failed_on_chain_size() const { return chain_too_large_; }
-  bool chose_http2() const;
+  bool chose_http2() const { return chose_http2_; }
   // What a client presented, leaf first and unverified; empty if nothing.
-  std::vector<CertificatePtr> peer_chain() const;
+  std::vector<CertificatePtr> client_chain();
+  // Null until a TLS 1.3 handshake is done, and with TLS 1.2.
+  RecordLayer* record_layer() { return records_.get(); }
+
+  // OpenSSL's key log callback, which is its only way to give out the traffic secrets.
+  static void note_secret(const SSL* ssl, const char* line);
 
  private:
   static const BIO_METHOD* memory_method();
+  void finish_handshake();
   void note_result(int result);
+  void note_record_status();
   void write_record(std::string_view plaintext, WireBuffer& out);
 
-  SslPtr ssl_;
+  struct Secrets {
+    TrafficSecret client;
+    TrafficSecret server;
+  };
+
+  SslPtr ssl_;  // until records_ takes over
+  std::unique_ptr<Secrets> secrets_;
+  std::unique_ptr<RecordLayer> records_;
+  std::vector<CertificatePtr> parsed_chain_;  // until it is first asked for, since it is large
+  std::vector<unsigned char> encoded_chain_;
   std::string_view input_;
   WireBuffer* output_ = nullptr;
   const char* failure_ = "";
   State state_ = State::kHandshaking;
   bool handshake_done_ = false;
   bool chain_too_large_ = false;
+  bool chose_http2_ = false;
 };
 
 }  // namespace kubefront::tls

@@ -19,8 +19,7 @@ bool is_bearer(std::string_view authorization) {
 
 }  // namespace
 
-Caller::Caller(Context& context, const tls::Engine& tls, std::string_view ip,
-               Callback ask_to_reconnect)
+Caller::Caller(Context& context, tls::Engine& tls, std::string_view ip, Callback ask_to_reconnect)
     : context_(context), tls_(tls), ask_to_reconnect_(ask_to_reconnect), turnstile_(context.loop) {
   address_field_.add("x-forwarded-for", ip);
 }
@@ -35,7 +34,7 @@ Credential Caller::credential() {
 
 void Caller::identify() {
   identity_epoch_ = context_.identity_epoch;
-  const std::vector<tls::CertificatePtr> chain = tls_.peer_chain();
+  const std::vector<tls::CertificatePtr> chain = tls_.client_chain();
   has_certificate_ = !chain.empty();
   if (!has_certificate_) return;
   std::vector<X509*> presented;

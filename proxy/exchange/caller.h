@@ -13,7 +13,7 @@ namespace kubefront::exchange {
 class Caller {
  public:
   // `ask_to_reconnect` makes the client shake hands again, after its open requests.
-  Caller(Context& context, const tls::Engine& tls, std::string_view ip, Callback ask_to_reconnect);
+  Caller(Context& context, tls::Engine& tls, std::string_view ip, Callback ask_to_reconnect);
 
   // What stands for the client's certificate upstream, as of now: the clock or a reload can change
   // the answer on an open connection.
@@ -42,7 +42,7 @@ class Caller {
   void identify();
 
   Context& context_;
-  const tls::Engine& tls_;
+  tls::Engine& tls_;
   Callback ask_to_reconnect_;
   Turnstile turnstile_;
   size_t head_bytes_ = 0;

@@ -58,7 +58,7 @@ class Transport {
   bool is_open() const { return static_cast<bool>(socket_); }
   bool has_unsent_bytes() const { return !unsent_.empty(); }
   int fd() const { return socket_.get(); }
-  const tls::Engine* tls() const { return tls_.get(); }
+  tls::Engine* tls() const { return tls_.get(); }
   bool chose_http2() const { return tls_ && tls_->chose_http2(); }
 
  private:
