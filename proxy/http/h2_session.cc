@@ -1,6 +1,7 @@
 #include "proxy/http/h2_session.h"
 
 #include "proxy/http/h2_fields.h"
+#include "proxy/http/h2_memory.h"
 
 namespace kubefront::http {
 namespace {
@@ -179,7 +180,8 @@ H2Session::H2Session(Role role, net::Loop& loop, net::Transport& transport,
   const auto create =
       role == Role::kServer ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
   nghttp2_session* made = nullptr;
-  if (create(&made, Callbacks::table(), this, options(), nullptr) != 0) throw std::bad_alloc();
+  if (create(&made, Callbacks::table(), this, options(), sparse_allocator()) != 0)
+    throw std::bad_alloc();
   handle_.reset(made);
   nghttp2_submit_settings(made, NGHTTP2_FLAG_NONE, settings.begin(), settings.size());
   nghttp2_session_set_local_window_size(made, NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
