@@ -83,8 +83,11 @@ void Crew::tend() {
   // Handshakes and closed connections leave holes in the heap, which malloc would keep.
   constexpr uint64_t kChurn = 200;
   const uint64_t churn = ledger_.opened_and_closed();
-  if (churn - churn_at_last_trim_ < kChurn || loop_.now() < next_trim_) return;
-  churn_at_last_trim_ = churn;
+  if (churn - churn_at_last_trim_ >= kChurn) {
+    churn_at_last_trim_ = churn;
+    trim_until_ = loop_.now() + 25s;  // backend connections and pooled buffers go later
+  }
+  if (loop_.now() < next_trim_ || loop_.now() > trim_until_) return;
   next_trim_ = loop_.now() + 2s;
   malloc_trim(0);
 }

@@ -41,6 +41,7 @@ class Crew {
   size_t descriptor_room_ = 0;  // in client connections
   uint64_t churn_at_last_trim_ = 0;
   TimePoint next_trim_ = kLongAgo;
+  TimePoint trim_until_ = kLongAgo;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

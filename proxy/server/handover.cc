@@ -1,6 +1,5 @@
 #include "proxy/server/handover.h"
 
-#include <iterator>
 #include <sstream>
 
 #include "files/error.h"
@@ -9,17 +8,31 @@
 
 namespace kubefront::server {
 
+std::string HandoverNote::to_text() const {
+  std::string text = was_ready ? "ready" : "";
+  for (const std::string& address : drained) text += " drained=" + address;
+  return text;
+}
+
+HandoverNote HandoverNote::from_text(const std::string& text) {
+  constexpr std::string_view kDrained = "drained=";
+  HandoverNote note;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (word == "ready") note.was_ready = true;
+    if (word.starts_with(kDrained)) note.drained.push_back(word.substr(kDrained.size()));
+  }
+  return note;
+}
+
 Handover::Handover(net::Loop& loop, Callback on_succeeded)
     : loop_(loop),
       on_succeeded_(on_succeeded),
       deadline_(loop, Callback::to<&Handover::on_timeout>(this)) {}
 
-void Handover::begin(const std::vector<int>& listening_sockets,
-                     const std::vector<std::string>& drained) {
-  std::string note;
-  for (const std::string& address : drained) note += address + " ";
+void Handover::begin(const std::vector<int>& listening_sockets, const HandoverNote& note) {
   try {
-    successor_.emplace(listening_sockets, note);
+    successor_.emplace(listening_sockets, note.to_text());
   } catch (const Error& error) {
     return fail(error.what());
   }
@@ -28,11 +41,6 @@ void Handover::begin(const std::vector<int>& listening_sockets,
                    Callback::to<&Handover::on_verdict>(this));
   verdict_->enable(true);
   deadline_.start(30s);
-}
-
-std::vector<std::string> Handover::drained_from(const process::Inheritance& inheritance) {
-  std::istringstream words(inheritance.note());
-  return {std::istream_iterator<std::string>(words), {}};
 }
 
 void Handover::on_verdict() {

@@ -9,18 +9,24 @@
 
 namespace kubefront::server {
 
+// What the old process tells the new one. Later releases must still read its text form.
+struct HandoverNote {
+  bool was_ready = false;
+  std::vector<std::string> drained;  // addresses
+
+  std::string to_text() const;
+  static HandoverNote from_text(const std::string& text);
+};
+
 // The old process's side of a binary upgrade. A failure is logged, and changes nothing.
 class Handover {
  public:
   Handover(net::Loop& loop, Callback on_succeeded);
 
-  void begin(const std::vector<int>& listening_sockets, const std::vector<std::string>& drained);
+  void begin(const std::vector<int>& listening_sockets, const HandoverNote& note);
   bool in_progress() const { return successor_.has_value(); }
   // Kills a successor that is not ready yet.
   void cancel();
-
-  // The new process's side: the addresses that the operator had drained.
-  static std::vector<std::string> drained_from(const process::Inheritance& inheritance);
 
  private:
   void on_verdict();

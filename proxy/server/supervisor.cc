@@ -52,6 +52,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
                        process::Inheritance& inheritance)
     : load_config_(load_config),
       inheritance_(inheritance),
+      predecessor_(HandoverNote::from_text(inheritance.note())),
       signals_(loop_, [this](int number) { on_signal(number); }),
       config_(load_first(load_config)),
       credentials_(config_),
@@ -72,8 +73,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
                                   {"mode", to_string(config_.mode)},
                                   {"workers", std::to_string(crew_->size())}});
   ports_.commit(config_);
-  for (const std::string& address : Handover::drained_from(inheritance))
-    set_draining(address, true);
+  for (const std::string& address : predecessor_.drained) set_draining(address, true);
   finder_.emplace(config_, [this](std::vector<discovery::FoundBackend> found) {
     loop_.post([this, found = std::move(found)] {
       found_ = found;
@@ -92,6 +92,7 @@ void Supervisor::run() {
   enter(Phase::kStarting, inheritance_.is_upgrade() ? 6s : 1s);
   tend_timer_.start(1s);
   loop_.run();
+  if (!failure_.empty()) throw Error(failure_);
   log::info("kubefront stopped", {{"connections_cut", std::to_string(crew_->ledger().open())}});
 }
 
@@ -104,10 +105,7 @@ void Supervisor::enter(Phase phase, Duration at_most) {
 void Supervisor::advance_phase() {
   const bool overdue = loop_.now() >= phase_deadline_;
   if (phase_ == Phase::kStarting && (overdue || (found_ && fleet_.all_checked()))) {
-    phase_ = Phase::kServing;
-    ports_.start_accepting();
-    inheritance_.report_ready();
-    process::notify_systemd("READY=1");
+    start_serving();
   } else if (phase_ == Phase::kAnnouncingStop && overdue) {
     ports_.close(Ports::Role::kProxy);
     drain(Worker::Farewell::kShutdown);
@@ -116,6 +114,18 @@ void Supervisor::advance_phase() {
   } else {
     phase_timer_.start(kPhasePoll);
   }
+}
+
+void Supervisor::start_serving() {
+  if (const std::string reason = not_ready_reason(); predecessor_.was_ready && !reason.empty()) {
+    if (loop_.now() < phase_deadline_) return phase_timer_.start(kPhasePoll);
+    failure_ = "not replacing a working process, since " + reason;
+    return loop_.stop();
+  }
+  phase_ = Phase::kServing;
+  ports_.start_accepting();
+  inheritance_.report_ready();
+  process::notify_systemd("READY=1");
 }
 
 void Supervisor::on_signal(int number) {
@@ -127,7 +137,7 @@ void Supervisor::on_signal(int number) {
     reload();
     process::notify_systemd("READY=1");
   } else {
-    handover_.begin(ports_.descriptors(), fleet_.draining());
+    handover_.begin(ports_.descriptors(), {not_ready_reason().empty(), fleet_.draining()});
   }
 }
 

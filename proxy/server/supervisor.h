@@ -21,6 +21,7 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
   Supervisor(const std::function<config::Config()>& load_config, process::Inheritance& inheritance);
   ~Supervisor();
 
+  // Throws Error if it cannot take over from its predecessor.
   void run();
 
  private:
@@ -40,6 +41,7 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
   void apply_found_backends();
   void tend();
   void advance_phase();
+  void start_serving();
   void enter(Phase phase, Duration at_most);
   void reload();
   void reconfigure_workers(bool new_credentials);
@@ -51,6 +53,7 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
 
   const std::function<config::Config()>& load_config_;
   process::Inheritance& inheritance_;
+  const HandoverNote predecessor_;
   net::Loop loop_;
   Signals signals_;
   config::Config config_;
@@ -68,6 +71,7 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
   Phase phase_ = Phase::kStarting;
   TimePoint phase_deadline_;
   bool handed_over_ = false;
+  std::string failure_;  // an exception must not cross the loop
   int64_t started_;
   uint64_t reloads_ = 0;
   uint64_t failed_reloads_ = 0;

@@ -59,7 +59,8 @@ void Health::note_refusal(const ProbeResult& result, TimePoint now, bool others_
     trust_refusal_at_ = now + wait;
   }
   if (now >= *trust_refusal_at_) return pass(std::move(reason));
-  set(BackendState::kStarting, std::move(reason));
+  set(BackendState::kStarting,
+      fmt::format("its check answers {}, as it may while it starts", result.status));
 }
 
 void Health::pass(std::string reason) {

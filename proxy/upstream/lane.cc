@@ -16,6 +16,12 @@ constexpr size_t kSerialLinks = 16;
 constexpr Duration kStuck = 100ms;
 constexpr Duration kMaxWait = 1s;
 
+// Well under the apiserver's 90 s, so that its close never races a request of ours.
+constexpr Duration kMaxIdle = 45s;
+// What a crowd of clients needed goes soon after them.
+constexpr size_t kLinksWorthKeeping = 4;
+constexpr Duration kMaxIdleInACrowd = 5s;
+
 }  // namespace
 
 Lane::Lane(const Environment& environment, Pool& pool, LaneId id)
@@ -31,6 +37,13 @@ void Lane::serve(Waiter& waiter) {
   waiter.waiting_since = environment_.loop.now();
   waiting_.push_back(waiter);
   environment_.loop.defer(serve_soon_);
+}
+
+void Lane::sweep() {
+  const size_t worth_keeping = multiplexed_ ? kLinksWorthKeeping : kSerialLinks;
+  links_.visit_each([&](Link& link) {
+    link.check_liveness(links_.size() > worth_keeping ? kMaxIdleInACrowd : kMaxIdle);
+  });
 }
 
 Link* Lane::find_spare() {

@@ -47,6 +47,8 @@ class Lane final : private Link::Owner {
 
   // Calls on_link() at once if it can.
   void serve(Waiter& waiter);
+  // Call a few times a second.
+  void sweep();
 
   template <class Visit>
   void for_each_link(const Visit& visit) {

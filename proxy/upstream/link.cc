@@ -5,12 +5,6 @@
 #include "proxy/net/socket.h"
 
 namespace kubefront::upstream {
-namespace {
-
-// Well under the apiserver's 90 s, so that its close never races a request of ours.
-constexpr Duration kMaxIdle = 45s;
-
-}  // namespace
 
 Link::Link(const Environment& environment, std::shared_ptr<Backend> backend, Credential credential,
            bool offer_http2, Owner& owner)
@@ -86,12 +80,12 @@ void Link::retire() {
   }
 }
 
-void Link::check_liveness() {
+void Link::check_liveness(Duration max_idle) {
   if (!established_) return;
   const TimePoint now = environment_.loop.now();
   const Duration keepalive = environment_.config.timeouts.keepalive;
   if (connection_->open_streams() > 0) last_used_ = now;
-  if (now - last_used_ > kMaxIdle) return close("idle");
+  if (now - last_used_ > max_idle) return close("idle");
   if (!multiplexed() || now - last_heard_ < keepalive) return on_capacity();
   if (!pinged_at_) {
     pinged_at_ = now;

@@ -41,8 +41,8 @@ class Link final : public net::Disposable,
   void ping();
   void retire();
   void close(std::string_view reason);
-  // Call a few times a second: closes it when it is idle for long, or deaf to a PING.
-  void check_liveness();
+  // Call a few times a second: closes it when it has been idle too long, or is deaf to a PING.
+  void check_liveness(Duration max_idle);
 
  private:
   void on_secured() override;

@@ -64,7 +64,9 @@ void Pool::update(const Standing& standing) {
 }
 
 void Pool::sweep() {
-  for_each_link([](Link& link) { link.check_liveness(); });
+  for (const std::unique_ptr<Lane>& lane : lanes_) {
+    if (lane) lane->sweep();
+  }
   if (!standing_.evacuate) return;
   if (standing_.evacuate == observe::MoveReason::kConnectionLost)
     close_links("the backend is dead");
