@@ -14,6 +14,7 @@ constexpr size_t kFieldOverhead = 4;
 // Each this many bytes that we send pay for one WINDOW_UPDATE.
 constexpr size_t kBytesPerWindowUpdate = 16;
 constexpr size_t kMaxPadding = 256;
+constexpr Duration kPatience = 2s;
 
 bool within_rate(TokenBucket& bucket, TimePoint now, size_t per_second) {
   const auto rate = static_cast<double>(per_second);
@@ -74,8 +75,9 @@ void H2Server::on_head_start(const nghttp2_frame& frame) {
   head_since_ = loop_.now();
   expects_continue_ = false;
   if (frame.headers.cat != NGHTTP2_HCAT_REQUEST) return;
-  nghttp2_session_set_stream_user_data(handle(), frame.hd.stream_id,
-                                       &add_stream(frame.hd.stream_id));
+  H2Stream& stream = add_stream(frame.hd.stream_id);
+  stream.opened_at = loop_.now();
+  nghttp2_session_set_stream_user_data(handle(), frame.hd.stream_id, &stream);
 }
 
 bool H2Server::on_field(std::string_view name, std::string_view value) {
@@ -126,6 +128,7 @@ void H2Server::start_request(H2Stream& stream, bool end) {
   if (head_bytes_ > limits_.header_bytes) {
     return owner_.on_violation(Violation::kHeaderBytes, "", &stream);
   }
+  data_bytes_sent_ += kBytesPerWindowUpdate;  // curl widens each new stream
   if (expects_continue_ && !end) stream.send_continue();
   stream.adopt_handler(owner_.on_request(stream, std::move(incoming_), end));
 }
@@ -151,8 +154,10 @@ void H2Server::on_invalid_frame(H2Stream* /*stream*/) {
 void H2Server::on_stream_closed(H2Stream& stream, uint32_t /*error_code*/) {
   if (streams_.empty() && state_ == State::kServing) since_ = loop_.now();
   if (StreamHandler* handler = stream.release_handler()) handler->on_failure(Failure::kLost);
-  // Ending a watch is routine. Dropping requests unanswered leaves the apiserver with the work.
+  // Ending a watch is routine, and so is giving up on a slow answer. Dropping requests at once is
+  // a cheap way to leave the apiserver with work.
   if (is_live() && !stream.head_left() && !stream.was_reset_by_us() &&
+      loop_.now() - stream.opened_at < kPatience &&
       !within_rate(resets_, loop_.now(), limits_.resets_per_second)) {
     cut_off(Violation::kResets);
   }

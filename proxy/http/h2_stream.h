@@ -46,6 +46,7 @@ class H2Stream final : public Stream, public net::Disposable, public SetMember {
   bool head_left() const { return head_left_; }
   bool was_reset_by_us() const { return reset_; }
 
+  TimePoint opened_at;  // on a server
   bool head_received = false;
   bool malformed = false;
 

@@ -13,7 +13,7 @@ namespace kubefront::net {
 namespace {
 
 constexpr size_t kCopySize = 32 * size_t{1024};
-constexpr int kPipeSize = 256 * 1024;
+constexpr int kPipeSize = 1024 * 1024;
 
 }  // namespace
 
@@ -21,12 +21,12 @@ struct Relay::Pipe {
   Descriptor out;
   Descriptor in;
 
-  // Null when descriptors have run out; the caller then copies.
+  // Null when descriptors or pipe pages have run out; the caller then copies.
   static std::unique_ptr<Pipe> open() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) != 0) return nullptr;
-    fcntl(ends[0], F_SETPIPE_SZ, kPipeSize);
-    return std::make_unique<Pipe>(Pipe{Descriptor(ends[0]), Descriptor(ends[1])});
+    auto pipe = std::make_unique<Pipe>(Pipe{Descriptor(ends[0]), Descriptor(ends[1])});
+    return fcntl(ends[0], F_SETPIPE_SZ, kPipeSize) > 0 ? std::move(pipe) : nullptr;
   }
 };
 
