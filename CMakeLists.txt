@@ -16,7 +16,7 @@ include(cmake/StatusPage.cmake)
 add_executable(kubefront proxy/main.cc)
 target_link_libraries(kubefront PRIVATE kubefront_cli)
 install(TARGETS kubefront RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
-include(cmake/Packaging.cmake OPTIONAL)
+include(cmake/Packaging.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

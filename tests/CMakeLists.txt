@@ -14,5 +14,10 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
-include(fuzz/Fuzz.cmake OPTIONAL)
-include(PythonTests.cmake OPTIONAL)
+# It is loaded into the release binary, so it must not need a sanitizer's runtime.
+add_library(call_counter MODULE costs/call_counter.cc)
+target_compile_options(call_counter PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)
+target_link_options(call_counter PRIVATE -fno-sanitize=all)
+
+include(fuzz/Fuzz.cmake)
+include(PythonTests.cmake)
