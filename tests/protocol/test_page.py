@@ -69,3 +69,14 @@ def test_the_page_follows_a_failover(browser, tmp_path):
                 "return fetch(arguments[0], {method: 'POST', headers: {'X-Kubefront-Admin': '1'}})"
                 ".then((response) => response.status)", f"/drain?backend={second.address}") == 403
     wait_for(lambda: browser.title == "kubefront: unreachable", "the page to say that it is stale")
+
+
+def test_the_page_counts_connections_in_passthrough(browser, tmp_path):
+    pki = Pki(tmp_path / "pki")
+    with (Backend(pki) as backend,
+          Proxy(tmp_path, {"mode": "passthrough", "backends": [backend.address]}) as proxy,
+          connect("h2", proxy.address, pki.ca)):
+        browser.get(f"http://{proxy.admin_address}/")
+        wait_for(lambda: texts(browser, "#backends td:last-child") == ["1"], "the connection")
+        assert texts(browser, "#backends th:last-child") == ["Connections"]
+        assert texts(browser, "#users") == ["Passthrough mode cannot see users."]
