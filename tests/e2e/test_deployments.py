@@ -49,17 +49,30 @@ def example(name, **changes):
     return {"admin": "127.0.0.1:9443", **yaml.safe_load(text), **changes}
 
 
+@contextlib.contextmanager
 def keepalived(folder):
     text = (EXAMPLES / "keepalived/keepalived.conf").read_text()
-    if Path("/proc/self/uid_map").read_text().split()[2] == "1":
-        # A user namespace has no second user, and there curl does not belong to root.
-        text = re.sub(r"(enable_script_security|script_user nobody)", "", text)
-    (folder / "keepalived.conf").write_text(text)
-    (folder / "keepalived.conf").chmod(0o644)
-    program = shutil.which("keepalived") or "/usr/sbin/keepalived"
-    return Daemon([program, "--dont-fork", "--log-console", "--no-syslog", "--vrrp",
-                   f"--use-file={folder}/keepalived.conf", f"--pid={folder}/keepalived.pid",
-                   f"--vrrp_pid={folder}/vrrp.pid"], folder / "keepalived.log")
+    with contextlib.ExitStack() as running:
+        if Path("/proc/self/setgroups").read_text() == "deny\n":
+            # In a user namespace keepalived cannot run scripts, so it reads the check's result
+            # from a file. As root, the example runs unchanged.
+            check = re.search(r'script "(.*)"', text)[1]
+            result = folder / "failed"
+            result.write_text("1\n")
+            loop = f'while sleep 1; do {check}; echo $? >"$0.new"; mv "$0.new" "$0"; done'
+            running.enter_context(Daemon(["sh", "-c", loop, result], folder / "check.log"))
+            tracker = f"track_file kubefront_ready {{\nfile {result}\nweight 0\n}}"
+            text = re.sub(r"vrrp_script [^}]*}", tracker, text)
+            text = text.replace("track_script", "track_file")
+        (folder / "keepalived.conf").write_text(text)
+        (folder / "keepalived.conf").chmod(0o644)
+        daemon = Daemon([shutil.which("keepalived") or "/usr/sbin/keepalived", "--dont-fork",
+                         "--log-console", "--no-syslog", "--vrrp",
+                         f"--use-file={folder}/keepalived.conf", f"--pid={folder}/keepalived.pid",
+                         f"--vrrp_pid={folder}/vrrp.pid"], folder / "keepalived.log")
+        running.callback(daemon.wait)
+        running.callback(daemon.process.terminate)  # SIGKILL would orphan its child
+        yield
 
 
 def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_path):
@@ -74,8 +87,7 @@ def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_pat
             with host.entered():
                 proxy.start()
                 running.callback(proxy.daemon.kill)
-                daemon = running.enter_context(keepalived(proxy.directory))
-                running.callback(lambda daemon=daemon: (daemon.process.terminate(), daemon.wait()))
+                running.enter_context(keepalived(proxy.directory))
 
         kubectl = cluster.kubectl(cluster.endpoint)
         wait_for(lambda: len(holders()) == 1, "one node to take the address")

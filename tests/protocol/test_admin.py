@@ -207,11 +207,24 @@ def test_the_access_log_has_the_request_and_no_credential(site, tmp_path):
 
 def test_readyz_fails_before_we_stop_accepting(site):
     proxy = site.proxy
-    assert proxy.reload({"timeouts": {"shutdown_delay": "5s"}})
+    assert proxy.reload({"timeouts": {"shutdown_delay": "10m"}})
     proxy.signal(signal.SIGTERM)
     wait_for(lambda: ask(proxy.config["metrics"], "GET", "/readyz")[0] == 503, "/readyz to fail")
     with connect("h2", proxy.address, site.pki.ca) as latecomer:
         assert latecomer.get("/version").status == 200
     assert proxy.admin("/healthz")[0] == 200
+    proxy.signal(signal.SIGTERM)  # a second one cuts the delay short
     assert proxy.daemon.wait() == 0
-    assert not accepts(proxy.address)
+
+
+def test_we_stop_accepting_after_the_delay_and_finish_open_requests(site):
+    proxy = site.proxy
+    assert proxy.reload({"timeouts": {"shutdown_delay": "200ms"}})
+    site.first.handler = site.second.handler = hold
+    write = site.alice.start("POST", PODS, body=b"{}")
+    (call,) = wait_for(lambda: site.first.calls + site.second.calls, "the request")
+    proxy.signal(signal.SIGTERM)
+    wait_for(lambda: not accepts(proxy.address), "the listener to close")
+    call.respond(201)
+    assert write.wait_complete().status == 201
+    assert proxy.daemon.wait() == 0

@@ -16,6 +16,7 @@ import pytest
 from support.backend import Backend, hold
 from support.clients import PROTOCOLS, connect
 from support.pki import Pki
+from support.ports import free_address
 from support.process import run
 from support.proxy import Proxy, binary
 from support.wait import wait_for
@@ -180,3 +181,13 @@ def test_the_old_process_carries_on_when_the_new_one_fails(site):
     proxy.configure({"bakends": None})
     with upgraded(proxy):
         assert proxy.daemon.wait() == 0
+
+
+def test_a_new_process_that_reaches_no_backend_does_not_take_over(site):
+    proxy = site.proxy
+    proxy.configure({"backends": [free_address()]})
+    proxy.signal(signal.SIGUSR2)
+    proxy.daemon.wait_for(lambda: "exited with status 1" in proxy.log(), "the upgrade to fail")
+    assert proxy.status()["pid"] == proxy.pid
+    with site.connect("h2") as client:
+        assert client.get(PODS).status == 200
