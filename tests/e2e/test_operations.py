@@ -11,6 +11,7 @@ from support.cluster import Cluster
 from support.ports import free_address
 from support.process import SOURCE_DIR, run
 from support.proxy import Proxy, binary, front
+from support.rig import HEALTH
 from support.wait import wait_for
 
 
@@ -65,7 +66,7 @@ def test_draining_moves_a_kubectl_watch(cluster):
         cluster.api("POST", "/api/v1/namespaces/default/configmaps", {"metadata": {"name": name}})
         watch.wait_for(lambda: name in watch.log(), f"kubectl to print {name}")
 
-    with front(cluster) as proxy:
+    with front(cluster, {"health": HEALTH}) as proxy:
         proxy.wait_state("ready")
         with cluster.kubectl(proxy.address).start("get", "configmaps", "-w", "-o", "name") as watch:
             wait_for(lambda: sum(proxy.each_backend("open_watches")) == 1, "the watch")

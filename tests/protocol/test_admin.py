@@ -15,6 +15,7 @@ from support.pki import Pki
 from support.ports import accepts, free_address, split_address
 from support.process import SOURCE_DIR, Daemon, run
 from support.proxy import Proxy, binary
+from support.rig import HEALTH
 from support.wait import wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -27,7 +28,7 @@ def site(tmp_path):
     pki = Pki(tmp_path / "pki")
     with Backend(pki) as first, Backend(pki) as second:
         config = {"backends": [first.address, second.address], "pki": pki.folder,
-                  "metrics": free_address(), "health": {"interval": "100ms", "slow_start": "0s"},
+                  "metrics": free_address(), "health": HEALTH,
                   "log": {"format": "json", "access": tmp_path / "access.log"}}
         with Proxy(tmp_path, config) as proxy:
             proxy.wait_state("ready")

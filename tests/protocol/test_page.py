@@ -11,6 +11,7 @@ from support.backend import Backend
 from support.clients import connect
 from support.pki import Pki
 from support.proxy import Proxy
+from support.rig import HEALTH
 from support.wait import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><b>eve</b>"
@@ -39,7 +40,7 @@ def texts(browser, selector):
 def test_the_page_follows_a_failover(browser, tmp_path):
     pki = Pki(tmp_path / "pki")
     with Backend(pki, "127.0.0.1") as first, Backend(pki, "127.0.0.2") as second:
-        config = {"backends": [first.address, second.address], "pki": pki.folder}
+        config = {"backends": [first.address, second.address], "pki": pki.folder, "health": HEALTH}
         with Proxy(tmp_path, config) as proxy:
             proxy.wait_state("ready")
             with connect("h2", proxy.address, pki.ca, certificate=pki.ca.client(MARKUP)) as client:

@@ -19,6 +19,7 @@ from support.pki import Pki
 from support.ports import free_address
 from support.process import run
 from support.proxy import Proxy, binary
+from support.rig import HEALTH
 from support.wait import wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -34,7 +35,7 @@ def site(tmp_path):
           socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd):
         name = f"kubefront-test-{backend.port}"
         systemd.bind(f"\0{name}")
-        config = {"backends": [backend.address, spare.address], "pki": pki.folder}
+        config = {"backends": [backend.address, spare.address], "pki": pki.folder, "health": HEALTH}
         with Proxy(tmp_path, config, executable=link, env={"NOTIFY_SOCKET": f"@{name}"}) as proxy:
             proxy.wait_state("ready")
             run([binary(), "drain", spare.address, "--admin", proxy.admin_address])
