@@ -3,8 +3,10 @@
 
 #include "proxy/kube/watch_event.h"
 
-// Why no library: on a 1 KB event nlohmann-json takes 12,000 ns, and simdjson On-Demand 300 ns,
-// since it indexes the whole event, which it wants in a padded buffer, before the first lookup.
+// Why no library: for a 1 KB ConfigMap event this takes 80 ns, framing included. nlohmann-json
+// takes 12,000, and simdjson On-Demand 300, since it first indexes the whole event, which it wants
+// in a padded buffer. Custom resources sort their keys, which puts the version late: there
+// simdjson is as fast as this, at about 400 ns.
 namespace kubefront::kube {
 namespace {
 

@@ -1,15 +1,13 @@
 """No file in examples/ can rot unseen, and the configuration may be saved in any usual way."""
 
-from pathlib import Path
-
 import pytest
 import yaml
 
-from support.process import run
+from support.process import SOURCE_DIR, run
 from support.proxy import binary
 
-TESTS = Path(__file__).resolve().parents[1]
-EXAMPLES = TESTS.parent / "examples"
+TESTS = SOURCE_DIR / "tests"
+EXAMPLES = SOURCE_DIR / "examples"
 CONFIGS = sorted(EXAMPLES.rglob("kubefront*.yaml"))
 OTHERS = sorted(path for path in EXAMPLES.rglob("*") if path.is_file() and path not in CONFIGS)
 
@@ -30,6 +28,11 @@ def test_config_passes_check(config, tmp_path):
     pki = issue(tmp_path, keys.get("endpoint", "api.example.com:6443"))
     checked = run([binary(), "check", "--config", config, "--pki", pki])
     assert f"ok: {keys.get('mode', 'terminate')} mode" in checked.stdout
+
+
+def test_every_other_file_is_named_by_a_test():
+    tests = "".join(path.read_text() for path in TESTS.rglob("*") if path.suffix in (".py", ".cc"))
+    assert [name(path) for path in OTHERS if path.name not in tests] == []
 
 
 def test_config_from_powershell_mounted_as_kubernetes_does(tmp_path):
