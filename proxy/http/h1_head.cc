@@ -220,7 +220,7 @@ H1HeadReader::Result H1HeadReader::refuse(Violation violation, const char* reaso
 void write_h1_head(const Head& head, const Head* more, Framing framing, std::string_view connection,
                    ByteQueue& out) {
   fmt::basic_memory_buffer<char, 2048> text;
-  const auto put = [&](auto... pieces) { (text.append(std::string_view(pieces)), ...); };
+  const auto put = [&](auto... pieces) { (text.append(std::string_view{pieces}), ...); };
   // HTTP/2 may split a cookie into fields, and HTTP/1.1 may not (RFC 9113, 8.2.3).
   std::string cookies;
   const auto put_field = [&](const Field& field) {

@@ -51,7 +51,7 @@ void Prober::send_request() {
   const config::Config& config = environment_.config;
   http::Head request;
   request.set_method("GET");
-  request.set_target(step_ == Step::kHealth     ? std::string_view(config.health.path)
+  request.set_target(step_ == Step::kHealth     ? std::string_view{config.health.path}
                      : step_ == Step::kFallback ? "/healthz"
                                                 : "/version");
   request.set_authority(backend_->label());

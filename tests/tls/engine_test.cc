@@ -91,7 +91,7 @@ TEST_P(EngineTest, CarriesAnySizeBothWaysThroughPaddingAndKeyUpdates) {
     std::string received;
     for (size_t at = 0, step = 0; at < wire.size(); at += step) {
       step = 1 + random() % 9000;
-      received += receive(std::string_view(wire).substr(at, step));
+      received += receive(std::string_view{wire}.substr(at, step));
     }
     ASSERT_EQ(received, text) << engine_->failure();
     engine_->write(text.substr(0, size / 3), out_);

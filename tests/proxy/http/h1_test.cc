@@ -15,10 +15,10 @@ using BodyResult = H1BodyReader::Result;
 std::string rewrite(const std::string& text, size_t split) {
   H1HeadReader reader(H1HeadReader::Kind::kRequest);
   H1Head parsed;
-  std::string_view input = std::string_view(text).substr(0, split);
+  std::string_view input = std::string_view{text}.substr(0, split);
   HeadResult result = reader.read(input, 200, 50, parsed);
   if (result == HeadResult::kIncomplete) {
-    input = std::string_view(text).substr(split - input.size());
+    input = std::string_view{text}.substr(split - input.size());
     result = reader.read(input, 200, 50, parsed);
   }
   if (result == HeadResult::kIncomplete) return "incomplete";
