@@ -150,6 +150,6 @@ def test_a_backend_that_is_no_apiserver_is_told_nothing(new_rig, certificate):
     with Backend(rig.pki, certificate=certificate(rig.pki.ca)) as impostor:
         assert rig.proxy.reload({"backends": [impostor.address]})
         rig.wait_state("down", impostor)
-        assert "TLS" in rig.proxy.backend(impostor.address)["reason"]
+        assert "certificate" in rig.proxy.backend(impostor.address)["reason"]
         assert rig.connect(certificate=None, token="secret").get(PODS).status == 503
         assert impostor.calls == impostor.probes == []

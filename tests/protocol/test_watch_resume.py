@@ -132,6 +132,17 @@ def test_bookmarks_that_the_client_did_not_ask_for_are_used_but_hidden(rig, enco
     assert response.wait_complete().body == added
 
 
+def test_a_hidden_bookmark_does_not_take_a_tables_columns_with_it(rig):
+    def name_columns_first(call):
+        changes = [("BOOKMARK", 5), ("ADDED", 6)]
+        later = [each for each in changes if each[1] > int(call.query["resourceVersion"])]
+        begin(call, b"".join(event(*each, note="columns" * (each is later[0])) for each in later))
+
+    rig.handle(name_columns_first)
+    watch = rig.connect().open("GET", WATCH, {"accept": f"{JSON};as=Table;v=v1;g=meta.k8s.io"})
+    assert watch.wait_events(1) and watch.body == event("ADDED", 6, note="columns")
+
+
 def test_no_bookmarks_are_asked_for_where_we_could_not_hide_them(rig):
     rig.hold()
     rig.connect().start("GET", WATCH, {"accept": "application/cbor-seq"})
@@ -172,6 +183,7 @@ def test_the_backend_that_has_been_up_longest_is_preferred(new_rig):
     rig.handle(begin)
     for _ in range(4):
         rig.connect().open("GET", WATCH)
+    rig.wait_probes(first, 3)
     for backend in older, newer:
         rig.admit(backend)
     first.kill()
@@ -193,6 +205,7 @@ def test_a_quiet_watch_learns_a_version_that_a_restarted_backend_can_serve(new_r
     restarted.handler = lambda call: begin(
         call, event("ADDED", 51) if call.query["resourceVersion"] == "50" else error(410))
     watch = rig.connect().open("GET", WATCH + "&timeoutSeconds=600")
+    rig.wait_probes(first, 3)
     rig.admit(restarted)
     rig.wait_count("watch_resumptions", "refresh")
     rig.wait_probes(first, 2)
