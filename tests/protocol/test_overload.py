@@ -71,7 +71,8 @@ def test_200_clients_stop_reading_an_endless_response(new_rig):
         assert growth < 100 * MIB
 
         rig.handle(rig.backends[0].echo)
-        rig.backends[0].calls[1].reset()
+        rig.calls[-1].reset()  # every connection is full
+        rig.wait(lambda: rig.proxy.each_backend("open_requests") == [199], "a free stream")
         stalled_connections = {call.connection for call in rig.calls if call.open}
         assert rig.connect().request("POST", PODS, body=bytes(MIB)).size == MIB
         assert rig.calls[-1].connection in stalled_connections
@@ -158,9 +159,10 @@ def test_traffic_goes_on_when_the_log_takes_nothing(new_rig, tmp_path, sink):
 
 def test_one_anonymous_client_cannot_open_a_backend_connection_for_every_stream(rig):
     client = rig.connect(certificate=None)
-    for _ in range(400):
-        client.start("POST", PODS, end=False)
-    rig.wait(lambda: rig.calls, "the first requests")
-    rig.wait_probes(rig.backends[0], 15)
-    assert plateau(lambda: len(rig.calls), 300) <= 300
+    uploads = [client.start("POST", PODS, end=False) for _ in range(150)]
+    rig.wait(lambda: len(rig.calls) >= 100, "the first requests")
+    assert plateau(lambda: len(rig.calls), 100) == 100
     assert rig.connect(certificate=None).get(PODS).status == 200
+    for upload in uploads:
+        upload.send(b"the rest", end=True)
+    assert {upload.wait_complete().body for upload in uploads} == {b"the rest"}
