@@ -129,6 +129,10 @@ void Engine::finish_handshake() {
   // handshake, and Context has it send no tickets.
   const std::unique_ptr<Secrets> secrets = std::move(secrets_);
   if (!secrets || secrets->client.size == 0 || secrets->server.size == 0) return;
+  // RecordLayer writes full records, which a client that asked for small ones would refuse.
+  const uint8_t fragment = SSL_SESSION_get_max_fragment_length(SSL_get_session(ssl_.get()));
+  if (fragment >= TLSEXT_max_fragment_length_512 && fragment <= TLSEXT_max_fragment_length_4096)
+    return;
   records_ = std::make_unique<RecordLayer>(SSL_get_current_cipher(ssl_.get()), is_client,
                                            is_client ? secrets->server : secrets->client,
                                            is_client ? secrets->client : secrets->server);

@@ -20,6 +20,10 @@ constexpr char kApplicationData = 23;
 constexpr char kNewSessionTicket = 4;
 constexpr char kKeyUpdate = 24;
 constexpr char kCloseNotify = 0;
+constexpr char kUnexpectedMessage = 10;
+constexpr char kBadRecordMac = 20;
+constexpr char kRecordOverflow = 22;
+constexpr char kDecodeError = 50;
 constexpr char kUserCanceled = 90;
 constexpr size_t kMaxTicketBytes = 131338;
 // A peer could otherwise keep us deriving keys while it sends no request.
@@ -120,6 +124,11 @@ std::string_view RecordLayer::receive(std::string_view wire, std::span<char> roo
     filled += open_record(*record, &room[filled], out);
     if (!partial_record_.empty()) std::string().swap(partial_record_);
   }
+  if (alert_ != 0) {
+    const std::array<char, 2> fatal{2, std::exchange(alert_, 0)};
+    write_control(kAlert, {fatal.data(), fatal.size()}, out);
+  }
+  if (status_ == Status::kFailed) write_closed_ = true;
   return {room.data(), filled};
 }
 
@@ -137,7 +146,8 @@ std::optional<std::string_view> RecordLayer::next_record(std::string_view& wire)
   if (!header) return std::nullopt;
   const size_t size = big_endian(header->substr(3, 2));
   if (header->front() != kApplicationData || size <= kTagSize || size > kMaxCiphertext) {
-    fail("a record's header is malformed");
+    fail("a record's header is malformed",
+         size > kMaxCiphertext ? kRecordOverflow : kUnexpectedMessage);
     return std::nullopt;
   }
   const std::optional<std::string_view> record = gather(kHeaderSize + size);
@@ -152,7 +162,7 @@ size_t RecordLayer::open_record(std::string_view record, char* room, WireBuffer&
   const char* ciphertext = record.data() + kHeaderSize;
   if (!begin_record(reading_, record.data()) || !crypt(cipher, ciphertext, size, room) ||
       EVP_CIPHER_CTX_set_params(cipher, tag_at(ciphertext + size).data()) != 1 || !finish(cipher)) {
-    fail("a record failed its integrity check");
+    fail("a record failed its integrity check", kBadRecordMac);
     return 0;
   }
   while (size > 0 && room[size - 1] == 0) --size;  // padding
@@ -164,19 +174,19 @@ size_t RecordLayer::open_record(std::string_view record, char* room, WireBuffer&
     return size;
   }
   if (++records_without_data_ > kMaxRecordsWithoutData || interrupts_message) {
-    fail("too many or misplaced control records");
+    fail("too many or misplaced control records", kUnexpectedMessage);
   } else if (type == kAlert) {
     on_alert({room, size});
   } else if (type == kHandshake && size > 0) {
     on_handshake_bytes({room, size}, out);
   } else if (type != kApplicationData) {
-    fail("a record has an unexpected type");
+    fail("a record has an unexpected type", kUnexpectedMessage);
   }
   return 0;
 }
 
 void RecordLayer::on_alert(std::string_view alert) {
-  if (alert.size() != 2) return fail("an alert is malformed");
+  if (alert.size() != 2) return fail("an alert is malformed", kDecodeError);
   if (alert[1] == kCloseNotify) {
     status_ = Status::kPeerClosed;
   } else if (alert[1] != kUserCanceled) {
@@ -192,13 +202,14 @@ void RecordLayer::on_handshake_bytes(std::string_view bytes, WireBuffer& out) {
     const size_t size = big_endian(rest.substr(1, 3));
     if (!(type == kKeyUpdate && size == 1) &&
         !(type == kNewSessionTicket && is_client_ && size <= kMaxTicketBytes)) {
-      return fail("an unexpected message followed the handshake");
+      return fail("an unexpected message followed the handshake", kUnexpectedMessage);
     }
     if (rest.size() < 4 + size) break;
     const std::string_view body = rest.substr(4, size);
     rest.remove_prefix(4 + size);
     if (type == kNewSessionTicket) continue;  // we never resume
-    if (!rest.empty() || (body[0] != 0 && body[0] != 1)) return fail("a key update is malformed");
+    if (!rest.empty() || (body[0] != 0 && body[0] != 1))
+      return fail("a key update is malformed", kDecodeError);
     update_keys(reading_);
     if (body[0] == 1) write_key_update(out);
   }
@@ -206,7 +217,7 @@ void RecordLayer::on_handshake_bytes(std::string_view bytes, WireBuffer& out) {
 }
 
 void RecordLayer::write(std::string_view plaintext, WireBuffer& out) {
-  while (!plaintext.empty() && status_ != Status::kFailed && !write_closed_) {
+  while (!plaintext.empty() && !write_closed_) {
     if (!open_record_at_) {
       open_record_at_ = out.size();
       out.extend(kHeaderSize);
@@ -245,7 +256,7 @@ void RecordLayer::close_record(char type, WireBuffer& out) {
 }
 
 void RecordLayer::write_control(char type, std::string_view content, WireBuffer& out) {
-  if (status_ == Status::kFailed || write_closed_) return;
+  if (write_closed_) return;
   open_record_at_ = out.size();
   out.extend(kHeaderSize);
   out.append(content);
@@ -264,10 +275,12 @@ void RecordLayer::write_close_notify(WireBuffer& out) {
   write_closed_ = true;
 }
 
-void RecordLayer::fail(const char* reason) {
+void RecordLayer::fail(const char* reason, char alert) {
   ERR_clear_error();
   status_ = Status::kFailed;
   failure_ = reason;
+  alert_ = alert;
+  if (alert == 0) write_closed_ = true;
 }
 
 }  // namespace kubefront::tls

@@ -67,7 +67,8 @@ class RecordLayer {
   void close_record(char type, WireBuffer& out);
   void write_control(char type, std::string_view content, WireBuffer& out);
   void write_key_update(WireBuffer& out);
-  void fail(const char* reason);
+  // With `alert`, receive() tells the peer before it returns.
+  void fail(const char* reason, char alert = 0);
 
   const EVP_CIPHER* cipher_;
   const EVP_MD* digest_;
@@ -80,6 +81,7 @@ class RecordLayer {
   const char* failure_ = "";
   uint8_t records_without_data_ = 0;
   Status status_ = Status::kOpen;
+  char alert_ = 0;
   bool is_client_;
   bool write_closed_ = false;
 };

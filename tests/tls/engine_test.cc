@@ -1,6 +1,7 @@
 #include "tls/engine.h"
 
 #include <gtest/gtest.h>
+#include <openssl/err.h>
 
 #include <random>
 
@@ -11,6 +12,7 @@ struct Variant {
   const char* name;
   const char* suite;  // null for TLS 1.2
   bool we_are_client;
+  bool small_fragments = false;
 };
 
 // Our engine on one side, and plain OpenSSL on the other.
@@ -26,6 +28,9 @@ class EngineTest : public ::testing::TestWithParam<Variant> {
     } else {
       SSL_CTX_set_ciphersuites(theirs.get(), variant.suite);
     }
+    if (variant.small_fragments) {
+      SSL_CTX_set_tlsext_max_fragment_length(theirs.get(), TLSEXT_max_fragment_length_512);
+    }
     peer_.reset(SSL_new(theirs.get()));
     SSL_set_bio(peer_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
     variant.we_are_client ? SSL_set_accept_state(peer_.get()) : SSL_set_connect_state(peer_.get());
@@ -37,7 +42,8 @@ class EngineTest : public ::testing::TestWithParam<Variant> {
       SSL_do_handshake(peer_.get());
     }
     ASSERT_EQ(engine_->state(), Engine::State::kOpen);
-    ASSERT_EQ(engine_->record_layer() != nullptr, variant.suite != nullptr);
+    ASSERT_EQ(engine_->record_layer() != nullptr,
+              variant.suite != nullptr && !variant.small_fragments);
   }
 
   std::string peer_output() {
@@ -125,6 +131,10 @@ TEST_P(EngineTest, AReplayedRecordIsRefused) {
   const std::string wire = peer_writes("once");
   EXPECT_EQ(receive(wire + wire), "once");
   EXPECT_EQ(engine_->state(), Engine::State::kFailed);
+  ERR_clear_error();
+  EXPECT_EQ(peer_reads(), "");
+  EXPECT_EQ(ERR_GET_REASON(ERR_get_error()), SSL_R_SSLV3_ALERT_BAD_RECORD_MAC);
+  ERR_clear_error();
 }
 
 TEST_P(EngineTest, EachSideClosesItsOwnDirection) {
@@ -146,15 +156,16 @@ TEST_P(EngineTest, KeepsTheClientsChainForLaterVerdicts) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, EngineTest,
-                         ::testing::Values(Variant{"Aes128Server", "TLS_AES_128_GCM_SHA256", false},
-                                           Variant{"Aes128Client", "TLS_AES_128_GCM_SHA256", true},
-                                           Variant{"Aes256Server", "TLS_AES_256_GCM_SHA384", false},
-                                           Variant{"ChaChaClient", "TLS_CHACHA20_POLY1305_SHA256",
-                                                   true},
-                                           Variant{"Tls12Server", nullptr, false},
-                                           Variant{"Tls12Client", nullptr, true}),
-                         [](const auto& one) { return one.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    All, EngineTest,
+    ::testing::Values(Variant{"Aes128Server", "TLS_AES_128_GCM_SHA256", false},
+                      Variant{"Aes128Client", "TLS_AES_128_GCM_SHA256", true},
+                      Variant{"Aes256Server", "TLS_AES_256_GCM_SHA384", false},
+                      Variant{"ChaChaClient", "TLS_CHACHA20_POLY1305_SHA256", true},
+                      Variant{"SmallFragments", "TLS_AES_128_GCM_SHA256", false, true},
+                      Variant{"Tls12Server", nullptr, false},
+                      Variant{"Tls12Client", nullptr, true}),
+    [](const auto& one) { return one.param.name; });
 
 }  // namespace
 }  // namespace kubefront::tls
