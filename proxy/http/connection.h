@@ -46,7 +46,8 @@ class ServerConnection : public net::Disposable {
     ~Owner() = default;
   };
 
-  // Finishes the requests that are under way or on the wire, then closes.
+  // Finishes the requests that are under way or on the wire, then closes. The owner repeats the
+  // call until it has, since a new connection is first left to send a request.
   virtual void drain() = 0;
   virtual void close() = 0;
   // The owner calls this a few times a second, which spares each connection a timer.

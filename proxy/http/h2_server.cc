@@ -165,6 +165,8 @@ void H2Server::on_stream_closed(H2Stream& stream, uint32_t /*error_code*/) {
 
 void H2Server::drain() {
   if (state_ != State::kServing) return;
+  // A client that has just connected is about to send what it came for.
+  if (highest_id_ == 0 && loop_.now() - since_ < 2 * kDrainGrace) return;
   enter(State::kWarned);
   nghttp2_submit_shutdown_notice(handle());
   want_write();

@@ -147,7 +147,6 @@ void Worker::run_handshakes() {
 
 void Worker::terminate(std::unique_ptr<net::Transport> transport, TicketPtr ticket) {
   Session::Host& host = *this;
-  // While draining, the next sweep tells it to leave: by then it has sent what it came for.
   sessions_.add(std::make_unique<TerminatedSession>(host, server_limits_, std::move(transport),
                                                     std::move(ticket)));
 }

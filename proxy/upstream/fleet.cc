@@ -45,7 +45,7 @@ struct Fleet::Member final : net::Disposable {
   Health health;
   Prober prober;
   BackendState state = BackendState::kUnknown;  // as last reviewed
-  bool set_up_fault = false;
+  std::string set_up_fault;                     // as last logged
   int64_t since = std::time(nullptr);
   TimePoint ready_since = kLongAgo;
   TimePoint checked_at = kLongAgo;
@@ -188,8 +188,8 @@ void Fleet::review() {
 void Fleet::note_state(Member& member) {
   const BackendState state = member.health.state();
   const std::string reason = member.health.reason();
-  const bool set_up_fault = state == BackendState::kReady && member.health.probe_is_refused();
-  if (std::exchange(member.set_up_fault, set_up_fault) != set_up_fault && set_up_fault) {
+  const bool refuses_probe = state == BackendState::kReady && member.health.probe_is_refused();
+  if (std::exchange(member.set_up_fault, refuses_probe ? reason : "") != reason && refuses_probe) {
     log::error("backend refuses our probe", {{"backend", member.title()}, {"cause", reason}});
   }
   const bool is_away = !is_serving(state) && state != BackendState::kUnknown &&

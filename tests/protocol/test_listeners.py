@@ -130,3 +130,15 @@ def test_sigterm_waits_for_a_stuck_request_only_so_long(new_rig):
     rig.next_call()
     rig.proxy.signal(signal.SIGTERM)
     assert rig.proxy.daemon.wait(25) == 0
+
+
+def test_a_client_that_has_just_connected_still_gets_its_request_through(new_rig):
+    rig = new_rig()
+    old = rig.connect("h2")
+    assert old.get(PODS).status == 200
+    new = rig.connect("h2")
+    rig.proxy.signal(signal.SIGTERM)
+    old.wait_ended()
+    assert new.request("POST", PODS, body=b"late").status == 200
+    new.wait_ended()
+    assert rig.proxy.daemon.wait() == 0
