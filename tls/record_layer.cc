@@ -2,9 +2,9 @@
 
 #include <openssl/core_names.h>
 #include <openssl/err.h>
-#include <openssl/hmac.h>
 
 #include <cstring>
+#include <map>
 #include <utility>
 
 namespace kubefront::tls {
@@ -57,6 +57,21 @@ std::array<OSSL_PARAM, 2> tag_at(const char* tag) {
           OSSL_PARAM_construct_end()};
 }
 
+// Kept, since looking the algorithms up costs far more than using them.
+EVP_MAC_CTX* hmac_for(const EVP_MD* digest) {
+  thread_local std::map<const EVP_MD*, Handle<EVP_MAC_CTX, EVP_MAC_CTX_free>> contexts;
+  auto& context = contexts[digest];
+  if (context) return context.get();
+  const Handle<EVP_MAC, EVP_MAC_free> hmac(EVP_MAC_fetch(nullptr, "HMAC", nullptr));
+  if (hmac) context.reset(EVP_MAC_CTX_new(hmac.get()));
+  const std::array<OSSL_PARAM, 2> choice{
+      OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST,
+                                       const_cast<char*>(EVP_MD_get0_name(digest)), 0),
+      OSSL_PARAM_construct_end()};
+  if (context && EVP_MAC_CTX_set_params(context.get(), choice.data()) != 1) context.reset();
+  return context.get();
+}
+
 }  // namespace
 
 RecordLayer::RecordLayer(const SSL_CIPHER* suite, bool is_client, const TrafficSecret& reading,
@@ -76,8 +91,10 @@ bool RecordLayer::expand(const TrafficSecret& secret, std::string_view label,
   std::string info{'\0', static_cast<char>(out.size()), static_cast<char>(6 + label.size())};
   info.append("tls13 ").append(label).append({'\0', '\1'});
   TrafficSecret block;
-  if (HMAC(digest_, secret.bytes.data(), static_cast<int>(secret.size), unsigned_bytes(info.data()),
-           info.size(), block.bytes.data(), nullptr) == nullptr) {
+  EVP_MAC_CTX* hmac = hmac_for(digest_);
+  if (hmac == nullptr || EVP_MAC_init(hmac, secret.bytes.data(), secret.size, nullptr) != 1 ||
+      EVP_MAC_update(hmac, unsigned_bytes(info.data()), info.size()) != 1 ||
+      EVP_MAC_final(hmac, block.bytes.data(), &block.size, block.bytes.size()) != 1) {
     return false;
   }
   std::memcpy(out.data(), block.bytes.data(), out.size());

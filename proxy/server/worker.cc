@@ -192,6 +192,9 @@ void Worker::sweep() {
   if (now >= next_housekeeping_) {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
     drop_vanished_clients();
+  }
+  if (now >= next_trim_) {
+    next_trim_ = now + 1s;
     ByteQueue::trim_pool();
   }
   if (now >= next_decay_) {

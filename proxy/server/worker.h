@@ -58,6 +58,7 @@ class Worker final : private Session::Host {
   net::Task handshake_task_;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;
+  TimePoint next_trim_ = kLongAgo;
   TimePoint next_decay_ = kLongAgo;
   TimePoint evict_from_ = TimePoint::max();  // while draining
   std::thread thread_;
