@@ -206,8 +206,9 @@ def test_buffered_bytes_cost_the_client_that_does_not_read(new_rig):
     rig.handle(lambda call: call.respond(200, bytes(1 << 20)))
     wire = dial(rig.proxy.address, rig.pki.ca, alpn="h2", certificate=rig.alice)
     with Http2Client(wire, [], window=0) as laggard:
-        for _ in range(60):
-            laggard.start("GET", PODS)
+        with contextlib.suppress(OSError):  # it may be closed before it has asked for them all
+            for _ in range(60):
+                laggard.start("GET", PODS)
         laggard.wait_ended()
     assert rig.count("refusals", "buffered_bytes") > 0
     rig.calls[0].send(event("ADDED", 2))
@@ -228,7 +229,13 @@ def test_buffered_bytes_count_large_heads(new_rig):
     rig = new_rig(SMALL_BUFFERS, backends=1)
     rig.handle(begin)
     client = rig.connect()
-    responses = [client.open("GET", WATCH, [("a", "x" * 50_000)] * 4) for _ in range(15)]
-    assert responses[0].status == 200
-    assert_our_error(responses[-1], 429, retry_after="1")
-    assert client.open("GET", WATCH).status == 200
+    large = [("a", "x" * 50_000)] * 4
+    assert client.open("GET", WATCH, large).status == 200
+    # Past the limit, further ones are refused until the next sweep closes the connection.
+    with contextlib.suppress(OSError):
+        responses = [client.open("GET", WATCH, large) for _ in range(14)]
+        assert_our_error(responses[-1], 429, retry_after="1")
+    client.wait_ended()
+    assert rig.count("refusals", "buffered_bytes") > 0
+    assert len(rig.calls) < 15
+    assert rig.connect().open("GET", WATCH).status == 200

@@ -94,7 +94,8 @@ def test_nothing_of_an_unfit_continuation_reaches_the_client(rig):
 
 
 def test_with_no_backend_left_a_watch_ends_cleanly(rig):
-    rig.handle(lambda call: begin(call, ADDED))
+    # A watch may move to the second backend in the moment before that is killed too.
+    rig.handle(lambda call: begin(call, ADDED if call.query["resourceVersion"] == "1" else b""))
     watches = [rig.connect(protocol).open("GET", WATCH) for protocol in ("h2", "http/1.1")]
     for watch in watches:
         watch.wait_events(1)
