@@ -35,9 +35,14 @@ def plain_connection(rig):
 
 
 def is_closed(connection):
-    with contextlib.suppress(ConnectionError):
+    """Waits for the close as long as the socket's timeout allows."""
+    try:
         while connection.recv(4096):
             pass
+    except ConnectionResetError:
+        pass
+    except TimeoutError:
+        return False
     return True
 
 
@@ -183,7 +188,8 @@ def test_slow_clients_are_timed_out(new_rig):
         assert_our_error(upload, 408)
     assert all(call.wait_end().ending != "complete" for call in rig.calls)
     with silent, half_hello:
-        assert is_closed(silent) and is_closed(half_hello)
+        assert is_closed(silent), "a client that sends nothing is still connected"
+        assert is_closed(half_hello), "a client that stops within its hello is still connected"
     assert [rig.count("refusals", f"{name}_timeout") for name in names] == [2, 2, 2]
 
 
