@@ -10,6 +10,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+cmake_language(DEFER CALL target_link_libraries kubefront_client PRIVATE PkgConfig::httplib)
 
 # Later releases of nghttp2, and Debian's, have flood limits that would strike before ours.
 include(CheckCXXSymbolExists)

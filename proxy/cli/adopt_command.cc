@@ -2,17 +2,17 @@
 
 #include <cstdio>
 
+#include "proxy/adopt/adopt.h"
 #include "proxy/cli/commands.h"
 #include "proxy/client/kubeconfig.h"
-#include "proxy/cluster/adopt.h"
 
 namespace kubefront::cli {
 namespace {
 
 // Returns whether the cluster now is as planned.
 bool show_and_apply(const Arguments& arguments, const client::Server& server,
-                    const cluster::Plan& plan, const std::optional<files::HostPort>& endpoint) {
-  fmt::print("{}", cluster::describe(plan));
+                    const adopt::Plan& plan, const std::optional<files::HostPort>& endpoint) {
+  fmt::print("{}", adopt::describe(plan));
   std::ignore = std::fflush(stdout);  // an error should follow the plan
   if (plan.changes.empty()) {
     fmt::print("Nothing to change.\n");
@@ -22,9 +22,9 @@ bool show_and_apply(const Arguments& arguments, const client::Server& server,
     fmt::print("Nothing was changed. To make these changes, add --apply.\n");
     return false;
   }
-  if (endpoint) cluster::verify_endpoint(server, *endpoint, plan.cluster_id);
-  const std::string backup = arguments.value("--backup", cluster::new_backup_path());
-  cluster::carry_out(server, plan, backup);
+  if (endpoint) adopt::verify_endpoint(server, *endpoint, plan.cluster_id);
+  const std::string backup = arguments.value("--backup", adopt::new_backup_path());
+  adopt::carry_out(server, plan, backup);
   fmt::print("Updated. The old objects are saved; to undo this, use --restore {}\n", backup);
   return true;
 }
@@ -45,12 +45,12 @@ int adopt(const Arguments& arguments) {
       client::load_kubeconfig(arguments.value("--kubeconfig"), arguments.value("--context"));
 
   if (endpoint) {
-    const cluster::Plan plan = cluster::plan_adoption(server, *endpoint);
+    const adopt::Plan plan = adopt::plan_adoption(server, *endpoint);
     const bool is_done = show_and_apply(arguments, server, plan, endpoint);
-    if (is_done) fmt::print("\n{}", cluster::remaining_steps(*endpoint));
+    if (is_done) fmt::print("\n{}", adopt::remaining_steps(*endpoint));
   } else {
-    const cluster::Plan plan = cluster::plan_restoration(
-        server, cluster::load_backup(arguments.value("--restore")), arguments.has("--force"));
+    const adopt::Plan plan = adopt::plan_restoration(
+        server, adopt::load_backup(arguments.value("--restore")), arguments.has("--force"));
     if (show_and_apply(arguments, server, plan, std::nullopt)) {
       fmt::print("Restart kube-proxy, and put back each kubeconfig that you changed on a node.\n");
     }

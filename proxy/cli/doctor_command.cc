@@ -2,9 +2,9 @@
 
 #include "proxy/cli/commands.h"
 #include "proxy/client/kubeconfig.h"
-#include "proxy/cluster/doctor.h"
 #include "proxy/config/load.h"
 #include "proxy/discovery/cache.h"
+#include "proxy/doctor/doctor.h"
 
 namespace kubefront::cli {
 namespace {
@@ -32,10 +32,10 @@ int doctor(const Arguments& arguments) {
     return client::load_kubeconfig(path, arguments.value("--context"));
   });
 
-  const cluster::Findings findings = cluster::diagnose(config, kubeconfig);
+  const doctor::Findings findings = doctor::diagnose(config, kubeconfig);
   const bool as_json = arguments.value("--output") == "json";
-  fmt::print("{}", as_json ? cluster::to_json(findings) : cluster::to_text(findings));
-  return cluster::is_healthy(findings) ? kExitSuccess : kExitFailure;
+  fmt::print("{}", as_json ? doctor::to_json(findings) : doctor::to_text(findings));
+  return doctor::is_healthy(findings) ? kExitSuccess : kExitFailure;
 }
 
 }  // namespace

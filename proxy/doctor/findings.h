@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 
 enum class Verdict { kOk, kWarning, kError };
 
@@ -38,4 +38,4 @@ bool is_healthy(const Findings& findings);
 std::string to_text(const Findings& findings);
 std::string to_json(const Findings& findings);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -5,11 +5,11 @@
 #include <ctime>
 
 #include "files/error.h"
+#include "files/strings.h"
 #include "proxy/client/describe.h"
-#include "proxy/cluster/checks.h"
-#include "proxy/cluster/diff.h"
+#include "proxy/doctor/checks.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 // Beyond this, new tokens and certificates are refused as not yet valid.
@@ -22,7 +22,7 @@ constexpr const char* kRenewApiserver =
 std::vector<std::string> failed_checks(const std::string& body) {
   constexpr std::string_view kMark = "[-]";
   std::vector<std::string> names;
-  for (const std::string& line : split_lines(body)) {
+  for (const std::string& line : files::split_lines(body)) {
     if (line.starts_with(kMark))
       names.push_back(line.substr(kMark.size(), line.find(' ') - kMark.size()));
   }
@@ -163,7 +163,7 @@ class BackendCheck {
     if (reply.status == 401 || reply.status == 403) return;  // readiness has said so
     try {
       if (!reply.succeeded()) throw Error(client::describe_failure(reply));
-      backend_.version = parse_version(reply.body);
+      backend_.version = client::parse_version(reply.body);
       notes_.ok("version", "Kubernetes " + backend_.version->text);
     } catch (const Error& error) {
       notes_.fail("version", fmt::format("gives no version: {}", error.what()),
@@ -184,4 +184,4 @@ void check_backend(const Setup& setup, Backend& backend) {
   BackendCheck(setup, backend).run();
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "proxy/cluster/plan.h"
+#include "proxy/adopt/plan.h"
 
 // The file in which `adopt` keeps the objects that it is about to change. Throws Error.
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 
 struct Backup {
   struct Entry {
@@ -28,4 +28,4 @@ Backup load_backup(const std::filesystem::path& path);
 // A free name in the working folder.
 std::filesystem::path new_backup_path();
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

@@ -1,4 +1,4 @@
-#include "proxy/cluster/backup.h"
+#include "proxy/adopt/backup.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include "files/text_file.h"
 #include "tls/certificate.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
 using nlohmann::json;
@@ -44,8 +44,8 @@ Backup load_backup(const std::filesystem::path& path) {
       Backup backup{.cluster_id = file.at("cluster")};
       for (const json& change : file.at("changes")) {
         const json& object = change.at("object");
-        const ObjectName id{object.at("metadata").at("namespace"),
-                            object.at("metadata").at("name")};
+        const client::ObjectName id{object.at("metadata").at("namespace"),
+                                    object.at("metadata").at("name")};
         const std::string key = change.at("key");
         backup.entries.push_back(
             {id.to_string(), key, object.at("data").at(key), change.at("written")});
@@ -67,4 +67,4 @@ std::filesystem::path new_backup_path() {
   return path;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

@@ -1,4 +1,4 @@
-#include "proxy/cluster/doctor.h"
+#include "proxy/doctor/doctor.h"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,9 @@
 
 #include "proxy/client/describe.h"
 #include "proxy/client/dial.h"
-#include "proxy/cluster/checks.h"
+#include "proxy/doctor/checks.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 std::vector<Backend> resolve_backends(const config::Config& config, Findings& findings) {
@@ -100,4 +100,4 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   return findings;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -3,12 +3,12 @@
 #include <filesystem>
 #include <string>
 
-#include "proxy/cluster/backup.h"
-#include "proxy/cluster/plan.h"
+#include "proxy/adopt/backup.h"
+#include "proxy/adopt/plan.h"
 
 // Moves a live cluster to a new endpoint, and back. `server` is an administrator's kubeconfig.
 // Everything here throws Error.
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 
 Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint);
 
@@ -27,4 +27,4 @@ void carry_out(const client::Server& server, const Plan& plan, const std::filesy
 // What the operator must still do on the nodes.
 std::string remaining_steps(const files::HostPort& endpoint);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

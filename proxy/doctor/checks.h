@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "proxy/client/api.h"
 #include "proxy/client/http.h"
-#include "proxy/cluster/api.h"
-#include "proxy/cluster/findings.h"
 #include "proxy/config/config.h"
+#include "proxy/doctor/findings.h"
 #include "tls/certificate.h"
 
 // The parts of `doctor`.
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 
 inline constexpr const char* kDoctorUser = "kubefront:doctor";
 
@@ -38,7 +38,7 @@ struct Backend {
   files::HostPort address;  // the host is an IP address
   Findings findings;
   bool answers = false;
-  std::optional<Version> version;
+  std::optional<client::Version> version;
 };
 
 // certificate_checks.cc
@@ -59,4 +59,4 @@ void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
                        Findings& findings);
 void check_records(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -1,4 +1,4 @@
-#include "proxy/cluster/findings.h"
+#include "proxy/doctor/findings.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "proxy/client/describe.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 const char* name_of(Verdict verdict) {
@@ -67,4 +67,4 @@ std::string to_json(const Findings& findings) {
   return report.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

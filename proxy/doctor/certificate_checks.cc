@@ -3,9 +3,9 @@
 
 #include "certs/expiry.h"
 #include "files/error.h"
-#include "proxy/cluster/checks.h"
+#include "proxy/doctor/checks.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 std::string renewal_of(const config::Config& config, const std::string& flags = {}) {
@@ -80,4 +80,4 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
   return pki;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

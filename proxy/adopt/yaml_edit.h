@@ -4,7 +4,7 @@
 #include <vector>
 
 // Reads and changes single values in YAML text that belongs to someone else. Throws Error.
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 
 // Map keys, and positions in lists written as numbers.
 using YamlPath = std::vector<std::string>;
@@ -17,4 +17,4 @@ std::vector<std::string> yaml_values(const std::string& text, const YamlPath& pa
 std::string yaml_set(const std::string& text, const YamlPath& path, const std::string& value);
 std::string yaml_append(const std::string& text, const YamlPath& path, const std::string& value);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

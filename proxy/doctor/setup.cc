@@ -1,6 +1,6 @@
-#include "proxy/cluster/checks.h"
+#include "proxy/doctor/checks.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 
 client::Server Setup::anonymously(const files::HostPort& address) const {
   client::Server server{.address = address, .name = config.backend_server_name};
@@ -35,4 +35,4 @@ client::Request Setup::vouched(client::Request request, const std::string& group
   return request;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

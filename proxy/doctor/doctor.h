@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "proxy/client/http.h"
-#include "proxy/cluster/findings.h"
 #include "proxy/config/config.h"
+#include "proxy/doctor/findings.h"
 
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 
 // Checks a configuration against the live cluster, and changes nothing. With an administrator's
 // kubeconfig it checks the cluster's own records too.
 Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -1,4 +1,4 @@
-#include "proxy/cluster/yaml_edit.h"
+#include "proxy/adopt/yaml_edit.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "files/error.h"
+#include "files/strings.h"
 #include "files/yaml_file.h"
-#include "proxy/cluster/diff.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
 using YAML::Node;
@@ -104,7 +104,7 @@ size_t end_of_entry(const Lines& lines, const YAML::Mark& key) {
 // Writes one entry of a block map in place of the old one, or after the map's last.
 std::string splice(const std::string& text, const Node& map, const std::string& key,
                    const Node& value) {
-  Lines lines = split_lines(text);
+  Lines lines = files::split_lines(text);
   YAML::Mark mark;
   bool exists = false;
   for (auto member = map.begin(); member != map.end() && !exists; ++member) {
@@ -193,4 +193,4 @@ std::string yaml_append(const std::string& text, const YamlPath& path, const std
   });
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

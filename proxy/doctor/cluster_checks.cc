@@ -7,11 +7,11 @@
 #include <set>
 
 #include "files/error.h"
-#include "proxy/cluster/checks.h"
-#include "proxy/cluster/endpoint_records.h"
+#include "proxy/adopt/endpoint_records.h"
+#include "proxy/doctor/checks.h"
 
 // What holds for the backends together, and for the cluster's own records.
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 using Groups = std::map<std::string, std::vector<std::string>>;  // backends, by what they said
@@ -21,17 +21,20 @@ using IdReader = std::function<std::string(const files::HostPort&)>;
 std::vector<IdReader> id_readers(const Setup& setup) {
   std::vector<IdReader> readers;
   if (setup.kubeconfig) {
-    readers.emplace_back(
-        [&](const auto& address) { return read_cluster_id(setup.as_administrator(address)); });
+    readers.emplace_back([&](const auto& address) {
+      return client::read_cluster_id(setup.as_administrator(address));
+    });
   }
   readers.emplace_back([&](const auto& address) {
-    const auto info = read_config_map(setup.anonymously(address), {"kube-public", "cluster-info"});
+    const auto info =
+        client::read_config_map(setup.anonymously(address), {"kube-public", "cluster-info"});
     if (!info) throw Error("no cluster-info");
     return info->uid;
   });
   if (setup.has_front_proxy()) {
     readers.emplace_back([&](const auto& address) {
-      return read_cluster_id(setup.as_front_proxy(address), setup.vouched({}, "system:masters"));
+      return client::read_cluster_id(setup.as_front_proxy(address),
+                                     setup.vouched({}, "system:masters"));
     });
   }
   return readers;
@@ -48,11 +51,11 @@ std::optional<Groups> group_by_cluster(const std::vector<Backend>& backends, con
   return groups;
 }
 
-void check_record(const EndpointRecord& record, const client::Server& server,
+void check_record(const adopt::EndpointRecord& record, const client::Server& server,
                   const files::HostPort& endpoint, Findings& findings) {
   const Notes notes(findings, record.id.to_string());
   try {
-    const std::optional<ConfigMap> map = read_config_map(server, record.id);
+    const std::optional<client::ConfigMap> map = client::read_config_map(server, record.id);
     if (!map && record.is_optional) {
       notes.ok("endpoint_record", "does not exist");
     } else if (!map) {
@@ -127,12 +130,12 @@ void check_records(const Setup& setup, const std::vector<Backend>& backends, Fin
   for (const Backend& backend : backends) {
     const client::Server server = setup.as_administrator(backend.address);
     try {
-      read_cluster_id(server);
+      client::read_cluster_id(server);
     } catch (const Error& error) {
       problem = error.what();
       continue;
     }
-    for (const EndpointRecord& record : endpoint_records()) {
+    for (const adopt::EndpointRecord& record : adopt::endpoint_records()) {
       if (setup.config.endpoint) check_record(record, server, *setup.config.endpoint, findings);
     }
     check_authentication_record(setup, server, findings);
@@ -143,4 +146,4 @@ void check_records(const Setup& setup, const std::vector<Backend>& backends, Fin
             "use this cluster's /etc/kubernetes/admin.conf, once a backend is ready");
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

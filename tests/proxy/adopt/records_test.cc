@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "files/error.h"
-#include "proxy/cluster/diff.h"
-#include "proxy/cluster/endpoint_records.h"
-#include "proxy/cluster/yaml_edit.h"
+#include "proxy/adopt/diff.h"
+#include "proxy/adopt/endpoint_records.h"
+#include "proxy/adopt/yaml_edit.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
 const files::HostPort kEndpoint{"api.example.com", 6443};
@@ -105,4 +105,4 @@ TEST(Diff, ShowsChangesWithTwoLinesAroundThem) {
 }
 
 }  // namespace
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

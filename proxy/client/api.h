@@ -8,7 +8,7 @@
 #include "proxy/client/http.h"
 
 // The few Kubernetes objects that `doctor` and `adopt` use. Every function here throws Error.
-namespace kubefront::cluster {
+namespace kubefront::client {
 
 struct ObjectName {
   std::string name_space;
@@ -26,16 +26,16 @@ struct ConfigMap {
 };
 
 // Nothing if it does not exist.
-std::optional<ConfigMap> read_config_map(const client::Server& server, const ObjectName& id);
+std::optional<ConfigMap> read_config_map(const Server& server, const ObjectName& id);
 
 enum class Write { kForReal, kDryRun };
 
 // Sets one key. Fails if the object has changed since it was read.
-void update_config_map(const client::Server& server, const ConfigMap& map, const std::string& key,
+void update_config_map(const Server& server, const ConfigMap& map, const std::string& key,
                        const std::string& value, Write write);
 
 // The UID of the kube-system namespace, which tells two clusters apart even if they share a CA.
-std::string read_cluster_id(const client::Server& server, client::Request request = {});
+std::string read_cluster_id(const Server& server, Request request = {});
 
 struct Version {
   std::string text;  // such as v1.34.3
@@ -50,7 +50,7 @@ struct UserInfo {
 };
 
 // Asks the apiserver who it thinks we are. Nothing is stored.
-client::Request self_review_request();
+Request self_review_request();
 UserInfo parse_self_review(const std::string& body);
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::client

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "proxy/cluster/api.h"
+#include "proxy/client/api.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 
 struct Change {
-  ConfigMap map;  // as it is now
+  client::ConfigMap map;  // as it is now
   std::string key;
   std::string after;
 
@@ -22,4 +22,4 @@ struct Plan {
   std::vector<std::string> notes;  // on the objects that stay as they are
 };
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

@@ -1,4 +1,4 @@
-#include "proxy/cluster/api.h"
+#include "proxy/client/api.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include "files/error.h"
 #include "proxy/client/describe.h"
 
-namespace kubefront::cluster {
+namespace kubefront::client {
 namespace {
 
 using nlohmann::json;
@@ -26,11 +26,10 @@ std::string path_of(const ObjectName& id) {
   return fmt::format("/api/v1/namespaces/{}/configmaps/{}", id.name_space, id.name);
 }
 
-void expect_success(const client::Reply& reply, const client::Server& server,
-                    const std::string& action) {
+void expect_success(const Reply& reply, const Server& server, const std::string& action) {
   if (reply.succeeded()) return;
   throw Error(fmt::format("cannot {} at {}: {}", action, server.address.to_string(),
-                          client::describe_failure(reply)));
+                          describe_failure(reply)));
 }
 
 int leading_number(const std::string& text) {
@@ -41,8 +40,8 @@ int leading_number(const std::string& text) {
 
 }  // namespace
 
-std::optional<ConfigMap> read_config_map(const client::Server& server, const ObjectName& id) {
-  const client::Reply reply = client::send(server, {.path = path_of(id)});
+std::optional<ConfigMap> read_config_map(const Server& server, const ObjectName& id) {
+  const Reply reply = send(server, {.path = path_of(id)});
   if (reply.status == 404) return std::nullopt;
   expect_success(reply, server, "read " + id.to_string());
   return parse(reply.body, "a ConfigMap", [&](const json& object) {
@@ -54,22 +53,21 @@ std::optional<ConfigMap> read_config_map(const client::Server& server, const Obj
   });
 }
 
-void update_config_map(const client::Server& server, const ConfigMap& map, const std::string& key,
+void update_config_map(const Server& server, const ConfigMap& map, const std::string& key,
                        const std::string& value, Write write) {
   json patch;
   patch["metadata"]["resourceVersion"] = map.version;
   patch["data"][key] = value;
-  const client::Request request{
-      .method = "PATCH",
-      .path = path_of(map.id) + (write == Write::kDryRun ? "?dryRun=All" : ""),
-      .headers = {{"Content-Type", "application/merge-patch+json"}},
-      .body = patch.dump()};
-  expect_success(client::send(server, request), server, "update " + map.id.to_string());
+  const Request request{.method = "PATCH",
+                        .path = path_of(map.id) + (write == Write::kDryRun ? "?dryRun=All" : ""),
+                        .headers = {{"Content-Type", "application/merge-patch+json"}},
+                        .body = patch.dump()};
+  expect_success(send(server, request), server, "update " + map.id.to_string());
 }
 
-std::string read_cluster_id(const client::Server& server, client::Request request) {
+std::string read_cluster_id(const Server& server, Request request) {
   request.path = "/api/v1/namespaces/kube-system";
-  const client::Reply reply = client::send(server, request);
+  const Reply reply = send(server, request);
   expect_success(reply, server, "read the kube-system namespace");
   return parse(reply.body, "a Namespace", [](const json& object) {
     return object.at("metadata").at("uid").get<std::string>();
@@ -78,7 +76,7 @@ std::string read_cluster_id(const client::Server& server, client::Request reques
 
 Version parse_version(const std::string& body) {
   return parse(body, "a Kubernetes version", [](const json& info) {
-    Version version{client::one_line(info.at("gitVersion").get<std::string>()),
+    Version version{one_line(info.at("gitVersion").get<std::string>()),
                     leading_number(info.value("minor", ""))};
     const int emulated = leading_number(info.value("emulationMinor", ""));
     if (emulated != 0 && emulated != version.minor) {
@@ -88,7 +86,7 @@ Version parse_version(const std::string& body) {
   });
 }
 
-client::Request self_review_request() {
+Request self_review_request() {
   return {.method = "POST",
           .path = "/apis/authentication.k8s.io/v1/selfsubjectreviews",
           .headers = {{"Content-Type", "application/json"}},
@@ -105,4 +103,4 @@ UserInfo parse_self_review(const std::string& body) {
   });
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::client

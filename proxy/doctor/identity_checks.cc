@@ -6,14 +6,14 @@
 
 #include "files/error.h"
 #include "files/strings.h"
+#include "proxy/adopt/yaml_edit.h"
 #include "proxy/client/describe.h"
-#include "proxy/cluster/checks.h"
-#include "proxy/cluster/yaml_edit.h"
+#include "proxy/doctor/checks.h"
 #include "tls/chain.h"
 #include "tls/pem.h"
 
 // Whether the apiservers and we agree on who a client is.
-namespace kubefront::cluster {
+namespace kubefront::doctor {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -34,7 +34,7 @@ std::string front_proxy_name(const Setup& setup) {
   return tls::common_name_of(front_proxy_of(setup)->chain.front().get());
 }
 
-void judge_user(const Setup& setup, const UserInfo& user, const Notes& notes) {
+void judge_user(const Setup& setup, const client::UserInfo& user, const Notes& notes) {
   const config::IdentityHeaders& ours = setup.config.identity_headers;
   if (user.name != kDoctorUser) {
     notes.fail("front_proxy",
@@ -75,7 +75,7 @@ Names missing_from(const Certificates& other, const Certificates& bundle) {
 // Compares us with what the apiservers publish of their flags.
 class RecordCheck {
  public:
-  RecordCheck(const Setup& setup, const ConfigMap& record, const Notes& notes)
+  RecordCheck(const Setup& setup, const client::ConfigMap& record, const Notes& notes)
       : setup_(setup), record_(record), notes_(notes) {}
 
   void check_client_cas() const {
@@ -166,14 +166,16 @@ class RecordCheck {
     return found == record_.data.end() ? "" : found->second;
   }
 
-  Names list(const std::string& key) const { return yaml_values("list: " + text(key), {"list"}); }
+  Names list(const std::string& key) const {
+    return adopt::yaml_values("list: " + text(key), {"list"});
+  }
 
   Certificates certificates(const std::string& key) const {
     return text(key).empty() ? Certificates() : tls::parse_certificates(text(key), key);
   }
 
   const Setup& setup_;
-  const ConfigMap& record_;
+  const client::ConfigMap& record_;
   const Notes& notes_;
 };
 
@@ -181,7 +183,7 @@ class RecordCheck {
 
 bool check_front_proxy(const Setup& setup, const files::HostPort& address, const Notes& notes) {
   const config::IdentityHeaders& ours = setup.config.identity_headers;
-  client::Request request = setup.vouched(self_review_request(), kDoctorUser);
+  client::Request request = setup.vouched(client::self_review_request(), kDoctorUser);
   request.headers.emplace(ours.extra_prefix + kExtraKey, "true");
   const client::Reply reply = client::send(setup.as_front_proxy(address), request);
   if (reply.status == 401) {
@@ -194,7 +196,7 @@ bool check_front_proxy(const Setup& setup, const files::HostPort& address, const
   }
   try {
     if (!reply.succeeded()) throw Error(client::describe_failure(reply));
-    judge_user(setup, parse_self_review(reply.body), notes);
+    judge_user(setup, client::parse_self_review(reply.body), notes);
   } catch (const Error& error) {
     // Before Kubernetes 1.28 the review is forbidden, but the refusal names the user.
     if (reply.status == 403 && reply.body.find(kDoctorUser) != std::string::npos) {
@@ -210,10 +212,10 @@ bool check_front_proxy(const Setup& setup, const files::HostPort& address, const
 void check_authentication_record(const Setup& setup, const client::Server& server,
                                  Findings& findings) {
   if (!setup.terminates() || !setup.has_front_proxy()) return;
-  const ObjectName id{"kube-system", "extension-apiserver-authentication"};
+  const client::ObjectName id{"kube-system", "extension-apiserver-authentication"};
   const Notes notes(findings, id.to_string());
   try {
-    const std::optional<ConfigMap> record = read_config_map(server, id);
+    const std::optional<client::ConfigMap> record = client::read_config_map(server, id);
     if (!record) throw Error("it does not exist");
     const RecordCheck check(setup, *record, notes);
     check.check_client_cas();
@@ -225,4 +227,4 @@ void check_authentication_record(const Setup& setup, const client::Server& serve
   }
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::doctor

@@ -1,13 +1,13 @@
-#include "proxy/cluster/endpoint_records.h"
+#include "proxy/adopt/endpoint_records.h"
 
 #include <algorithm>
 
 #include "files/error.h"
 #include "files/strings.h"
+#include "proxy/adopt/yaml_edit.h"
 #include "proxy/client/kubeconfig.h"
-#include "proxy/cluster/yaml_edit.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
 using Format = EndpointRecord::Format;
@@ -28,7 +28,7 @@ std::string with_san(const std::string& text, const std::string& host) {
 
 }  // namespace
 
-const std::string& EndpointRecord::text_in(const ConfigMap& map) const {
+const std::string& EndpointRecord::text_in(const client::ConfigMap& map) const {
   const auto found = map.data.find(key);
   if (found == map.data.end()) throw Error("it has no key " + key);
   return found->second;
@@ -65,4 +65,4 @@ const std::vector<EndpointRecord>& endpoint_records() {
   return records;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

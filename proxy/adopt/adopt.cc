@@ -1,4 +1,4 @@
-#include "proxy/cluster/adopt.h"
+#include "proxy/adopt/adopt.h"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,15 @@
 
 #include "files/error.h"
 #include "files/strings.h"
+#include "proxy/adopt/diff.h"
+#include "proxy/adopt/endpoint_records.h"
 #include "proxy/client/describe.h"
-#include "proxy/cluster/diff.h"
-#include "proxy/cluster/endpoint_records.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
-void add_change(Plan& plan, const ConfigMap& map, const std::string& key, std::string after) {
+void add_change(Plan& plan, const client::ConfigMap& map, const std::string& key,
+                std::string after) {
   if (map.data.at(key) == after) {
     plan.notes.push_back(map.id.to_string() + " needs no change.");
   } else {
@@ -41,9 +42,9 @@ std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endp
 }  // namespace
 
 Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint) {
-  Plan plan{.cluster_id = read_cluster_id(server)};
+  Plan plan{.cluster_id = client::read_cluster_id(server)};
   for (const EndpointRecord& record : endpoint_records()) {
-    const std::optional<ConfigMap> map = read_config_map(server, record.id);
+    const std::optional<client::ConfigMap> map = client::read_config_map(server, record.id);
     if (!map && record.is_optional) {
       plan.notes.push_back(record.id.to_string() +
                            " does not exist. If something replaces it, repoint that yourself.");
@@ -60,7 +61,7 @@ Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint
 }
 
 Plan plan_restoration(const client::Server& server, const Backup& backup, bool force) {
-  Plan plan{.cluster_id = read_cluster_id(server)};
+  Plan plan{.cluster_id = client::read_cluster_id(server)};
   if (plan.cluster_id != backup.cluster_id) {
     throw Error("the backup is from another cluster; check --kubeconfig and --context");
   }
@@ -72,7 +73,7 @@ Plan plan_restoration(const client::Server& server, const Backup& backup, bool f
       throw Error(fmt::format("the backup holds {}, which adopt never changes",
                               files::quote(entry.object + " " + entry.key)));
     }
-    const std::optional<ConfigMap> map = read_config_map(server, record->id);
+    const std::optional<client::ConfigMap> map = client::read_config_map(server, record->id);
     if (!map || !map->data.contains(entry.key)) {
       plan.notes.push_back(entry.object + " has been removed since, and stays so.");
       continue;
@@ -114,7 +115,7 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
                             endpoint.to_string(), client::describe_failure(reply),
                             endpoint_fix(reply, endpoint)));
   }
-  if (read_cluster_id(front) != cluster_id) {
+  if (client::read_cluster_id(front) != cluster_id) {
     throw Error(
         fmt::format("{} leads to another cluster, so nothing was changed. Check its backends.",
                     endpoint.to_string()));
@@ -123,19 +124,19 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
 
 void carry_out(const client::Server& server, const Plan& plan,
                const std::filesystem::path& backup) {
-  const auto write_all = [&](Write write) {
+  const auto write_all = [&](client::Write write) {
     for (const Change& change : plan.changes) {
-      update_config_map(server, change.map, change.key, change.after, write);
+      client::update_config_map(server, change.map, change.key, change.after, write);
     }
   };
   try {
-    write_all(Write::kDryRun);
+    write_all(client::Write::kDryRun);
     save_backup(backup, plan);
   } catch (const Error& error) {
     throw Error(fmt::format("nothing was changed: {}", error.what()));
   }
   try {
-    write_all(Write::kForReal);
+    write_all(client::Write::kForReal);
   } catch (const Error& error) {
     throw Error(
         fmt::format("stopped part way: {}. Run it again to finish, or undo it with --restore {}",
@@ -161,4 +162,4 @@ every one must name {1}, which `kubefront doctor` checks.
                      endpoint.to_string(), endpoint.host);
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

@@ -5,21 +5,21 @@
 #include <vector>
 
 #include "files/values.h"
-#include "proxy/cluster/api.h"
+#include "proxy/client/api.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 
 // A place where a kubeadm cluster keeps its endpoint: YAML under one key of a ConfigMap.
 struct EndpointRecord {
   enum class Format { kClusterConfiguration, kKubeconfig };
 
-  ObjectName id;
+  client::ObjectName id;
   std::string key;
   Format format;
   bool is_optional;  // a cluster may run without kube-proxy
 
   // These throw Error.
-  const std::string& text_in(const ConfigMap& map) const;
+  const std::string& text_in(const client::ConfigMap& map) const;
   std::optional<files::HostPort> endpoint_in(const std::string& text) const;
   // Returns `text` itself if nothing needs to change.
   std::string pointed_at(const files::HostPort& endpoint, std::string text) const;
@@ -28,4 +28,4 @@ struct EndpointRecord {
 // kubeadm-config, cluster-info and kube-proxy.
 const std::vector<EndpointRecord>& endpoint_records();
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt

@@ -1,11 +1,12 @@
-#include "proxy/cluster/diff.h"
+#include "proxy/adopt/diff.h"
 
 #include <algorithm>
 #include <span>
 
+#include "files/strings.h"
 #include "proxy/client/describe.h"
 
-namespace kubefront::cluster {
+namespace kubefront::adopt {
 namespace {
 
 using Lines = std::span<const std::string>;
@@ -45,18 +46,9 @@ std::vector<std::string> mark_lines(Lines before, Lines after) {
 
 }  // namespace
 
-std::vector<std::string> split_lines(std::string_view text) {
-  std::vector<std::string> lines;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    lines.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
-}
-
 std::string diff(std::string_view before, std::string_view after) {
-  const std::vector<std::string> marked = mark_lines(split_lines(before), split_lines(after));
+  const std::vector<std::string> marked =
+      mark_lines(files::split_lines(before), files::split_lines(after));
   std::string text;
   bool in_hunk = false;
   for (size_t i = 0; i < marked.size(); ++i) {
@@ -70,4 +62,4 @@ std::string diff(std::string_view before, std::string_view after) {
   return text;
 }
 
-}  // namespace kubefront::cluster
+}  // namespace kubefront::adopt
