@@ -74,7 +74,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
                                   {"workers", std::to_string(crew_->size())}});
   ports_.commit(config_);
   for (const std::string& address : predecessor_.drained) set_draining(address, true);
-  finder_.emplace(config_, [this](std::vector<discovery::FoundBackend> found) {
+  discovery_.emplace(config_, [this](std::vector<discovery::FoundBackend> found) {
     loop_.post([this, found = std::move(found)] {
       found_ = found;
       apply_found_backends();
@@ -83,7 +83,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
 }
 
 Supervisor::~Supervisor() {
-  finder_.reset();
+  discovery_.reset();
   loop_.finish_turn();
 }
 
@@ -187,7 +187,7 @@ void Supervisor::reload() {
     credentials_.adopt(std::move(credentials));
     reconfigure_workers(new_credentials);
     ports_.commit(config_);
-    finder_->reconfigure(config_);
+    discovery_->reconfigure(config_);
     log::info("configuration reloaded");
   } catch (const Error& error) {
     ports_.roll_back();

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "proxy/discovery/finder.h"
+#include "proxy/discovery/backend_discovery.h"
 #include "proxy/server/admin_server.h"
 #include "proxy/server/crew.h"
 #include "proxy/server/handover.h"
@@ -64,7 +64,7 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
   upstream::Fleet fleet_;
   AdminServer admin_;
   Handover handover_;
-  std::optional<discovery::Finder> finder_;
+  std::optional<discovery::BackendDiscovery> discovery_;
   std::optional<std::vector<discovery::FoundBackend>> found_;
   net::Timer tend_timer_;
   net::Timer phase_timer_;

@@ -6,10 +6,10 @@
 
 #include "files/error.h"
 #include "files/text_file.h"
+#include "proxy/discovery/backend_discovery.h"
 #include "proxy/discovery/cache.h"
+#include "proxy/discovery/discovery_state.h"
 #include "proxy/discovery/endpoint_slice.h"
-#include "proxy/discovery/finder.h"
-#include "proxy/discovery/knowledge.h"
 
 // Real DNS and a real slice are in tests/e2e/test_discovery.py and tests/protocol/test_names.py.
 namespace kubefront::discovery {
@@ -59,20 +59,20 @@ TEST(EndpointSlice, RefusesOtherReplies) {
   }
 }
 
-TEST(Knowledge, ANameIsOneBackendForEachAddressAndNoAddressRepeats) {
-  Knowledge knowledge{.seeds = {kA, {"cp", 6443}}};
-  EXPECT_TRUE(knowledge.awaits_lookup());
-  EXPECT_EQ(knowledge.backends(), Backends{unnamed(kA)});
-  knowledge.answers["cp"] = {kA.host, kB.host};
-  EXPECT_FALSE(knowledge.awaits_lookup());
-  EXPECT_EQ(knowledge.backends(), (Backends{unnamed(kA), {"cp:6443", kB}}));
+TEST(DiscoveryState, ANameIsOneBackendForEachAddressAndNoAddressRepeats) {
+  DiscoveryState state{.seeds = {kA, {"cp", 6443}}};
+  EXPECT_TRUE(state.awaits_lookup());
+  EXPECT_EQ(state.backends(), Backends{unnamed(kA)});
+  state.answers["cp"] = {kA.host, kB.host};
+  EXPECT_FALSE(state.awaits_lookup());
+  EXPECT_EQ(state.backends(), (Backends{unnamed(kA), {"cp:6443", kB}}));
 }
 
-TEST(Knowledge, SeedsStayUntilTheSliceIsConfirmedAndKeepTheirNames) {
-  Knowledge knowledge{{kA, {"cp", 6443}}, {{"cp", {kB.host}}}, {{kB, kSix}, false}};
-  EXPECT_EQ(knowledge.backends(), (Backends{unnamed(kA), {"cp:6443", kB}, unnamed(kSix)}));
-  knowledge.discovered.replaces_seeds = true;
-  EXPECT_EQ(knowledge.backends(), (Backends{{"cp:6443", kB}, unnamed(kSix)}));
+TEST(DiscoveryState, SeedsStayUntilTheSliceIsConfirmedAndKeepTheirNames) {
+  DiscoveryState state{{kA, {"cp", 6443}}, {{"cp", {kB.host}}}, {{kB, kSix}, false}};
+  EXPECT_EQ(state.backends(), (Backends{unnamed(kA), {"cp:6443", kB}, unnamed(kSix)}));
+  state.discovered.replaces_seeds = true;
+  EXPECT_EQ(state.backends(), (Backends{{"cp:6443", kB}, unnamed(kSix)}));
 }
 
 class CacheTest : public testing::Test {
@@ -110,9 +110,9 @@ TEST_F(CacheTest, NeverOverwritesAnotherFile) {
   EXPECT_EQ(files::read_text(path_), "kind: Config\n");
 }
 
-class FinderTest : public CacheTest {
+class BackendDiscoveryTest : public CacheTest {
  protected:
-  Finder::Listener listener() {
+  BackendDiscovery::Listener listener() {
     return [this](Backends backends) {
       const std::lock_guard lock(mutex_);
       reports_.push_back(std::move(backends));
@@ -132,21 +132,22 @@ class FinderTest : public CacheTest {
   std::vector<Backends> reports_;
 };
 
-TEST_F(FinderTest, ReportsAnEmptyListAndThenEachChange) {
-  Finder finder({}, listener());
+TEST_F(BackendDiscoveryTest, ReportsAnEmptyListAndThenEachChange) {
+  BackendDiscovery discovery({}, listener());
   EXPECT_EQ(report(0), Backends{});
-  finder.reconfigure({.backends = {kA}});
+  discovery.reconfigure({.backends = {kA}});
   EXPECT_EQ(report(1), Backends{unnamed(kA)});
-  finder.reconfigure({.backends = {kA}});
-  finder.reconfigure({.backends = {kB}});
+  discovery.reconfigure({.backends = {kA}});
+  discovery.reconfigure({.backends = {kB}});
   EXPECT_EQ(report(2), Backends{unnamed(kB)});
 }
 
-TEST_F(FinderTest, StartsFromTheSeedsAndTheCacheWhileThereIsNoKubeconfig) {
+TEST_F(BackendDiscoveryTest, StartsFromTheSeedsAndTheCacheWhileThereIsNoKubeconfig) {
   save_cache(path_, {kB});
-  Finder finder({.backends = {kA}, .discovery = {{folder_ / "absent", path_}}}, listener());
+  BackendDiscovery discovery({.backends = {kA}, .discovery = {{folder_ / "absent", path_}}},
+                             listener());
   EXPECT_EQ(report(0), (Backends{unnamed(kA), unnamed(kB)}));
-  finder.reconfigure({.backends = {kA}});
+  discovery.reconfigure({.backends = {kA}});
   EXPECT_EQ(report(1), Backends{unnamed(kA)});
 }
 

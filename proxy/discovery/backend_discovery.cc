@@ -1,4 +1,4 @@
-#include "proxy/discovery/finder.h"
+#include "proxy/discovery/backend_discovery.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -10,9 +10,9 @@
 
 #include "files/error.h"
 #include "proxy/discovery/cache.h"
-#include "proxy/discovery/knowledge.h"
-#include "proxy/discovery/name_follower.h"
-#include "proxy/discovery/slice_follower.h"
+#include "proxy/discovery/discovery_state.h"
+#include "proxy/discovery/name_resolver.h"
+#include "proxy/discovery/slice_watcher.h"
 
 namespace kubefront::discovery {
 namespace {
@@ -31,14 +31,14 @@ std::set<std::string> names_among(const std::vector<files::HostPort>& seeds) {
   return names;
 }
 
-std::optional<SliceFollower::Settings> slice_settings(const config::Config& config) {
+std::optional<SliceWatcher::Settings> slice_settings(const config::Config& config) {
   if (!config.discovery) return std::nullopt;
-  return SliceFollower::Settings{.kubeconfig = config.discovery->kubeconfig,
-                                 .cache = config.discovery->cache,
-                                 .pki = config.pki,
-                                 .server_name = config.backend_server_name,
-                                 .interval = config.resolve_interval,
-                                 .timeout = config.timeouts.connect + config.health.timeout};
+  return SliceWatcher::Settings{.kubeconfig = config.discovery->kubeconfig,
+                                .cache = config.discovery->cache,
+                                .pki = config.pki,
+                                .server_name = config.backend_server_name,
+                                .interval = config.resolve_interval,
+                                .timeout = config.timeouts.connect + config.health.timeout};
 }
 
 std::vector<files::HostPort> cached_backends(const std::filesystem::path& path) {
@@ -52,10 +52,11 @@ std::vector<files::HostPort> cached_backends(const std::filesystem::path& path) 
 
 }  // namespace
 
-// Followers take `mutex_` in their callbacks, so they are made and destroyed without it.
-class Finder::State {
+// The resolvers and the watcher take `mutex_` in their callbacks, so they are made and destroyed
+// without it.
+class BackendDiscovery::Impl {
  public:
-  State(const config::Config& config, Listener listener) : listener_(std::move(listener)) {
+  Impl(const config::Config& config, Listener listener) : listener_(std::move(listener)) {
     configure(config);
     reporter_ = std::jthread([this](const std::stop_token& stop) { report_changes(stop); });
   }
@@ -74,48 +75,46 @@ class Finder::State {
         starts_discovery ? cached_backends(settings->cache) : std::vector<files::HostPort>();
 
     Discovered known;
-    update([&](Knowledge& knowledge) {
+    update([&](DiscoveryState& state) {
       grace_ends_ = Clock::now() + kFirstLookupGrace;
-      knowledge.seeds = config.backends;
-      std::erase_if(knowledge.answers, is_stale);
-      if (!settings) knowledge.discovered = {};
-      if (starts_discovery && knowledge.discovered.addresses.empty())
-        knowledge.discovered = {cached};
-      known = knowledge.discovered;
+      state.seeds = config.backends;
+      std::erase_if(state.answers, is_stale);
+      if (!settings) state.discovered = {};
+      if (starts_discovery && state.discovered.addresses.empty()) state.discovered = {cached};
+      known = state.discovered;
     });
 
-    for (const std::string& name : names) follow_name(name);
-    if (starts_discovery) follow_slice(*settings, known);
+    for (const std::string& name : names) start_resolver(name);
+    if (starts_discovery) start_watcher(*settings, known);
   }
 
  private:
-  void update(const std::function<void(Knowledge&)>& change) {
+  void update(const std::function<void(DiscoveryState&)>& change) {
     const std::lock_guard lock(mutex_);
-    change(knowledge_);
+    change(state_);
     changed_ = true;
     wake_.notify_one();
   }
 
-  void follow_name(const std::string& name) {
+  void start_resolver(const std::string& name) {
     names_.try_emplace(name, name, interval_, [this, name](std::vector<std::string> addresses) {
-      update([&](Knowledge& knowledge) {
-        std::vector<std::string>& answer = knowledge.answers[name];
-        // A follower that a reload restarted knows nothing of the last answer.
+      update([&](DiscoveryState& state) {
+        std::vector<std::string>& answer = state.answers[name];
+        // A resolver that a reload restarted knows nothing of the last answer.
         if (!addresses.empty()) answer = std::move(addresses);
       });
     });
   }
 
-  void follow_slice(const SliceFollower::Settings& settings, const Discovered& known) {
+  void start_watcher(const SliceWatcher::Settings& settings, const Discovered& known) {
     const auto seeds = [this] {
       const std::lock_guard lock(mutex_);
       std::vector<files::HostPort> addresses;
-      for (const FoundBackend& seed : knowledge_.resolved_seeds())
-        addresses.push_back(seed.address);
+      for (const FoundBackend& seed : state_.resolved_seeds()) addresses.push_back(seed.address);
       return addresses;
     };
     slice_.emplace(settings, known, seeds, [this](Discovered discovered) {
-      update([&](Knowledge& knowledge) { knowledge.discovered = std::move(discovered); });
+      update([&](DiscoveryState& state) { state.discovered = std::move(discovered); });
     });
   }
 
@@ -124,9 +123,9 @@ class Finder::State {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
       changed_ = false;
-      std::vector<FoundBackend> backends = knowledge_.backends();
+      std::vector<FoundBackend> backends = state_.backends();
       const Clock::time_point grace_ends = grace_ends_;
-      const bool in_grace = knowledge_.awaits_lookup() && Clock::now() < grace_ends;
+      const bool in_grace = state_.awaits_lookup() && Clock::now() < grace_ends;
       if (in_grace && reported) {
         for (const FoundBackend& old : *reported) add_backend(backends, old);
       }
@@ -148,24 +147,24 @@ class Finder::State {
 
   std::mutex mutex_;
   std::condition_variable_any wake_;
-  Knowledge knowledge_;
+  DiscoveryState state_;
   Clock::time_point grace_ends_;
   bool changed_ = false;
 
   // Only the owner's thread touches these. They come last, so that their threads end first.
   config::Duration interval_{};
-  std::map<std::string, NameFollower> names_;
-  std::optional<SliceFollower> slice_;
+  std::map<std::string, NameResolver> names_;
+  std::optional<SliceWatcher> slice_;
   std::jthread reporter_;
 };
 
-Finder::Finder(const config::Config& config, Listener listener)
-    : state_(std::make_unique<State>(config, std::move(listener))) {}
+BackendDiscovery::BackendDiscovery(const config::Config& config, Listener listener)
+    : impl_(std::make_unique<Impl>(config, std::move(listener))) {}
 
-Finder::~Finder() = default;
+BackendDiscovery::~BackendDiscovery() = default;
 
-void Finder::reconfigure(const config::Config& config) {
-  state_->configure(config);
+void BackendDiscovery::reconfigure(const config::Config& config) {
+  impl_->configure(config);
 }
 
 }  // namespace kubefront::discovery

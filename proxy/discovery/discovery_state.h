@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "proxy/discovery/finder.h"
-#include "proxy/discovery/slice_follower.h"
+#include "proxy/discovery/backend_discovery.h"
+#include "proxy/discovery/slice_watcher.h"
 
 namespace kubefront::discovery {
 
 // What the sources have said so far, and the backends that follow from it.
-struct Knowledge {
+struct DiscoveryState {
   std::vector<files::HostPort> seeds;                       // `backends`, as configured
   std::map<std::string, std::vector<std::string>> answers;  // by name, after its first lookup
   Discovered discovered;

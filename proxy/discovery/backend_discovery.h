@@ -17,21 +17,21 @@ struct FoundBackend {
 };
 
 // Turns `backends` and `discovery` into addresses, and follows their changes, on its own threads.
-class Finder {
+class BackendDiscovery {
  public:
   // Called from any thread, one call at a time: soon after the start, even if the list is empty,
   // and then on each change. No address appears twice. Never called after the destructor returns.
   using Listener = std::function<void(std::vector<FoundBackend>)>;
 
-  Finder(const config::Config& config, Listener listener);
+  BackendDiscovery(const config::Config& config, Listener listener);
   // Returns at once, even while a lookup hangs.
-  ~Finder();
+  ~BackendDiscovery();
 
   void reconfigure(const config::Config& config);
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace kubefront::discovery

@@ -20,9 +20,9 @@ struct Discovered {
   bool operator==(const Discovered&) const = default;
 };
 
-// Follows the `kubernetes` EndpointSlice and keeps the cache file. It asks the apiservers directly,
+// Watches the `kubernetes` EndpointSlice and keeps the cache file. It asks the apiservers directly,
 // since the kubeconfig's server may be this very proxy.
-class SliceFollower {
+class SliceWatcher {
  public:
   struct Settings {
     std::filesystem::path kubeconfig;
@@ -35,17 +35,17 @@ class SliceFollower {
     bool operator==(const Settings&) const = default;
   };
 
-  // Both are called on the follower's thread, and never after the destructor returns.
+  // Both are called on the watcher's thread, and never after the destructor returns.
   using Seeds = std::function<std::vector<files::HostPort>()>;
   using Listener = std::function<void(Discovered)>;
 
-  SliceFollower(Settings settings, Discovered known, Seeds seeds, Listener listener);
+  SliceWatcher(Settings settings, Discovered known, Seeds seeds, Listener listener);
 
   const Settings& settings() const { return settings_; }
 
  private:
-  void follow(const std::stop_token& stop);
-  bool follow_once(const std::stop_token& stop);
+  void run(const std::stop_token& stop);
+  bool list_and_watch(const std::stop_token& stop);
   client::Server load_credentials() const;
   std::vector<files::HostPort> candidates();
   Slice read_slice(const client::Server& server, const std::stop_token& stop) const;

@@ -1,4 +1,4 @@
-#include "proxy/discovery/slice_follower.h"
+#include "proxy/discovery/slice_watcher.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr config::Duration kShortestPause = 1s;
+constexpr config::Duration kMinBackoff = 1s;
 constexpr size_t kLargestReply = size_t{256} << 10;
 // A watch lasts up to this many intervals. Its end bounds how long a frozen apiserver can hide a
 // change from us.
@@ -38,24 +38,24 @@ void pause_for(config::Duration duration, const std::stop_token& stop) {
 
 }  // namespace
 
-SliceFollower::SliceFollower(Settings settings, Discovered known, Seeds seeds, Listener listener)
+SliceWatcher::SliceWatcher(Settings settings, Discovered known, Seeds seeds, Listener listener)
     : settings_(std::move(settings)),
       seeds_(std::move(seeds)),
       listener_(std::move(listener)),
       known_(std::move(known)),
-      thread_([this](const std::stop_token& stop) { follow(stop); }) {}
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void SliceFollower::follow(const std::stop_token& stop) {
-  const config::Duration shortest = std::min(kShortestPause, settings_.interval);
+void SliceWatcher::run(const std::stop_token& stop) {
+  const config::Duration shortest = std::min(kMinBackoff, settings_.interval);
   config::Duration pause = shortest;
   while (!stop.stop_requested()) {
-    pause = follow_once(stop) ? shortest : std::min(pause * 2, settings_.interval);
+    pause = list_and_watch(stop) ? shortest : std::min(pause * 2, settings_.interval);
     pause_for(jittered(pause), stop);  // every node sees a change at the same moment
   }
 }
 
 // Reads the slice and waits for it to change. Returns false if it could not be read.
-bool SliceFollower::follow_once(const std::stop_token& stop) {
+bool SliceWatcher::list_and_watch(const std::stop_token& stop) {
   std::set<std::string> problems;
   try {
     client::Server server = load_credentials();
@@ -63,10 +63,10 @@ bool SliceFollower::follow_once(const std::stop_token& stop) {
       server.address = address;
       try {
         const Slice slice = read_slice(server, stop);
-        const bool is_news = slice.addresses != known_.addresses;
+        const bool changed = slice.addresses != known_.addresses;
         accept(slice, address);
-        // News from a server outside the slice is first confirmed with a member.
-        if (!is_news || contains(slice.addresses, address)) await_change(server, slice, stop);
+        // A change from a server outside the slice is first confirmed with a member.
+        if (!changed || contains(slice.addresses, address)) await_change(server, slice, stop);
         return true;
       } catch (const Error& error) {
         if (stop.stop_requested()) return false;
@@ -87,7 +87,7 @@ bool SliceFollower::follow_once(const std::stop_token& stop) {
   return false;
 }
 
-client::Server SliceFollower::load_credentials() const {
+client::Server SliceWatcher::load_credentials() const {
   client::Server server = client::load_kubeconfig(settings_.kubeconfig);
   // Whatever the kubeconfig allows, only a proven apiserver may choose our backends.
   server.security = client::Security::kVerifiedTls;
@@ -104,7 +104,7 @@ client::Server SliceFollower::load_credentials() const {
 }
 
 // The slice's members in random order, which spreads the nodes' watches, and then the seeds.
-std::vector<files::HostPort> SliceFollower::candidates() {
+std::vector<files::HostPort> SliceWatcher::candidates() {
   std::vector<files::HostPort> order = known_.addresses;
   std::ranges::shuffle(order, random_);
   for (const files::HostPort& seed : seeds_()) {
@@ -113,7 +113,7 @@ std::vector<files::HostPort> SliceFollower::candidates() {
   return order;
 }
 
-Slice SliceFollower::read_slice(const client::Server& server, const std::stop_token& stop) const {
+Slice SliceWatcher::read_slice(const client::Server& server, const std::stop_token& stop) const {
   const client::Request list{.path = std::string(kSliceListPath),
                              .timeout = settings_.timeout,
                              .max_reply_bytes = kLargestReply};
@@ -127,7 +127,7 @@ Slice SliceFollower::read_slice(const client::Server& server, const std::stop_to
   return slice;
 }
 
-void SliceFollower::accept(const Slice& slice, const files::HostPort& source) {
+void SliceWatcher::accept(const Slice& slice, const files::HostPort& source) {
   if (read_problem_ != "" || slice.addresses != known_.addresses) {
     std::vector<std::string> names;
     names.reserve(slice.addresses.size());
@@ -141,9 +141,9 @@ void SliceFollower::accept(const Slice& slice, const files::HostPort& source) {
   save();
 }
 
-// The watch is only a doorbell: at its first byte we read the slice again, with fresh credentials.
-void SliceFollower::await_change(const client::Server& server, const Slice& slice,
-                                 const std::stop_token& stop) {
+// Events are not parsed: at the first byte we read the slice again, with fresh credentials.
+void SliceWatcher::await_change(const client::Server& server, const Slice& slice,
+                                const std::stop_token& stop) {
   const auto length =
       std::chrono::ceil<std::chrono::seconds>(jittered(settings_.interval * kIntervalsPerWatch));
   const client::Request watch{
@@ -157,13 +157,13 @@ void SliceFollower::await_change(const client::Server& server, const Slice& slic
   if (reply.answered() && !reply.succeeded()) pause_for(settings_.interval, stop);
 }
 
-void SliceFollower::publish(Discovered discovered) {
+void SliceWatcher::publish(Discovered discovered) {
   if (discovered == known_) return;
   known_ = std::move(discovered);
   listener_(known_);
 }
 
-void SliceFollower::save() {
+void SliceWatcher::save() {
   if (settings_.cache.empty()) return;
   try {
     save_cache(settings_.cache, known_.addresses);
@@ -175,7 +175,7 @@ void SliceFollower::save() {
 }
 
 // Between half of `duration` and all of it.
-config::Duration SliceFollower::jittered(config::Duration duration) {
+config::Duration SliceWatcher::jittered(config::Duration duration) {
   std::uniform_int_distribution<config::Duration::rep> range(duration.count() / 2,
                                                              duration.count());
   return config::Duration(range(random_));

@@ -1,4 +1,4 @@
-#include "proxy/discovery/knowledge.h"
+#include "proxy/discovery/discovery_state.h"
 
 #include <algorithm>
 
@@ -10,13 +10,13 @@ void add_backend(std::vector<FoundBackend>& list, const FoundBackend& backend) {
   }
 }
 
-bool Knowledge::awaits_lookup() const {
+bool DiscoveryState::awaits_lookup() const {
   return std::ranges::any_of(seeds, [this](const files::HostPort& seed) {
     return !seed.is_ip() && !answers.contains(seed.host);
   });
 }
 
-std::vector<FoundBackend> Knowledge::resolved_seeds() const {
+std::vector<FoundBackend> DiscoveryState::resolved_seeds() const {
   std::vector<FoundBackend> list;
   for (const files::HostPort& seed : seeds) {
     if (seed.is_ip()) {
@@ -30,7 +30,7 @@ std::vector<FoundBackend> Knowledge::resolved_seeds() const {
   return list;
 }
 
-std::vector<FoundBackend> Knowledge::backends() const {
+std::vector<FoundBackend> DiscoveryState::backends() const {
   // Seeds come first, so that an apiserver keeps the name that the operator gave it.
   std::vector<FoundBackend> list = resolved_seeds();
   if (discovered.replaces_seeds) {

@@ -1,4 +1,4 @@
-#include "proxy/discovery/name_follower.h"
+#include "proxy/discovery/name_resolver.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -15,27 +15,27 @@
 
 namespace kubefront::discovery {
 
-// Outlives the follower while its thread is inside a lookup.
-struct NameFollower::Shared {
+// Outlives the resolver while its thread is inside a lookup.
+struct NameResolver::Shared {
   std::string name;
   std::chrono::milliseconds interval;
   Listener listener;
 
   std::mutex mutex;
   std::condition_variable wake;
-  bool abandoned = false;
+  bool stopped = false;
   std::optional<std::vector<std::string>> addresses;
   bool failing = false;
 
-  void follow() {
+  void run() {
     constexpr std::chrono::milliseconds kRetry{1000};
     while (true) {
       client::Lookup lookup = client::look_up(name);
       std::unique_lock lock(mutex);
-      if (abandoned) return;
+      if (stopped) return;
       take(std::move(lookup));
       const auto pause = failing ? std::min(interval, kRetry) : interval;
-      if (wake.wait_for(lock, pause, [this] { return abandoned; })) return;
+      if (wake.wait_for(lock, pause, [this] { return stopped; })) return;
     }
   }
 
@@ -59,17 +59,17 @@ struct NameFollower::Shared {
   }
 };
 
-NameFollower::NameFollower(std::string name, std::chrono::milliseconds interval, Listener listener)
+NameResolver::NameResolver(std::string name, std::chrono::milliseconds interval, Listener listener)
     : shared_(std::make_shared<Shared>()) {
   shared_->name = std::move(name);
   shared_->interval = interval;
   shared_->listener = std::move(listener);
-  std::thread([shared = shared_] { shared->follow(); }).detach();
+  std::thread([shared = shared_] { shared->run(); }).detach();
 }
 
-NameFollower::~NameFollower() {
+NameResolver::~NameResolver() {
   const std::lock_guard lock(shared_->mutex);
-  shared_->abandoned = true;
+  shared_->stopped = true;
   shared_->wake.notify_one();
 }
 

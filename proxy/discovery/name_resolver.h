@@ -10,17 +10,17 @@ namespace kubefront::discovery {
 
 // Resolves one name again and again. Each has a thread of its own, so that a lookup that hangs
 // delays no other name.
-class NameFollower {
+class NameResolver {
  public:
   // Called after the first lookup and on each change. A failure keeps the last answer, so the list
   // is empty only if there never was one. Never called after the destructor returns.
   using Listener = std::function<void(std::vector<std::string> addresses)>;
 
-  NameFollower(std::string name, std::chrono::milliseconds interval, Listener listener);
+  NameResolver(std::string name, std::chrono::milliseconds interval, Listener listener);
   // Does not wait for a lookup, which cannot be interrupted.
-  ~NameFollower();
-  NameFollower(const NameFollower&) = delete;
-  NameFollower& operator=(const NameFollower&) = delete;
+  ~NameResolver();
+  NameResolver(const NameResolver&) = delete;
+  NameResolver& operator=(const NameResolver&) = delete;
 
  private:
   struct Shared;
