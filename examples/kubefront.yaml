@@ -1,24 +1,27 @@
-# kubefront run --config kubefront.yaml
-# Only `backends` and `pki` are needed. docs/configuration.md has every key.
+# Start kubefront with this file: kubefront run --config kubefront.yaml
+# Only `backends` and `pki` are required. docs/configuration.md has every key.
 
-# One address or a list. Beside an apiserver, which has 6443, choose another port.
+# Where clients connect: one address or a list. On a host that also runs an apiserver, which has
+# port 6443, choose another port.
 listen: 0.0.0.0:6443
 
-# terminate balances each request and moves watches; passthrough leaves TLS untouched.
+# terminate ends TLS, balances each request, and keeps watches open when an apiserver fails.
+# passthrough leaves TLS untouched, and balances connections.
 mode: terminate
 
+# The apiservers.
 backends:
   - 10.0.0.11:6443
   - 10.0.0.12:6443
   - cp3.internal:6443
 
-# The folder that `kubefront certs issue` wrote. A relative path starts at this file.
+# The folder that `kubefront certs issue` wrote. A relative path starts at this file's folder.
 pki: /etc/kubefront/pki
 
 # The cluster's controlPlaneEndpoint. `check` and `doctor` test that the certificate names it.
 endpoint: api.example.com:6443
 
-# Plain HTTP: health, metrics and the status page.
+# Serves health, metrics and the status page over plain HTTP, with no login.
 admin: 127.0.0.1:9443
 
 health:

@@ -1,4 +1,4 @@
-# A VM in front of the control plane. Several can share this file and the pki folder.
+# For a VM in front of the control plane. Several VMs can use the same file and pki folder.
 listen: 0.0.0.0:6443
 endpoint: api.example.com:6443
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
@@ -8,8 +8,9 @@ pki: /etc/kubefront/pki
 metrics: 0.0.0.0:9444
 
 timeouts:
-  # On SIGTERM, /readyz fails for this long while we still accept. Keep it above the time that the
-  # cloud balancer needs to notice: its check interval times its failure threshold.
+  # After SIGTERM, kubefront fails /readyz but keeps accepting connections for this long. Keep it
+  # above the time that the cloud balancer needs to notice: its check interval times its failure
+  # threshold.
   shutdown_delay: 15s
 
 # If the cloud balancer sends PROXY protocol, list its addresses, and no others: whoever is listed

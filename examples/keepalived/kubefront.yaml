@@ -1,4 +1,5 @@
-# The same on every control-plane node. The apiserver has port 6443 there, so we take 8443.
+# Use the same file on every control-plane node. The apiserver has port 6443 there, so kubefront
+# listens on 8443.
 listen: 0.0.0.0:8443
 endpoint: 10.0.0.10:8443  # the virtual address in keepalived.conf
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]

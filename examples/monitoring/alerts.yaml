@@ -48,7 +48,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests end in a server error"
 
-      # The limits left out are passed by single clients, such as port scanners, in normal running.
+      # The other limits are left out: single clients, such as port scanners, often exceed them.
       - alert: KubefrontAtLimit
         expr: >-
           rate(kubefront_refusals_total{limit=~"connections.*|handshakes|descriptors|buffered_bytes"}[5m])

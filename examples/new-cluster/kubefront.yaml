@@ -1,4 +1,4 @@
-# On the VM in front of a new cluster. See docs/new-cluster.md.
+# For the VM in front of a new cluster. See docs/new-cluster.md.
 listen: 0.0.0.0:6443
 endpoint: 192.0.2.10:6443
 pki: /etc/kubefront/pki

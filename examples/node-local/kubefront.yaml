@@ -1,13 +1,15 @@
-# On every node, for its kubelet and kube-proxy. TLS passes through, so no key is needed here.
+# For a kubefront on every node, which serves that node's kubelet and kube-proxy. TLS passes
+# through untouched, so kubefront needs no key of its own.
 mode: passthrough
 listen: 127.0.0.1:7443
 endpoint: 127.0.0.1:7443
 workers: 1
 
-# Holds only the cluster's ca.crt, which verifies the health checks.
+# This folder holds only the cluster's ca.crt, which verifies the apiservers during health checks.
 pki: /etc/kubefront/pki
 
-# Where to start; one that answers is enough. From then on, the cluster's own list is followed.
+# The apiservers to start with. One that answers is enough, because kubefront then follows the
+# cluster's own list of apiservers.
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
 discovery:
   kubeconfig: /etc/kubernetes/kubelet.conf  # appears when the node joins

@@ -1,4 +1,4 @@
-# /etc/kubernetes/manifests/kubefront.yaml, on a node that has already joined.
+# Install as /etc/kubernetes/manifests/kubefront.yaml, on a node that has already joined.
 apiVersion: v1
 kind: Pod
 metadata:
