@@ -8,6 +8,8 @@
 #include <ctime>
 #include <optional>
 
+#include "tls/digest.h"
+
 namespace kubefront::tls {
 namespace {
 
@@ -87,19 +89,7 @@ std::optional<std::string> to_utf8(const ASN1_STRING* value) {
 }
 
 std::string sha256_of(const X509* certificate) {
-  // Fetched once, since EVP_sha256() takes a lock on each use. It lives as long as the process.
-  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  X509_digest(certificate, sha256, digest.data(), &size);
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hex;
-  hex.reserve(size_t{size} * 2);
-  for (unsigned i = 0; i < size; ++i) {
-    hex += kDigits[digest[i] >> 4];
-    hex += kDigits[digest[i] & 0xf];
-  }
-  return hex;
+  return to_hex(sha256(certificate));
 }
 
 std::vector<std::string> sans_of(const X509* certificate) {

@@ -86,16 +86,15 @@ std::optional<Identity> read_subject(const X509_NAME* subject) {
 ClientVerifier::ClientVerifier(const std::vector<CertificatePtr>& anchors)
     : anchors_(share(anchors)) {}
 
-std::optional<Identity> ClientVerifier::verify(std::span<X509* const> presented) const {
+std::optional<Identity> ClientVerifier::verify(const std::vector<CertificatePtr>& presented) const {
   const std::optional<Chain> chain = find_chain(presented, anchors_, Usage::kClient);
   if (!chain) return std::nullopt;
   ERR_set_mark();
-  std::optional<Identity> identity = read_subject(X509_get_subject_name(presented.front()));
+  std::optional<Identity> identity = read_subject(X509_get_subject_name(presented.front().get()));
   ERR_pop_to_mark();
   if (!identity) return std::nullopt;
-  identity->credential_id = "X509SHA256=" + sha256_of(presented.front());
-  identity->not_before = chain->window.not_before;
-  identity->not_after = chain->window.not_after;
+  identity->credential_id = "X509SHA256=" + sha256_of(presented.front().get());
+  identity->window = chain->window;
   return identity;
 }
 

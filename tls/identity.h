@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "tls/handles.h"
+#include "tls/certificate.h"
 
 namespace kubefront::tls {
 
@@ -16,8 +14,7 @@ struct Identity {
   std::vector<std::string> groups;
   std::string uid;
   std::string credential_id;  // "X509SHA256=" and the leaf's digest
-  int64_t not_before = 0;     // Unix seconds: the window in which the whole chain is valid
-  int64_t not_after = 0;
+  Window window;              // in which the whole chain is valid
 };
 
 // Safe to share between threads.
@@ -27,7 +24,7 @@ class ClientVerifier {
 
   // `presented` starts with the leaf. A chain that is only out of date still gives an identity:
   // callers compare its window with the clock on every request.
-  std::optional<Identity> verify(std::span<X509* const> presented) const;
+  std::optional<Identity> verify(const std::vector<CertificatePtr>& presented) const;
 
  private:
   std::vector<CertificatePtr> anchors_;

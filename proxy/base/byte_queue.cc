@@ -25,42 +25,42 @@ class ByteQueue::Pool {
  public:
   BlockPtr take(uint32_t capacity) {
     in_use_ += capacity;
-    Shelf& shelf = shelf_for(capacity);
-    if (shelf.blocks.empty()) {
+    FreeList& list = list_for(capacity);
+    if (list.blocks.empty()) {
       return BlockPtr(new (::operator new(sizeof(Block) + capacity)) Block{nullptr, capacity});
     }
-    BlockPtr block = std::move(shelf.blocks.back());
-    shelf.blocks.pop_back();
-    shelf.unused = std::min(shelf.unused, shelf.blocks.size());
+    BlockPtr block = std::move(list.blocks.back());
+    list.blocks.pop_back();
+    list.unused = std::min(list.unused, list.blocks.size());
     return block;
   }
 
   void give(BlockPtr block) {
     in_use_ -= block->capacity;
-    Shelf& shelf = shelf_for(block->capacity);
-    if ((shelf.blocks.size() + 1) * block->capacity > kMaxPooledBytes) return;
+    FreeList& list = list_for(block->capacity);
+    if ((list.blocks.size() + 1) * block->capacity > kMaxPooledBytes) return;
     block->begin = block->end = 0;
-    shelf.blocks.push_back(std::move(block));
+    list.blocks.push_back(std::move(block));
   }
 
   void trim() {
-    for (Shelf& shelf : shelves_) {
-      shelf.blocks.resize(shelf.blocks.size() - shelf.unused);
-      shelf.unused = shelf.blocks.size();
+    for (FreeList& list : lists_) {
+      list.blocks.resize(list.blocks.size() - list.unused);
+      list.unused = list.blocks.size();
     }
   }
 
   size_t in_use() const { return in_use_; }
 
  private:
-  struct Shelf {
+  struct FreeList {
     std::vector<BlockPtr> blocks;
     size_t unused = 0;  // the fewest that it held since the last trim
   };
 
-  Shelf& shelf_for(uint32_t capacity) { return shelves_[capacity == kSmallBlock ? 0 : 1]; }
+  FreeList& list_for(uint32_t capacity) { return lists_[capacity == kSmallBlock ? 0 : 1]; }
 
-  std::array<Shelf, 2> shelves_;
+  std::array<FreeList, 2> lists_;
   size_t in_use_ = 0;
 };
 

@@ -74,6 +74,8 @@ struct IdentityHeaders {
   std::string uid = "x-remote-uid";
   std::string extra_prefix = "x-remote-extra-";
   std::vector<std::string> strip;  // further names that clients may not send; `*` may end one
+
+  bool operator==(const IdentityHeaders&) const = default;
 };
 
 struct Discovery {

@@ -2,17 +2,37 @@
 
 namespace kubefront::exchange {
 
-void Attempt::begin(upstream::Pool& pool, upstream::LaneId lane, upstream::Work work) {
+Attempt::Attempt(Attempt& answered, Listener& listener)
+    : route_(answered.route_),
+      listener_(listener),
+      stream_(std::exchange(answered.stream_, nullptr)),
+      began_at_(answered.began_at_) {
+  attach(*answered.host(), route_.work());
+  answered.cancel();
+  stream_->set_handler(*this);
+}
+
+void Attempt::begin(upstream::Host& host) {
   cancel();
+  began_at_ = route_.cluster().loop().now();
   ungranted_ = 0;
   met_goaway_ = could_not_connect_ = false;
-  claim(pool, work);
-  pool.serve(lane, *this);
+  attach(host, route_.work());
+  host.serve(route_.pool(), *this);
+}
+
+void Attempt::send_head(std::string_view target) {
+  request::RequestInfo& request = route_.request();
+  const http::Head& identity = request.caller->replace_identity_fields(request.head);
+  if (target.empty()) return stream_->send_head(request.head, &identity, !request.has_body);
+  http::Head head = request.head;
+  head.set_target(target);
+  stream_->send_head(head, &identity, !request.has_body);
 }
 
 void Attempt::cancel() {
-  upstream::Waiter::unlink();
-  release();
+  upstream::PendingRequest::unlink();
+  detach();
   if (stream_ != nullptr) std::exchange(stream_, nullptr)->reset();
 }
 
@@ -22,14 +42,19 @@ void Attempt::grant_all_but(size_t queued) {
   ungranted_ = static_cast<uint32_t>(queued);
 }
 
-void Attempt::on_link(upstream::Link& link) {
-  stream_ = &link.open_stream(*this);
-  listener_.on_stream(*stream_);
+void Attempt::on_connection(upstream::UpstreamConnection& connection) {
+  stream_ = &connection.open_stream(*this);
+  listener_.on_stream();
 }
 
 void Attempt::on_unreachable() {
   could_not_connect_ = true;
   listener_.on_attempt_failed(http::Failure::kNotSent);
+}
+
+void Attempt::on_head(http::Head& head, bool end) {
+  route_.request().caller->note_status(head.status);
+  listener_.on_response_head(head, end);
 }
 
 void Attempt::on_data(std::string_view bytes) {

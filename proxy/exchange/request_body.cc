@@ -3,10 +3,10 @@
 namespace kubefront::exchange {
 
 void RequestBody::append(std::string_view bytes, http::Stream* upstream) {
-  uncredited_ += static_cast<uint32_t>(bytes.size());
+  ungranted_ += static_cast<uint32_t>(bytes.size());
   if (!forgotten_) {
     kept_.append(bytes);
-    context_.replay_bytes += bytes.size();
+    budget_.add_copy(bytes.size());
   }
   // Until there is a stream, the copy is the only one; the client's window bounds it.
   if (upstream == nullptr) return;
@@ -27,25 +27,17 @@ void RequestBody::replay(http::Stream& upstream) {
 }
 
 void RequestBody::enforce_limits() {
-  if (kept_.empty()) return;
-  const config::Limits& limits = context_.config.limits;
-  if (kept_.size() > limits.replay_body_bytes) {
-    context_.stats.refusals.add(observe::Limit::kReplayBodyBytes);
-    forget();
-  } else if (context_.replay_bytes > context_.share_of(limits.replay_total_bytes)) {
-    context_.stats.refusals.add(observe::Limit::kReplayTotalBytes);
-    forget();
-  }
+  if (!kept_.empty() && !budget_.allows_copy_of(kept_.size())) forget();
 }
 
-size_t RequestBody::take_credit(const http::Stream& upstream) {
-  const auto queued = static_cast<uint32_t>(std::min<size_t>(uncredited_, upstream.queued()));
-  return std::exchange(uncredited_, queued) - queued;
+size_t RequestBody::take_sent_bytes(const http::Stream& upstream) {
+  const auto queued = static_cast<uint32_t>(std::min<size_t>(ungranted_, upstream.queued()));
+  return std::exchange(ungranted_, queued) - queued;
 }
 
 void RequestBody::forget() {
   forgotten_ = true;
-  context_.replay_bytes -= kept_.size();
+  budget_.remove_copy(kept_.size());
   kept_.clear();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proxy/exchange/context.h"
+#include "proxy/exchange/retry_budget.h"
+#include "proxy/http/stream.h"
 
 namespace kubefront::exchange {
 
@@ -8,7 +9,8 @@ namespace kubefront::exchange {
 // limits; past them it forfeits only that retry.
 class RequestBody {
  public:
-  RequestBody(Context& context, bool absent) : context_(context), absent_(absent), ended_(absent) {}
+  RequestBody(RetryBudget& budget, bool absent)
+      : budget_(budget), absent_(absent), ended_(absent) {}
   ~RequestBody() { forget(); }
 
   // `upstream` is null while no attempt has a stream.
@@ -17,21 +19,19 @@ class RequestBody {
   // Sends what has come so far on a new stream.
   void replay(http::Stream& upstream);
   // The bytes that have left since the last call, and that the client may now replace.
-  size_t take_credit(const http::Stream& upstream);
+  size_t take_sent_bytes(const http::Stream& upstream);
   void forget();
 
-  bool absent() const { return absent_; }
-  bool ended() const { return ended_; }
   bool can_replay() const { return absent_ || !forgotten_; }
   // The client could send more, if it would.
-  bool awaits_client() const { return !ended_ && uncredited_ == 0; }
+  bool awaits_client() const { return !ended_ && ungranted_ == 0; }
 
  private:
   void enforce_limits();
 
-  Context& context_;
+  RetryBudget& budget_;
   ByteQueue kept_;
-  uint32_t uncredited_ = 0;
+  uint32_t ungranted_ = 0;
   bool absent_;
   bool ended_;
   bool forgotten_ = false;

@@ -71,6 +71,7 @@ class ClientConnection : public net::Disposable {
     ~Owner() = default;
   };
 
+  virtual bool multiplexed() const { return false; }
   virtual size_t spare_streams() = 0;
   virtual size_t open_streams() const = 0;
   // Needs a spare stream. The caller sends the head at once.
@@ -83,10 +84,11 @@ class ClientConnection : public net::Disposable {
 };
 
 // Each picks the protocol that TLS agreed on; without TLS, HTTP/1.1. `limits` must outlive it.
-std::unique_ptr<ServerConnection> serve(net::Loop& loop, net::Transport& transport,
-                                        const ServerLimits& limits, ServerConnection::Owner& owner);
-std::unique_ptr<ClientConnection> speak(net::Loop& loop, net::Transport& transport,
-                                        ClientConnection::Owner& owner);
+std::unique_ptr<ServerConnection> make_server(net::Loop& loop, net::Transport& transport,
+                                              const ServerLimits& limits,
+                                              ServerConnection::Owner& owner);
+std::unique_ptr<ClientConnection> make_client(net::Loop& loop, net::Transport& transport,
+                                              ClientConnection::Owner& owner);
 
 // How long a draining server waits for requests that are already on the wire.
 inline constexpr Duration kDrainGrace = 1s;

@@ -14,6 +14,7 @@ class H1Stream : public Stream, public net::Transport::Handler {
   void send_data(std::string_view bytes) override;
   void send_data(ByteQueue& bytes) override;
   void send_end() override;
+  void set_handler(StreamHandler& handler) override { handler_ = &handler; }
   size_t queued() const override { return output_.size(); }
   void grant(size_t bytes) override;
   std::optional<net::Tunnel::End> take_over() override;

@@ -10,6 +10,7 @@ class H2Client final : public ClientConnection, private H2Session {
  public:
   H2Client(net::Loop& loop, net::Transport& transport, Owner& owner);
 
+  bool multiplexed() const override { return true; }
   size_t spare_streams() override;
   size_t open_streams() const override { return streams_.size(); }
   Stream& open_stream(StreamHandler& handler) override;

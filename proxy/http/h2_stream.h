@@ -23,12 +23,12 @@ class H2Stream final : public Stream, public net::Disposable, public SetMember {
   void send_data(ByteQueue& bytes) override;
   void send_end() override;
   void reset() override;
+  void set_handler(StreamHandler& handler) override { handler_ = &handler; }
   size_t queued() const override { return outgoing_.size(); }
   void grant(size_t bytes) override;
   void allow_bulk() override { bulk_allowed_ = true; }
   bool peer_is_leaving() const override;
 
-  void set_handler(StreamHandler& handler) { handler_ = &handler; }
   void adopt_handler(std::unique_ptr<StreamHandler> handler);
   // Null once the handler is to hear no more.
   StreamHandler* handler() const { return handler_; }

@@ -24,10 +24,10 @@ class StreamHandler : public net::Disposable {
   // With `end` there is no body, and on_end() follows at once.
   virtual void on_head(Head& /*head*/, bool /*end*/) {}
   // The peer may send only so much until these bytes are given back with grant().
-  virtual void on_data(std::string_view bytes) = 0;
-  virtual void on_end() = 0;
+  virtual void on_data(std::string_view /*bytes*/) {}
+  virtual void on_end() {}
   // Stream::queued() has shrunk.
-  virtual void on_drained() = 0;
+  virtual void on_drained() {}
   virtual void on_failure(Failure failure) = 0;
   // An HTTP/1.1 client closed its direction after the whole request. It may have gone.
   virtual void on_half_close() {}
@@ -45,6 +45,9 @@ class Stream {
   virtual void send_end() = 0;
   // Breaks the stream off, so that the peer cannot take it for whole. The handler hears no more.
   virtual void reset() = 0;
+
+  // Replaces the handler of a request that we sent.
+  virtual void set_handler(StreamHandler& handler) = 0;
 
   virtual size_t queued() const = 0;
   virtual void grant(size_t bytes) = 0;

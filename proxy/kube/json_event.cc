@@ -3,10 +3,10 @@
 
 #include "proxy/kube/watch_event.h"
 
-// Why no library: for a 1 KB ConfigMap event this takes 80 ns, framing included. nlohmann-json
-// takes 12,000, and simdjson On-Demand 300, since it first indexes the whole event, which it wants
-// in a padded buffer. Custom resources sort their keys, which puts the version late: there
-// simdjson is as fast as this, at about 400 ns.
+// Why no library: a ConfigMap event takes about 125 ns here. At 1 KB nlohmann-json takes 12,000,
+// and simdjson On-Demand 300, since it first indexes the whole event, which it wants in a padded
+// buffer. Custom resources sort their keys, which puts the version late: there simdjson is as fast
+// as this, at about 400 ns.
 namespace kubefront::kube {
 namespace {
 
@@ -107,50 +107,12 @@ bool ends_initial_events(JsonValue object) {
   return annotations.member(kInitialEventsEnd).plain_string() == "true";
 }
 
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-// A shortcut for the layout of built-in types, which have no nested object before the version.
-// It need not follow strings: a quote after a comma and before a key is never inside one, and
-// with no brace on the way the depth cannot have changed. False leaves the event to JsonValue.
-bool read_usual_change(std::string_view rest, WatchEvent& event) {
-  constexpr size_t npos = std::string_view::npos;
-  if (!take_prefix(rest, R"({"type":")")) return false;
-  const std::string_view name = rest.substr(0, rest.find('"'));
-  const EventType type = event_type(name);
-  rest.remove_prefix(name.size());
-  if (type > EventType::kDeleted || !take_prefix(rest, R"(","object":{)")) return false;
-
-  const size_t brace = rest.find('{');
-  const std::string_view header = rest.substr(0, brace);
-  if (!header.ends_with(R"(,"metadata":)") || header.find('}') != npos) return false;
-  rest.remove_prefix(brace + 1);
-
-  // Names and UIDs are in lower case, so the first V is that of the key.
-  const std::string_view names = rest.substr(0, rest.find('V'));
-  rest.remove_prefix(names.size());
-  if (!names.ends_with(R"(,"resource)") || !take_prefix(rest, R"(Version":")") ||
-      names.find('{') != npos || names.find('}') != npos) {
-    return false;
-  }
-  size_t digits = 0;
-  while (rest[digits] >= '0' && rest[digits] <= '9') ++digits;  // the frame ends in a newline
-  if (rest[digits] != '"') return false;
-  event.type = type;
-  event.version = rest.substr(0, digits);
-  return true;
-}
-
 }  // namespace
 
 WatchEvent read_json_event(std::string_view frame) {
   WatchEvent event{.bytes = frame};
   // Any other line is a part of indented JSON, or was cut short.
   if (!frame.starts_with('{') || !frame.ends_with("}\n")) return event;
-  if (read_usual_change(frame, event)) return event;
   const JsonValue root(frame.data(), frame.data() + frame.size());
   const JsonValue object = root.member("object");
   if (!object.is_object()) return event;

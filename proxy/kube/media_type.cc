@@ -1,5 +1,6 @@
 #include "proxy/kube/media_type.h"
 
+#include "proxy/base/ascii.h"
 #include "proxy/kube/url.h"
 
 namespace kubefront::kube {
@@ -18,13 +19,13 @@ MediaType::MediaType(std::string_view text)
     : name_(bare(take_until(text, ';'))), parameters_(text) {}
 
 bool MediaType::is(std::string_view lower_case_name) const {
-  return equals_ignoring_case(name_, lower_case_name);
+  return ascii::equal_ignoring_case(name_, lower_case_name);
 }
 
 std::string_view MediaType::parameter(std::string_view lower_case_name) const {
   for (std::string_view rest = parameters_; !rest.empty();) {
     std::string_view pair = take_until(rest, ';');
-    if (equals_ignoring_case(bare(take_until(pair, '=')), lower_case_name)) return bare(pair);
+    if (ascii::equal_ignoring_case(bare(take_until(pair, '=')), lower_case_name)) return bare(pair);
   }
   return {};
 }

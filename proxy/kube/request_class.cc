@@ -15,6 +15,7 @@ struct ApiPath {
   bool is_resource = false;
   std::string_view prefix;  // the legacy `watch` or `proxy`
   std::string_view group;
+  std::string_view name_space;
   std::string_view resource;
   std::string_view name;
   std::string_view subresource;
@@ -42,6 +43,7 @@ ApiPath split_path(std::string_view path) {
   api.name = take_until(path, '/');
   const bool has_third = !path.empty();
   api.subresource = take_until(path, '/');
+  if (api.resource == "namespaces") api.name_space = api.name;
   if (api.resource == "namespaces" && has_third && api.subresource != "status" &&
       api.subresource != "finalize") {
     api.resource = api.subresource;
@@ -100,11 +102,18 @@ std::string_view to_string(Verb verb) {
 }
 
 RequestClass classify(std::string_view method, std::string_view target) {
-  const Unescaped path(take_until(target, '?'), Unescaped::Part::kPath);
+  RequestClass request{.path = take_until(target, '?')};
   const std::string_view query = target;
-  const ApiPath api = split_path(path.text());
+  if (const Unescaped path(request.path, Unescaped::Part::kPath); path.text() != request.path) {
+    request.unescaped = std::make_unique<std::string>(path.text());
+    request.path = *request.unescaped;
+  }
+  const ApiPath api = split_path(request.path);
+  request.group = api.group;
+  request.name_space = api.name_space;
+  request.resource = api.resource;
+  request.subresource = api.subresource;
 
-  RequestClass request;
   if (connects(api.subresource)) {
     request.verb = Verb::kConnect;
     request.proxied = true;
@@ -116,17 +125,15 @@ RequestClass classify(std::string_view method, std::string_view target) {
     request.cached_write = request.verb != Verb::kOther && is_cached_for_decisions(api);
   }
   request.long_running = request.verb == Verb::kWatch || request.verb == Verb::kConnect ||
-                         api.subresource == "log" || path.text().starts_with("/debug/pprof/");
+                         api.subresource == "log" || request.path.starts_with("/debug/pprof/");
   return request;
 }
 
-std::string describe_resource(std::string_view target) {
-  const Unescaped path(take_until(target, '?'), Unescaped::Part::kPath);
-  const ApiPath api = split_path(path.text());
-  if (!api.is_resource) return std::string(path.text());
-  std::string description(api.resource);
-  if (!api.group.empty()) description.append(".").append(api.group);
-  if (!api.subresource.empty()) description.append("/").append(api.subresource);
+std::string describe_resource(const RequestClass& request) {
+  if (request.resource.empty()) return std::string(request.path);
+  std::string description(request.resource);
+  if (!request.group.empty()) description.append(".").append(request.group);
+  if (!request.subresource.empty()) description.append("/").append(request.subresource);
   return description;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,14 @@ enum class Verb : uint8_t {
 inline constexpr size_t kVerbCount = 10;
 std::string_view to_string(Verb verb);
 
+// What a request asks for, as the apiserver reads it. Its views point into the target.
 struct RequestClass {
+  std::string_view path;  // with its escapes undone
+  std::string_view group;
+  std::string_view name_space;
+  std::string_view resource;  // empty outside the API
+  std::string_view subresource;
+  std::unique_ptr<const std::string> unescaped;  // what they point into instead, if it has escapes
   Verb verb = Verb::kOther;
   bool long_running = false;  // no response or idle deadline
   bool safe_read = false;     // may be repeated, if it has no body and is no upgrade
@@ -33,6 +41,6 @@ struct RequestClass {
 RequestClass classify(std::string_view method, std::string_view target);
 
 // "pods", "pods/log" or "leases.coordination.k8s.io"; the bare path outside the API.
-std::string describe_resource(std::string_view target);
+std::string describe_resource(const RequestClass& request);
 
 }  // namespace kubefront::kube

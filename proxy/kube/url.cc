@@ -1,8 +1,9 @@
 #include "proxy/kube/url.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cstdint>
+
+#include "proxy/base/ascii.h"
 
 namespace kubefront::kube {
 
@@ -53,8 +54,8 @@ std::optional<bool> query_flag(std::string_view query, std::string_view key) {
   if (!value) return std::nullopt;
   const std::string_view text = value->text();
   // Go folds case by Unicode's rules, under which the long s is an s.
-  return text != "0" && !equals_ignoring_case(text, "false") &&
-         !equals_ignoring_case(text, "fal\u017Fe");
+  return text != "0" && !ascii::equal_ignoring_case(text, "false") &&
+         !ascii::equal_ignoring_case(text, "fal\u017Fe");
 }
 
 std::string query_escape(std::string_view text) {
@@ -70,12 +71,6 @@ std::string query_escape(std::string_view text) {
     }
   }
   return escaped;
-}
-
-bool equals_ignoring_case(std::string_view text, std::string_view lower) {
-  return std::equal(text.begin(), text.end(), lower.begin(), lower.end(), [](char c, char other) {
-    return (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) == other;
-  });
 }
 
 }  // namespace kubefront::kube

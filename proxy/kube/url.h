@@ -43,7 +43,4 @@ std::optional<bool> query_flag(std::string_view query, std::string_view key);
 
 std::string query_escape(std::string_view text);
 
-// `lower` is in lower case.
-bool equals_ignoring_case(std::string_view text, std::string_view lower);
-
 }  // namespace kubefront::kube

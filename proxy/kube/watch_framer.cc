@@ -39,6 +39,12 @@ void WatchFramer::spill(Sink& sink) {
   sink.on_oversized(start, false);
 }
 
+void WatchFramer::reset() {
+  std::string().swap(held_);
+  remaining_ = length_bytes_ = 0;
+  oversized_ = false;
+}
+
 // JSON escapes every newline within a string, and the apiserver never indents a watch event.
 WatchFramer::Cut WatchFramer::cut_line(std::string_view bytes) {
   const size_t newline = bytes.find('\n');

@@ -43,6 +43,8 @@ class WatchFramer {
   std::string_view held() const { return held_; }
   // Frees what is held by passing it on, and treats the rest of that event as oversized.
   void spill(Sink& sink);
+  // Starts over, for a new stream. A sink may call it, and must then return false.
+  void reset();
 
  private:
   // How many of `bytes` belong to the current event, and whether they finish it.

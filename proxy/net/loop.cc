@@ -7,29 +7,17 @@
 
 namespace kubefront::net {
 
-Event::Event(Loop& loop, int fd, short what, Callback callback) : callback_(callback) {
-  event_assign(
-      &event_, loop.base(), fd, what,
-      [](evutil_socket_t, short, void* self) { static_cast<Event*>(self)->callback_(); }, this);
-}
-
-Event::~Event() {
-  event_del(&event_);
-}
-
 void Timer::start(Duration delay) {
-  const auto micros = std::chrono::ceil<std::chrono::microseconds>(std::max(delay, Duration{}));
-  const timeval timeout{micros.count() / 1'000'000, micros.count() % 1'000'000};
-  event_add(&event_, &timeout);
+  unlink();
+  deadline_ = loop_.now() + std::max(delay, Duration{1});
+  loop_.timers_.insert(*this);
 }
 
-void Timer::stop() {
-  event_del(&event_);
+Readiness::Readiness(Loop& loop, int fd, For direction, Callback callback) : callback_(callback) {
+  event_assign(
+      &event_, loop.base_.get(), fd, EV_PERSIST | (direction == For::kReading ? EV_READ : EV_WRITE),
+      [](evutil_socket_t, short, void* self) { static_cast<Readiness*>(self)->callback_(); }, this);
 }
-
-Readiness::Readiness(Loop& loop, int fd, For direction, Callback callback)
-    : Event(loop, fd, direction == For::kReading ? EV_READ | EV_PERSIST : EV_WRITE | EV_PERSIST,
-            callback) {}
 
 void Readiness::enable(bool enabled) {
   if (enabled == enabled_) return;
@@ -45,17 +33,25 @@ void Loop::FreeBase::operator()(event_base* base) const {
   event_base_free(base);
 }
 
-Loop::Loop() : base_(event_base_new()), doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
-  if (!base_ || !doorbell_) {
+Loop::Loop(std::function<TimePoint()> clock)
+    : base_(event_base_new()),
+      clock_(std::move(clock)),
+      wakeup_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (!base_ || !wakeup_) {
     throw Error("cannot create an event loop; raise the descriptor limit or lower `workers`");
   }
-  doorbell_rang_.emplace(*this, doorbell_.get(), Readiness::For::kReading,
-                         Callback::to<&Loop::run_posted>(this));
-  doorbell_rang_->enable(true);
+  evtimer_assign(
+      &alarm_, base_.get(),
+      [](evutil_socket_t, short, void* at) { *static_cast<TimePoint*>(at) = TimePoint::max(); },
+      &alarm_at_);
+  woken_.emplace(*this, wakeup_.get(), Readiness::For::kReading,
+                 Callback::to<&Loop::run_posted>(this));
+  woken_->enable(true);
 }
 
 Loop::~Loop() {
   finish_turn();
+  event_del(&alarm_);
 }
 
 void Loop::run() {
@@ -65,13 +61,34 @@ void Loop::run() {
 void Loop::run_one_turn() {
   now_.reset();
   this_turn_.splice(this_turn_.end(), next_turn_);
+  set_alarm();
   event_base_loop(base_.get(), this_turn_.empty() ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+  run_timers();
   while (!this_turn_.empty()) {
     const Task& task = this_turn_.front();
     this_turn_.pop_front();
     task.run();
   }
   finish_turn();
+  now_.reset();
+}
+
+// An alarm that is too early is left alone, since most timers are stopped before they fire.
+void Loop::set_alarm() {
+  if (timers_.empty() || timers_.begin()->deadline_ >= alarm_at_) return;
+  alarm_at_ = timers_.begin()->deadline_;
+  const auto micros =
+      std::chrono::ceil<std::chrono::microseconds>(std::max(alarm_at_ - clock_(), Duration{}));
+  const timeval timeout{micros.count() / 1'000'000, micros.count() % 1'000'000};
+  event_add(&alarm_, &timeout);
+}
+
+void Loop::run_timers() {
+  while (!timers_.empty() && timers_.begin()->deadline_ <= now()) {
+    const Timer& timer = *timers_.begin();
+    timers_.erase(timers_.begin());
+    timer.callback_();
+  }
 }
 
 void Loop::dispose(std::unique_ptr<Disposable> object) {
@@ -87,18 +104,18 @@ void Loop::finish_turn() {
 }
 
 void Loop::post(std::function<void()> work) {
-  const std::lock_guard lock(mailbox_mutex_);
-  if (mailbox_.empty()) eventfd_write(doorbell_.get(), 1);
-  mailbox_.push_back(std::move(work));
+  const std::lock_guard lock(posted_mutex_);
+  if (posted_.empty()) eventfd_write(wakeup_.get(), 1);
+  posted_.push_back(std::move(work));
 }
 
 void Loop::run_posted() {
   std::vector<std::function<void()>> batch;
   {
-    const std::lock_guard lock(mailbox_mutex_);
-    eventfd_t rings = 0;
-    eventfd_read(doorbell_.get(), &rings);
-    batch.swap(mailbox_);
+    const std::lock_guard lock(posted_mutex_);
+    eventfd_t count = 0;
+    eventfd_read(wakeup_.get(), &count);
+    batch.swap(posted_);
   }
   for (const auto& work : batch) work();
 }

@@ -2,6 +2,7 @@
 
 #include <event2/event_struct.h>
 
+#include <boost/intrusive/set.hpp>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -37,50 +38,52 @@ class Task : public ListHook<Task> {
   Callback callback_;
 };
 
-// A libevent event that lives inside its owner.
-class Event {
+using TimerHook =
+    boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
+                                    boost::intrusive::optimize_size<true>>;
+
+// Runs on its loop's clock rather than libevent's, so that a test can supply the time.
+class Timer : public TimerHook {
  public:
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
+  Timer(Loop& loop, Callback callback) : loop_(loop), callback_(callback) {}
 
- protected:
-  Event(Loop& loop, int fd, short what, Callback callback);
-  ~Event();
-
-  event event_{};
+  // Fires once, on a later turn. Replaces an earlier start.
+  void start(Duration delay);
+  void stop() { unlink(); }
+  bool operator<(const Timer& other) const { return deadline_ < other.deadline_; }
 
  private:
+  friend class Loop;
+
+  Loop& loop_;
   Callback callback_;
-};
-
-class Timer : Event {
- public:
-  Timer(Loop& loop, Callback callback) : Event(loop, -1, 0, callback) {}
-
-  // Fires once. Replaces an earlier start.
-  void start(Duration delay);
-  void stop();
+  TimePoint deadline_;
 };
 
 // Calls back on every turn in which a descriptor is ready, while enabled.
-class Readiness : Event {
+class Readiness {
  public:
   enum class For { kReading, kWriting };
 
   Readiness(Loop& loop, int fd, For direction, Callback callback);
+  Readiness(const Readiness&) = delete;
+  Readiness& operator=(const Readiness&) = delete;
+  ~Readiness() { enable(false); }
 
   void enable(bool enabled);
 
  private:
+  event event_{};
+  Callback callback_;
   bool enabled_ = false;
 };
 
-// One thread's event loop. A turn handles what is ready, then runs the tasks that this asked for
-// (so each connection writes once), then destroys what was disposed of.
+// One thread's event loop. A turn handles ready descriptors, then timers, then the tasks that these
+// asked for (so each connection writes once), and then destroys what was disposed of.
 class Loop {
  public:
   // Throws Error.
-  Loop();
+  explicit Loop(std::function<TimePoint()> clock = Clock::now);
   ~Loop();
 
   void run();
@@ -89,7 +92,7 @@ class Loop {
 
   // Read once per turn.
   TimePoint now() {
-    if (!now_) now_ = Clock::now();
+    if (!now_) now_ = clock_();
     return *now_;
   }
 
@@ -107,26 +110,33 @@ class Loop {
   // The only member that other threads may call.
   void post(std::function<void()> work);
 
-  event_base* base() const { return base_.get(); }
-
  private:
+  friend class Readiness;
+  friend class Timer;
+
   struct FreeBase {
     void operator()(event_base* base) const;
   };
 
+  void set_alarm();
+  void run_timers();
   void run_posted();
 
   std::unique_ptr<event_base, FreeBase> base_;
+  std::function<TimePoint()> clock_;
+  boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
+  event alarm_{};  // ends the wait for the earliest timer
+  TimePoint alarm_at_ = TimePoint::max();
   std::optional<TimePoint> now_;
   IntrusiveList<Task> this_turn_;
   IntrusiveList<Task> next_turn_;
   std::vector<std::unique_ptr<Disposable>> disposed_;
   bool stopping_ = false;
 
-  Descriptor doorbell_;
-  std::optional<Readiness> doorbell_rang_;
-  std::mutex mailbox_mutex_;
-  std::vector<std::function<void()>> mailbox_;
+  Descriptor wakeup_;
+  std::optional<Readiness> woken_;
+  std::mutex posted_mutex_;
+  std::vector<std::function<void()>> posted_;
 };
 
 }  // namespace kubefront::net

@@ -172,7 +172,7 @@ bool Transport::send_unsent() {
         writable_.enable(true);
       } else {
         // A peer may answer and hang up without reading our request. Its answer counts.
-        if (error != ECONNREFUSED && !input_ended_) take_last_words();
+        if (error != ECONNREFUSED && !input_ended_) read_pending_input();
         if (is_open()) fail(error, describe_error(error));
       }
       return false;
@@ -182,7 +182,7 @@ bool Transport::send_unsent() {
   return true;
 }
 
-void Transport::take_last_words() {
+void Transport::read_pending_input() {
   char byte = 0;
   if (recv(fd(), &byte, 1, MSG_PEEK) == 1) read_now();
 }

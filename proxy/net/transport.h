@@ -10,7 +10,7 @@
 namespace kubefront::net {
 
 // A socket, with or without TLS, that reads once and writes once per turn. It owns memory only
-// for bytes that the kernel would not take. No call here calls the handler back.
+// for bytes that the kernel would not take. Only read_now() calls the handler back at once.
 class Transport {
  public:
   class Handler {
@@ -32,10 +32,11 @@ class Transport {
     ~Handler() = default;
   };
 
-  // `tls` may be null. A TLS client starts its handshake by itself.
+  // `tls` may be null.
   Transport(Loop& loop, Descriptor socket, std::unique_ptr<tls::Engine> tls);
 
   void set_handler(Handler& handler) { handler_ = &handler; }
+  // Sends the ClientHello.
   void start_tls_client();
   void pause_reading(bool paused);
   // Reads now, for a caller that knows that bytes wait. Does call the handler.
@@ -73,7 +74,7 @@ class Transport {
   void flush();
   void collect_output();
   bool send_unsent();
-  void take_last_words();
+  void read_pending_input();
   void keep_tls_output();
   void fail(int error, std::string_view reason);
 

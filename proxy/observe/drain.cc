@@ -3,37 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "files/error.h"
 #include "files/values.h"
+#include "proxy/kube/url.h"
 
 namespace kubefront::observe {
 namespace {
 
 using Backends = std::vector<const BackendReport*>;
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    uint8_t byte = 0;
-    const bool escape = text.size() >= 3 && text[0] == '%' &&
-                        std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
-    decoded += escape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(escape ? 3 : 1);
-  }
-  return decoded;
-}
-
 std::string parameter(std::string_view query, std::string_view name) {
-  while (!query.empty()) {
-    const std::string_view pair = query.substr(0, query.find('&'));
-    if (pair.starts_with(name) && pair.substr(name.size()).starts_with('=')) {
-      return percent_decoded(pair.substr(name.size() + 1));
-    }
-    query.remove_prefix(std::min(pair.size() + 1, query.size()));
-  }
-  return {};
+  const std::optional<kube::Unescaped> value = kube::query_value(query, name);
+  return std::string(value ? value->text() : "");
 }
 
 // Throws Error if `typed` is no host. Without a port of its own, it matches any.

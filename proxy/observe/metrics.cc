@@ -12,6 +12,7 @@
 namespace kubefront::observe {
 namespace {
 
+using health::BackendState;
 using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
 // Writes one family of samples after another.
@@ -94,7 +95,7 @@ void write_backend_health(Exposition& out, const Report& report) {
   }
   out.gauge("backend_state", "1 for the state that the backend is in, 0 for the others.");
   for (const BackendReport& backend : report.backends) {
-    for (size_t i = 0; i < kBackendStateCount; ++i) {
+    for (size_t i = 0; i < static_cast<size_t>(BackendState::kCount); ++i) {
       const auto state = static_cast<BackendState>(i);
       out.add(backend.state == state, {{"backend", backend.address}, {"state", to_string(state)}});
     }
@@ -141,22 +142,23 @@ void for_each_verb(const Report& report, Visitor visit) {
 
 void write_requests(Exposition& out, const Report& report) {
   out.counter("requests_total", "Responses, by backend, Kubernetes verb and status code.");
-  for_each_verb(report, [&out](auto backend, auto verb, const VerbStats& counts) {
-    for (size_t slot = 0; slot < kStatusSlots; ++slot) {
+  for_each_verb(report, [&out](auto backend, auto verb, const upstream::VerbStats& counts) {
+    for (size_t slot = 0; slot < upstream::kStatusSlots; ++slot) {
       if (counts.by_status[slot] == 0) continue;
       out.add(counts.by_status[slot],
-              {{"backend", backend}, {"verb", verb}, {"code", status_label(slot)}});
+              {{"backend", backend}, {"verb", verb}, {"code", upstream::status_label(slot)}});
     }
   });
   out.histogram("request_duration_seconds", "Time from a request to the head of its response.");
-  for_each_verb(report, [&out](auto backend, auto verb, const VerbStats& counts) {
+  for_each_verb(report, [&out](auto backend, auto verb, const upstream::VerbStats& counts) {
     const uint64_t total =
         std::accumulate(counts.by_latency.begin(), counts.by_latency.end(), uint64_t{0});
     if (total == 0) return;
     uint64_t within = 0;
-    for (size_t bucket = 0; bucket < kLatencyBounds.size(); ++bucket) {
+    for (size_t bucket = 0; bucket < upstream::kLatencyBounds.size(); ++bucket) {
       within += counts.by_latency[bucket];
-      const auto bound = fmt::format("{}", static_cast<double>(kLatencyBounds[bucket]) / 1e6);
+      const auto bound =
+          fmt::format("{}", static_cast<double>(upstream::kLatencyBounds[bucket]) / 1e6);
       out.add(within, {{"backend", backend}, {"verb", verb}, {"le", bound}}, "_bucket");
     }
     out.add(total, {{"backend", backend}, {"verb", verb}, {"le", "+Inf"}}, "_bucket");

@@ -55,7 +55,7 @@ Json backends_json(const Report& report, const History& history) {
 
 Json changes_json(const Report& report) {
   Json changes = Json::array();
-  for (const StateChange& change : report.recent_changes) {
+  for (const health::StateChange& change : report.recent_changes) {
     changes.push_back({{"time", change.time},
                        {"backend", change.backend},
                        {"from", to_string(change.from)},

@@ -1,24 +1,21 @@
 #include "proxy/server/admin_server.h"
 
-#include "proxy/exchange/reply.h"
+#include "proxy/request/local_reply.h"
 
 namespace kubefront::server {
 namespace {
 
-constexpr size_t kMaxVisitors = 128;
+constexpr size_t kMaxConnections = 128;
 constexpr http::ServerLimits kLimits{
     .header_bytes = 32768, .url_bytes = 4096, .head_timeout = 10s, .idle_timeout = 2min};
 
 using StreamSlot = std::shared_ptr<http::Stream*>;
 
-// Empties the slot if the visitor leaves before the report is ready.
+// Empties the slot if the client leaves before the report is ready.
 class PendingReply final : public http::StreamHandler {
  public:
   explicit PendingReply(StreamSlot slot) : slot_(std::move(slot)) {}
 
-  void on_data(std::string_view /*bytes*/) override {}
-  void on_end() override {}
-  void on_drained() override {}
   void on_failure(http::Failure /*failure*/) override { *slot_ = nullptr; }
 
  private:
@@ -37,14 +34,14 @@ void send(http::Stream& stream, const observe::AdminResponse& response) {
 
 }  // namespace
 
-class AdminServer::Visitor final : public net::Disposable,
-                                   public SetMember,
-                                   private http::ServerConnection::Owner {
+class AdminServer::Connection final : public net::Disposable,
+                                      public SetMember,
+                                      private http::ServerConnection::Owner {
  public:
-  Visitor(AdminServer& server, Descriptor socket, bool from_loopback, bool metrics_listener)
+  Connection(AdminServer& server, Descriptor socket, bool from_loopback, bool metrics_listener)
       : server_(server),
         transport_(server.loop_, std::move(socket), nullptr),
-        connection_(http::serve(server.loop_, transport_, kLimits, *this)),
+        connection_(http::make_server(server.loop_, transport_, kLimits, *this)),
         last_request_(server.loop_.now()),
         from_loopback_(from_loopback),
         metrics_listener_(metrics_listener) {}
@@ -76,10 +73,10 @@ class AdminServer::Visitor final : public net::Disposable,
   void on_violation(http::Violation /*violation*/, std::string_view /*detail*/,
                     http::Stream* answer_on) override {
     if (answer_on == nullptr) return;
-    exchange::send_status(*answer_on, {400, "the admin port speaks plain HTTP/1.1", false});
+    request::send_reply(*answer_on, {400, "the admin port speaks plain HTTP/1.1"});
   }
 
-  void on_closed() override { server_.loop_.dispose(server_.visitors_.take(*this)); }
+  void on_closed() override { server_.loop_.dispose(server_.connections_.take(*this)); }
 
   AdminServer& server_;
   net::Transport transport_;
@@ -98,23 +95,23 @@ AdminServer::~AdminServer() = default;
 
 void AdminServer::serve(Descriptor socket, const net::Address& peer, bool metrics_listener) {
   // The idlest makes room, so that nobody can lock a health check out.
-  if (visitors_.size() >= kMaxVisitors) {
-    Visitor* idlest = &visitors_.any();
-    visitors_.visit_each([&](Visitor& visitor) {
-      if (visitor.last_request() < idlest->last_request()) idlest = &visitor;
+  if (connections_.size() >= kMaxConnections) {
+    Connection* idlest = &connections_.any();
+    connections_.visit_each([&](Connection& client) {
+      if (client.last_request() < idlest->last_request()) idlest = &client;
     });
     idlest->connection().close();
   }
-  visitors_.add(
-      std::make_unique<Visitor>(*this, std::move(socket), peer.is_loopback(), metrics_listener));
+  connections_.add(
+      std::make_unique<Connection>(*this, std::move(socket), peer.is_loopback(), metrics_listener));
 }
 
 void AdminServer::drain() {
-  visitors_.visit_each([](Visitor& visitor) { visitor.connection().drain(); });
+  connections_.visit_each([](Connection& client) { client.connection().drain(); });
 }
 
 void AdminServer::tick() {
-  visitors_.visit_each([](Visitor& visitor) { visitor.connection().check_deadlines(); });
+  connections_.visit_each([](Connection& client) { client.connection().check_deadlines(); });
   if (loop_.now() + 500ms >= next_sample_) {
     next_sample_ = loop_.now() + observe::AdminSite::kSampleInterval;
     source_.make_report(true, [this](const observe::Report& report) { site_.sample(report); });

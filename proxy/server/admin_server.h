@@ -30,14 +30,14 @@ class AdminServer {
   void drain();
 
  private:
-  class Visitor;
+  class Connection;
 
   void tick();
 
   net::Loop& loop_;
   Source& source_;
   observe::AdminSite site_;
-  OwnerSet<Visitor> visitors_;
+  OwnerSet<Connection> connections_;
   net::Timer ticker_;
   TimePoint next_sample_ = kLongAgo;
 };

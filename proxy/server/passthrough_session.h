@@ -8,9 +8,11 @@
 namespace kubefront::server {
 
 // A client whose TLS goes to a backend untouched. It cannot be moved, only closed.
-class PassthroughSession final : public Session, private upstream::Claim, private exchange::Paced {
+class PassthroughSession final : public Session,
+                                 private upstream::ActiveRequest,
+                                 private cluster::Paced {
  public:
-  PassthroughSession(Host& host, Descriptor client, TicketPtr ticket);
+  PassthroughSession(Session::Owner& worker, Descriptor client, PermitPtr permit);
 
   // Closes if no backend is left.
   void dial_next();
@@ -22,13 +24,13 @@ class PassthroughSession final : public Session, private upstream::Claim, privat
  private:
   void on_dial_over();
   void on_dial_failed(int error);
-  void on_eviction(observe::MoveReason reason) override;
+  void on_eviction(upstream::MoveReason reason) override;
   void on_turn() override;
   bool may_close_now() const;
 
-  Host& host_;
-  exchange::Context& context_;
-  TicketPtr ticket_;
+  Session::Owner& worker_;
+  cluster::ClusterView& cluster_;
+  PermitPtr permit_;
   Descriptor client_;
   Descriptor backend_;
   std::optional<net::Readiness> dialing_;

@@ -8,8 +8,8 @@ void run(const std::function<config::Config()>& load_config) {
   struct FlushLog {
     ~FlushLog() { log::flush(); }
   } const flush_on_exit;
-  process::Inheritance inheritance;
-  Supervisor(load_config, inheritance).run();
+  process::ParentProcess parent;
+  Supervisor(load_config, parent).run();
 }
 
 }  // namespace kubefront::server

@@ -3,32 +3,30 @@
 #include <memory>
 
 #include "proxy/base/owner_set.h"
-#include "proxy/exchange/context.h"
 #include "proxy/http/connection.h"
-#include "proxy/server/ledger.h"
+#include "proxy/pipeline/pipeline.h"
+#include "proxy/server/connection_limiter.h"
 
 namespace kubefront::server {
 
-class Arrival;
-using TicketPtr = std::unique_ptr<Ledger::Ticket>;
+using PermitPtr = std::unique_ptr<ConnectionLimiter::Permit>;
 
 // A client connection in one stage of its life. Its worker owns it.
 class Session : public net::Disposable, public SetMember {
  public:
   // What a session needs from its worker.
-  class Host {
+  class Owner {
    public:
-    virtual exchange::Context& context() = 0;
-    virtual const tls::Context& serving_tls() const = 0;
-    virtual void terminate(std::unique_ptr<net::Transport> transport, TicketPtr ticket) = 0;
-    virtual void pass_through(Descriptor socket, TicketPtr ticket) = 0;
-    // Calls Arrival::shake_hands() when established clients have had their turn.
-    virtual void queue_handshake(Arrival& arrival) = 0;
+    virtual net::Loop& loop() = 0;
+    virtual const config::Config& config() const = 0;
+    virtual pipeline::Pipeline& pipeline() = 0;
+    virtual void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) = 0;
+    virtual void pass_through(Descriptor socket, PermitPtr permit) = 0;
     // Destroys the session at the end of the turn.
     virtual void remove(Session& session) = 0;
 
    protected:
-    ~Host() = default;
+    ~Owner() = default;
   };
 
   // Called a few times a second.

@@ -3,25 +3,27 @@
 #include <functional>
 #include <optional>
 
-#include "proxy/discovery/backend_discovery.h"
+#include "proxy/cluster/cluster.h"
+#include "proxy/process/heap_trimmer.h"
 #include "proxy/server/admin_server.h"
-#include "proxy/server/crew.h"
-#include "proxy/server/handover.h"
-#include "proxy/server/ports.h"
+#include "proxy/server/hot_restart.h"
+#include "proxy/server/listeners.h"
 #include "proxy/server/signals.h"
-#include "proxy/upstream/fleet.h"
+#include "proxy/server/worker_pool.h"
 
 namespace kubefront::server {
 
 // The main thread. It owns everything that is not a client's connection, and leads the process
 // through start, reloads, upgrade and stop.
-class Supervisor final : private Ports::Handler, private AdminServer::Source {
+class Supervisor final : private Listeners::Handler,
+                         private AdminServer::Source,
+                         private cluster::Cluster::Listener {
  public:
   // Throws Error.
-  Supervisor(const std::function<config::Config()>& load_config, process::Inheritance& inheritance);
+  Supervisor(const std::function<config::Config()>& load_config, process::ParentProcess& parent);
   ~Supervisor();
 
-  // Throws Error if it cannot take over from its predecessor.
+  // Throws Error if it cannot take over from its parent process.
   void run();
 
  private:
@@ -32,41 +34,42 @@ class Supervisor final : private Ports::Handler, private AdminServer::Source {
     kDraining,
   };
 
-  void on_accepted(Ports::Role role, Descriptor socket, const net::Address& peer) override;
-  void on_out_of_descriptors() override { crew_->note_out_of_descriptors(); }
+  void on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) override;
+  void on_out_of_descriptors() override { workers_->limiter().note_out_of_descriptors(); }
   void make_report(bool stats, Receive receive) override;
   void set_draining(const std::string& address, bool draining) override;
+  void on_backends_changed(const upstream::BackendSet& backends) override;
+  void on_pki_changed(bool replaced) override;
+  bool is_own_address(const net::Address& address) const override {
+    return listeners_.leads_to_us(address);
+  }
 
   void on_signal(int number);
-  void apply_found_backends();
-  void tend();
+  void tick();
   void advance_phase();
   void start_serving();
   void enter(Phase phase, Duration at_most);
   void reload();
-  void reconfigure_workers(bool new_credentials);
+  void reconfigure_workers();
   void stop();
   void hand_over();
-  void drain(Worker::Farewell farewell);
-  observe::Report describe() const;
+  void drain(Worker::DrainReason reason);
+  observe::Report describe();
   std::string not_ready_reason() const;
 
   const std::function<config::Config()>& load_config_;
-  process::Inheritance& inheritance_;
-  const HandoverNote predecessor_;
+  process::ParentProcess& parent_;
+  const HotRestartState inherited_;
   net::Loop loop_;
   Signals signals_;
   config::Config config_;
-  CredentialKeeper credentials_;
-  upstream::Environment environment_;
-  Ports ports_;
-  std::optional<Crew> crew_;
-  upstream::Fleet fleet_;
+  cluster::Cluster cluster_;
+  Listeners listeners_;
+  std::optional<WorkerPool> workers_;
   AdminServer admin_;
-  Handover handover_;
-  std::optional<discovery::BackendDiscovery> discovery_;
-  std::optional<std::vector<discovery::FoundBackend>> found_;
-  net::Timer tend_timer_;
+  HotRestart hot_restart_;
+  process::HeapTrimmer heap_trimmer_;
+  net::Timer tick_timer_;
   net::Timer phase_timer_;
   Phase phase_ = Phase::kStarting;
   TimePoint phase_deadline_;

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "proxy/base/log.h"
 #include "proxy/net/socket.h"
@@ -14,8 +13,6 @@ namespace kubefront::server {
 namespace {
 
 constexpr Duration kSweepInterval = 250ms;
-// A handshake costs as much as fifty requests, so a storm of them must not fill a turn.
-constexpr int kHandshakesPerTurn = 4;
 // A client with less than this waiting is only busy.
 constexpr size_t kLagBytes = 16 * size_t{1024};
 // After an upgrade, watches go to the new process over about this long.
@@ -24,15 +21,10 @@ constexpr double kMinHandoverRate = 20;
 
 }  // namespace
 
-Worker::Worker(const config::Config& config, std::shared_ptr<const Credentials> credentials,
+Worker::Worker(const config::Config& config, cluster::CredentialsPtr credentials,
                size_t worker_count)
-    : config_(config),
-      environment_{loop_, config_, nullptr},
-      context_(environment_, worker_count),
-      handshake_task_(Callback::to<&Worker::run_handshakes>(this)),
-      sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
-  apply_config();
-  apply_credentials(std::move(credentials));
+    : worker_count_(worker_count), sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
+  configure(config, std::move(credentials));
   thread_ = std::thread([this] { run(); });
 }
 
@@ -47,51 +39,53 @@ void Worker::run() {
   loop_.run();
   // Here, since buffers belong to the thread.
   while (!sessions_.empty()) sessions_.any().close();
-  context_.balancer.for_each_pool([](upstream::Pool& pool) { pool.close_links("stopping"); });
+  for (const auto& host : pipeline_.cluster().hosts()) host->close_connections("stopping");
   loop_.finish_turn();
 }
 
-void Worker::serve(Descriptor socket, TicketPtr ticket, const net::Address& peer) {
+void Worker::serve(Descriptor socket, PermitPtr permit, const net::Address& peer) {
   // std::function needs something that it can copy.
-  auto parcel =
-      std::make_shared<std::pair<Descriptor, TicketPtr>>(std::move(socket), std::move(ticket));
-  loop_.post(
-      [this, parcel, peer] { admit(std::move(parcel->first), std::move(parcel->second), peer); });
-}
-
-void Worker::reconfigure(const config::Config& config,
-                         std::shared_ptr<const Credentials> credentials) {
-  loop_.post([this, config, credentials = std::move(credentials)] {
-    const auto names = [](const config::IdentityHeaders& headers) {
-      return std::tie(headers.user, headers.group, headers.uid, headers.extra_prefix);
-    };
-    if (names(config.identity_headers) != names(config_.identity_headers))
-      ++context_.identity_epoch;
-    config_ = config;
-    context_.reserved_headers = exchange::ReservedHeaders(config_.identity_headers);
-    apply_config();
-    apply_credentials(credentials);
+  auto moved =
+      std::make_shared<std::pair<Descriptor, PermitPtr>>(std::move(socket), std::move(permit));
+  loop_.post([this, moved, peer] {
+    ++connections_accepted_;
+    Session::Owner& worker = *this;
+    sessions_
+        .add(std::make_unique<HandshakeSession>(worker, handshakes_, std::move(moved->first),
+                                                std::move(moved->second)))
+        .start(peer.ip());
   });
 }
 
-void Worker::update(const upstream::Roster& roster) {
-  loop_.post([this, roster] { context_.balancer.update(roster); });
+void Worker::reconfigure(const config::Config& config, cluster::CredentialsPtr credentials) {
+  loop_.post(
+      [this, config, credentials = std::move(credentials)] { configure(config, credentials); });
 }
 
-void Worker::drain(Farewell farewell) {
-  loop_.post([this, farewell] { begin_drain(farewell); });
+void Worker::update(const upstream::BackendSet& backends) {
+  loop_.post([this, backends] { pipeline_.cluster().update(backends); });
+}
+
+void Worker::drain(DrainReason reason) {
+  loop_.post([this, reason] { begin_drain(reason); });
 }
 
 void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
   loop_.post([this, receive = std::move(receive)] {
-    context_.stats.open_connections = sessions_.size();
-    context_.stats.buffered_bytes = context_.buffered_bytes();
-    receive(context_.stats);
+    observe::Stats stats = pipeline_.stats();
+    stats.connections_accepted = connections_accepted_;
+    stats.open_connections = sessions_.size();
+    receive(stats);
   });
 }
 
-void Worker::apply_config() {
-  const config::Limits& limits = config_.limits;
+void Worker::configure(const config::Config& config, cluster::CredentialsPtr credentials) {
+  config_ = config;
+  config::Limits& limits = config_.limits;
+  for (size_t* shared : {&limits.handshakes, &limits.replay_total_bytes, &limits.retries_per_second,
+                         &limits.buffered_bytes}) {
+    *shared = (*shared + worker_count_ - 1) / worker_count_;
+  }
   server_limits_ = {.header_bytes = limits.header_bytes,
                     .url_bytes = limits.url_bytes,
                     .streams = limits.streams_per_connection,
@@ -100,95 +94,53 @@ void Worker::apply_config() {
                     .continuation_frames = limits.continuation_frames,
                     .head_timeout = config_.timeouts.request_head,
                     .idle_timeout = config_.timeouts.client_idle};
-  context_.pacer.set_rate(static_cast<double>(limits.watch_moves_per_second) /
-                          static_cast<double>(context_.workers));
+  watch_moves_per_second_ =
+      static_cast<double>(limits.watch_moves_per_second) / static_cast<double>(worker_count_);
+  pipeline_.cluster().pacer().set_rate(watch_moves_per_second_);
+  pipeline_.configure(std::move(credentials));
 }
 
-void Worker::apply_credentials(std::shared_ptr<const Credentials> credentials) {
-  if (credentials == credentials_) return;
-  credentials_ = std::move(credentials);
-  environment_.tls = credentials_->backend_tls;
-  context_.verifier = credentials_->verifier;
-  ++context_.identity_epoch;
-  // The apiserver checks our certificate's dates on every request, so none may start on an old one.
-  context_.balancer.for_each_pool([](upstream::Pool& pool) {
-    pool.retire_links();
-    pool.evict(observe::MoveReason::kCredentialsChanged);
-  });
+void Worker::terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) {
+  Session::Owner& worker = *this;
+  sessions_.add(std::make_unique<TerminatedSession>(worker, server_limits_, std::move(transport),
+                                                    std::move(permit)));
 }
 
-void Worker::admit(Descriptor socket, TicketPtr ticket, const net::Address& peer) {
-  ++context_.stats.connections_accepted;
-  // The oldest makes room, so that idle connections cannot lock everyone else out.
-  if (arrival_count_ >= context_.share_of(config_.limits.handshakes)) {
-    log::warning("closed the oldest unfinished handshake: limits.handshakes is reached");
-    arrivals_.front().refuse(observe::Limit::kHandshakes);
-  }
-  Session::Host& host = *this;
-  Arrival& arrival = sessions_.add(
-      std::make_unique<Arrival>(host, std::move(socket), std::move(ticket), arrival_count_));
-  arrivals_.push_back(arrival);
-  arrival.start(peer.ip());
-}
-
-void Worker::queue_handshake(Arrival& arrival) {
-  if (handshake_queue_.empty()) loop_.defer(handshake_task_);
-  handshake_queue_.push_back(arrival);
-}
-
-void Worker::run_handshakes() {
-  for (int i = 0; i < kHandshakesPerTurn && !handshake_queue_.empty(); ++i) {
-    Arrival& next = handshake_queue_.front();
-    handshake_queue_.pop_front();
-    next.shake_hands();
-  }
-  if (!handshake_queue_.empty()) loop_.defer_to_next_turn(handshake_task_);
-}
-
-void Worker::terminate(std::unique_ptr<net::Transport> transport, TicketPtr ticket) {
-  Session::Host& host = *this;
-  sessions_.add(std::make_unique<TerminatedSession>(host, server_limits_, std::move(transport),
-                                                    std::move(ticket)));
-}
-
-void Worker::pass_through(Descriptor socket, TicketPtr ticket) {
-  Session::Host& host = *this;
-  sessions_.add(std::make_unique<PassthroughSession>(host, std::move(socket), std::move(ticket)))
+void Worker::pass_through(Descriptor socket, PermitPtr permit) {
+  Session::Owner& worker = *this;
+  sessions_.add(std::make_unique<PassthroughSession>(worker, std::move(socket), std::move(permit)))
       .dial_next();
 }
 
-void Worker::begin_drain(Farewell farewell) {
+void Worker::begin_drain(DrainReason reason) {
   sessions_.visit_each([](Session& session) { session.drain(); });
-  evict_from_ = loop_.now();
-  if (farewell == Farewell::kShutdown) return apply_config();
+  shut_down_at_ = loop_.now();
+  cluster::ClusterView& cluster = pipeline_.cluster();
+  if (reason == DrainReason::kShutdown) return cluster.pacer().set_rate(watch_moves_per_second_);
 
   size_t to_end = 0;
-  context_.balancer.for_each_pool([&](upstream::Pool& pool) {
-    to_end += pool.load(upstream::Work::kWatch) + pool.load(upstream::Work::kTunnel);
-  });
-  context_.pacer.set_rate(
+  for (const auto& host : cluster.hosts()) {
+    to_end += host->load(upstream::Work::kWatch) + host->load(upstream::Work::kTunnel);
+  }
+  cluster.pacer().set_rate(
       std::max(kMinHandoverRate, static_cast<double>(to_end) / kHandoverSeconds));
   // Any passthrough connection may be somebody's shell.
   if (config_.mode == config::Mode::kPassthrough) {
     const Duration deadline = config_.timeouts.upgrade;
-    evict_from_ += std::max<Duration>(deadline / 2, deadline - 1min);
+    shut_down_at_ += std::max<Duration>(deadline / 2, deadline - 1min);
   }
 }
 
 void Worker::sweep() {
   const TimePoint now = loop_.now();
-  const bool draining = evict_from_ != TimePoint::max();
+  const bool draining = shut_down_at_ != TimePoint::max();
   sessions_.visit_each([&](Session& session) {
     if (draining) session.drain();
     session.check_deadlines();
   });
-  context_.balancer.sweep();
-  if (now >= evict_from_) {
-    context_.stopping = true;
-    context_.balancer.for_each_pool(
-        [](upstream::Pool& pool) { pool.evict(observe::MoveReason::kStopping); });
-  }
-  if (context_.is_short_of_memory()) shed_memory();
+  if (now >= shut_down_at_) pipeline_.cluster().begin_shutdown();
+  pipeline_.cluster().sweep();
+  if (pipeline_.memory().is_exceeded()) shed_memory();
   if (now >= next_housekeeping_) {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
     drop_vanished_clients();
@@ -199,7 +151,7 @@ void Worker::sweep() {
   }
   if (now >= next_decay_) {
     next_decay_ = now + 1min;
-    context_.stats.users.decay();
+    pipeline_.decay_stats();
   }
   sweeper_.start(kSweepInterval);
 }
@@ -214,16 +166,16 @@ void Worker::drop_vanished_clients() {
 
 // Those who read least pay, rather than whoever comes next.
 void Worker::shed_memory() {
-  std::vector<std::pair<size_t, Session*>> laggards;
+  std::vector<std::pair<size_t, Session*>> holders;
   sessions_.visit_each([&](Session& session) {
     if (const size_t unread = session.unread_bytes(); unread >= kLagBytes)
-      laggards.emplace_back(unread, &session);
+      holders.emplace_back(unread, &session);
   });
-  std::sort(laggards.begin(), laggards.end(), std::greater<>());
-  for (const auto& [unread, session] : laggards) {
-    if (!context_.is_short_of_memory()) return;
+  std::sort(holders.begin(), holders.end(), std::greater<>());
+  for (const auto& [unread, session] : holders) {
+    if (!pipeline_.memory().is_exceeded()) return;
     log::warning("closed a client that does not read: limits.buffered_bytes is reached");
-    context_.stats.refusals.add(observe::Limit::kBufferedBytes);
+    pipeline_.refusals().add(config::Limit::kBufferedBytes);
     session->close();
   }
 }

@@ -3,64 +3,59 @@
 #include <functional>
 #include <thread>
 
-#include "proxy/server/arrival.h"
-#include "proxy/server/credentials.h"
+#include "proxy/server/handshake_queue.h"
 
 namespace kubefront::server {
 
-// A thread that serves the connections it is given. It shares nothing that changes with other
-// workers. Every public member is for the main thread, and only posts to the worker's loop.
-class Worker final : private Session::Host {
+// A thread that serves the connections it is given. With other workers it shares only the count of
+// connections and a few atomic counters. Its public members are for the main thread, and post to
+// the worker's loop.
+class Worker final : private Session::Owner {
  public:
-  enum class Farewell : uint8_t { kShutdown, kUpgrade };
+  enum class DrainReason : uint8_t { kShutdown, kUpgrade };
 
-  Worker(const config::Config& config, std::shared_ptr<const Credentials> credentials,
-         size_t worker_count);
+  Worker(const config::Config& config, cluster::CredentialsPtr credentials, size_t worker_count);
   // Closes what is still open, and waits for the thread.
   ~Worker();
 
-  void serve(Descriptor socket, TicketPtr ticket, const net::Address& peer);
-  void reconfigure(const config::Config& config, std::shared_ptr<const Credentials> credentials);
-  void update(const upstream::Roster& roster);
+  void serve(Descriptor socket, PermitPtr permit, const net::Address& peer);
+  void reconfigure(const config::Config& config, cluster::CredentialsPtr credentials);
+  void update(const upstream::BackendSet& backends);
   // Lets requests finish, and ends watches cleanly.
-  void drain(Farewell farewell);
+  void drain(DrainReason reason);
   // Calls `receive` on the worker's thread.
   void copy_stats(std::function<void(const observe::Stats&)> receive);
 
  private:
-  exchange::Context& context() override { return context_; }
-  const tls::Context& serving_tls() const override { return *credentials_->serving; }
-  void terminate(std::unique_ptr<net::Transport> transport, TicketPtr ticket) override;
-  void pass_through(Descriptor socket, TicketPtr ticket) override;
-  void queue_handshake(Arrival& arrival) override;
+  net::Loop& loop() override { return loop_; }
+  const config::Config& config() const override { return config_; }
+  pipeline::Pipeline& pipeline() override { return pipeline_; }
+  void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) override;
+  void pass_through(Descriptor socket, PermitPtr permit) override;
   void remove(Session& session) override { loop_.dispose(sessions_.take(session)); }
 
   void run();
-  void admit(Descriptor socket, TicketPtr ticket, const net::Address& peer);
-  void apply_config();
-  void apply_credentials(std::shared_ptr<const Credentials> credentials);
-  void begin_drain(Farewell farewell);
-  void run_handshakes();
+  void configure(const config::Config& config, cluster::CredentialsPtr credentials);
+  void begin_drain(DrainReason reason);
   void sweep();
   void drop_vanished_clients();
   void shed_memory();
 
   net::Loop loop_;
-  config::Config config_;
+  const size_t worker_count_;
+  config::Config config_;  // with this worker's share of the limits on the whole process
   http::ServerLimits server_limits_;
-  std::shared_ptr<const Credentials> credentials_;
-  upstream::Environment environment_;
-  exchange::Context context_;
+  double watch_moves_per_second_ = 0;
+  upstream::Connector connector_{loop_, config_};
+  pipeline::Pipeline pipeline_{connector_};
+  HandshakeQueue handshakes_{loop_, config_.limits};
   OwnerSet<Session> sessions_;
-  IntrusiveList<Arrival, ByAge> arrivals_;
-  IntrusiveList<Arrival, InHandshakeQueue> handshake_queue_;
-  size_t arrival_count_ = 0;
-  net::Task handshake_task_;
+  uint64_t connections_accepted_ = 0;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;
   TimePoint next_trim_ = kLongAgo;
   TimePoint next_decay_ = kLongAgo;
-  TimePoint evict_from_ = TimePoint::max();  // while draining
+  TimePoint shut_down_at_ = TimePoint::max();  // while draining
   std::thread thread_;
 };
 

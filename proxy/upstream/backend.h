@@ -7,10 +7,28 @@
 #include <vector>
 
 #include "proxy/base/clock.h"
+#include "proxy/base/counters.h"
 #include "proxy/net/address.h"
-#include "proxy/observe/stats.h"
 
 namespace kubefront::upstream {
+
+// Why work leaves a backend. kRefresh: a watch fetches a bookmark before it is needed.
+enum class MoveReason : uint8_t {
+  kConnectionLost,
+  kFrozen,
+  kStopping,
+  kUnready,
+  kDrained,
+  kRemoved,
+  kCredentialsChanged,
+  kRefresh,
+  kCount
+};
+
+inline std::string_view to_string(MoveReason reason) {
+  return name_of(reason, "connection_lost", "frozen", "stopping", "unready", "drained", "removed",
+                 "credentials_changed", "refresh");
+}
 
 // One apiserver, shared by all threads.
 class Backend {
@@ -37,25 +55,25 @@ class Backend {
 };
 
 // What the health checks have concluded about a backend, and so what workers are to do with it.
-struct Standing {
+struct BackendStatus {
   std::shared_ptr<Backend> backend;
   bool usable = false;
   bool ready = false;
   bool down = false;
   // Its work should leave. kConnectionLost: it is dead, so close every connection to it.
-  std::optional<observe::MoveReason> evacuate;
+  std::optional<MoveReason> evacuate;
   TimePoint returned_at = kLongAgo;   // its share of new work ramps up from then
   TimePoint restarted_at = kLongAgo;  // it has no watch history from before then
 
-  bool operator==(const Standing&) const = default;
+  bool operator==(const BackendStatus&) const = default;
 };
 
 // Published whole, on each change.
-struct Roster {
-  std::vector<Standing> backends;
+struct BackendSet {
+  std::vector<BackendStatus> backends;
   bool versions_differ = false;
 
-  bool operator==(const Roster&) const = default;
+  bool operator==(const BackendSet&) const = default;
 };
 
 }  // namespace kubefront::upstream

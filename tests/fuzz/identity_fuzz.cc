@@ -40,6 +40,12 @@ void require_header_safe(std::string_view name) {
   require(!name.starts_with(' ') && !name.ends_with(' '), "HTTP would not trim a name");
 }
 
+std::optional<Identity> verify(const ClientVerifier& verifier, const CertificatePtr& leaf) {
+  std::vector<CertificatePtr> chain;
+  chain.push_back(share(leaf.get()));
+  return verifier.verify(chain);
+}
+
 }  // namespace
 
 void fuzz(std::string_view input) {
@@ -48,7 +54,7 @@ void fuzz(std::string_view input) {
   ERR_clear_error();
   CertificatePtr leaf = decode(input);
   if (!leaf) return;
-  require(!verifier.verify(std::array{leaf.get()}), "a foreign certificate is nobody");
+  require(!verify(verifier, leaf), "a foreign certificate is nobody");
 
   leaf = signed_by(ca, std::move(leaf));
   if (!leaf) return;
@@ -56,11 +62,12 @@ void fuzz(std::string_view input) {
   for (const std::string& name : sans_of(leaf.get())) {
     require(name.find('\n') == std::string::npos, "a SAN prints as one line");
   }
-  const std::optional<Identity> identity = verifier.verify(std::array{leaf.get()});
+  const std::optional<Identity> identity = verify(verifier, leaf);
   if (!identity) return;
   require(!identity->user.empty() && identity->user == common_name_of(leaf.get()),
           "the user is the last CN");
-  require(identity->not_after <= window_of(ca.anchors[0].get()).not_after, "it ends with its CA");
+  require(identity->window.not_after <= window_of(ca.anchors[0].get()).not_after,
+          "it ends with its CA");
   require_header_safe(identity->user);
   require_header_safe(identity->uid);
   for (const std::string& group : identity->groups) require_header_safe(group);

@@ -16,7 +16,9 @@ std::string value_of(std::string_view target, std::string_view key) {
 
 void check_rewrite(std::string_view original, const WatchCursor& cursor, std::string_view target) {
   require(classify("GET", target).verb == Verb::kWatch, "a watch stays a watch");
-  require(describe_resource(target) == describe_resource(original), "of the same resource");
+  require(
+      describe_resource(classify("GET", target)) == describe_resource(classify("GET", original)),
+      "of the same resource");
   for (const char* key : {"labelSelector", "fieldSelector"}) {
     require(value_of(target, key) == value_of(original, key), "with the same selectors");
   }
@@ -35,7 +37,7 @@ void fuzz(std::string_view input) {
   const RequestClass request = classify(method, target);
   require(!request.safe_read || method == "GET" || method == "HEAD", "only reads are repeated");
   require(!request.safe_read || !(request.proxied || request.cached_write), "a read runs nothing");
-  require(describe_resource(target).size() <= target.size(), "a description is no longer");
+  require(describe_resource(request).size() <= target.size(), "a description is no longer");
   if (request.verb != Verb::kWatch) return;
   require(request.long_running, "a watch has no deadline");
 

@@ -73,11 +73,11 @@ Spec ca_spec(const std::string& name, Extensions more = {}, const char* constrai
 
 std::optional<Identity> verify(const std::vector<Made>& presented, const std::vector<Made>& cas) {
   std::vector<CertificatePtr> anchors;
-  std::vector<X509*> chain;
+  std::vector<CertificatePtr> chain;
   anchors.reserve(cas.size());
   chain.reserve(presented.size());
   for (const Made& ca : cas) anchors.push_back(share(ca.certificate.get()));
-  for (const Made& link : presented) chain.push_back(link.certificate.get());
+  for (const Made& link : presented) chain.push_back(share(link.certificate.get()));
   ERR_clear_error();
   std::optional<Identity> identity = ClientVerifier(anchors).verify(chain);
   EXPECT_EQ(ERR_peek_error(), 0U) << "a leftover error would fail the handshake";
@@ -253,8 +253,8 @@ TEST_F(ClientCertificate, ReportsTheWindowOfTheWholeChain) {
   const Made leaf = make({.from_day = -5}, &intermediate);
   const Identity identity = identify({leaf, intermediate}, {root()});
   EXPECT_EQ(identity.user, "alice");
-  EXPECT_EQ(identity.not_before, window_of(leaf.certificate.get()).not_before);
-  EXPECT_EQ(identity.not_after, window_of(intermediate.certificate.get()).not_after);
+  EXPECT_EQ(identity.window.not_before, window_of(leaf.certificate.get()).not_before);
+  EXPECT_EQ(identity.window.not_after, window_of(intermediate.certificate.get()).not_after);
 }
 
 TEST_F(ClientCertificate, PrefersThePathThatIsValidNowAndLastsLongest) {
@@ -268,7 +268,8 @@ TEST_F(ClientCertificate, PrefersThePathThatIsValidNowAndLastsLongest) {
   const Made leaf = make({.from_day = -50, .to_day = 500}, &root());
   std::vector<Made> bundle = {reissued(-90, -1), reissued(-9, 2), root(), reissued(5, 900)};
   for (size_t i = 0; i < bundle.size(); ++i) {
-    EXPECT_EQ(identify({leaf}, bundle).not_after, window_of(root().certificate.get()).not_after);
+    EXPECT_EQ(identify({leaf}, bundle).window.not_after,
+              window_of(root().certificate.get()).not_after);
     std::rotate(bundle.begin(), bundle.begin() + 1, bundle.end());
   }
 }

@@ -12,9 +12,20 @@ using Cases = std::initializer_list<std::pair<std::string_view, std::string_view
 std::string summary(std::string_view request) {
   const std::string_view method = take_until(request, ' ');
   const RequestClass kind = classify(method, request);
-  return std::string(to_string(kind.verb)) + " " + describe_resource(request) +
+  return std::string(to_string(kind.verb)) + " " + describe_resource(kind) +
          (kind.safe_read ? " safe" : "") + (kind.long_running ? " long" : "") +
          (kind.proxied ? " proxied" : "") + (kind.cached_write ? " cached" : "");
+}
+
+TEST(Classify, FindsTheNamespace) {
+  for (const auto& [target, expected] : Cases{{"/api/v1/namespaces/a/pods/p/log", "a"},
+                                              {"/apis/apps/v1/namespaces/%61/deployments", "a"},
+                                              {"/api/v1/watch/namespaces/a/pods", "a"},
+                                              {"/api/v1/namespaces/a", "a"},
+                                              {"/api/v1/namespaces", ""},
+                                              {"/api/v1/nodes/namespaces", ""}}) {
+    EXPECT_EQ(classify("GET", target).name_space, expected) << target;
+  }
 }
 
 TEST(Classify, SplitsPathsAsTheApiserverDoes) {

@@ -48,7 +48,7 @@ TEST(Metrics, SumWorkersIntoCumulativeBuckets) {
   Stats worker;
   worker.backends["10.0.0.1:6443"].count_response(kube::Verb::kList, 200, 1ms);
   worker.backends["10.0.0.1:6443"].count_response(kube::Verb::kList, 418, 100s);
-  worker.retries.add(RetryReason::kNotSent);
+  worker.retries.add(exchange::RetryReason::kNotSent);
   report.stats.merge(worker);
   report.stats.merge(worker);
   const std::string text = render_metrics(report);
@@ -74,7 +74,7 @@ TEST(Metrics, LabelsAreBoundedAndEscaped) {
   const std::string text = render_metrics(report);
   size_t series = 0;
   for (size_t at = 0; (at = text.find("code=", at + 1)) != std::string::npos;) ++series;
-  EXPECT_EQ(series, kStatusSlots);
+  EXPECT_EQ(series, upstream::kStatusSlots);
   EXPECT_TRUE(has(text, R"(version="v1\"\\n\\xff"} 1)"));
 }
 

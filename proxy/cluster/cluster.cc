@@ -1,0 +1,56 @@
+#include "proxy/cluster/cluster.h"
+
+namespace kubefront::cluster {
+
+Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listener)
+    : config_(config),
+      listener_(listener),
+      connector_(loop, config),
+      health_(connector_, [&listener](const auto& set) { listener.on_backends_changed(set); }),
+      credentials_(loop, config,
+                   [this](bool replaced) {
+                     if (replaced) use_new_credentials();
+                     listener_.on_pki_changed(replaced);
+                   }),
+      discovery_(config, [this, &loop](std::vector<discovery::FoundBackend> found) {
+        loop.post([this, found = std::move(found)] { on_discovered(found); });
+      }) {
+  use_new_credentials();
+}
+
+void Cluster::commit(CredentialsPtr credentials) {
+  const bool are_new = credentials != credentials_.current();
+  credentials_.commit(config_, std::move(credentials));
+  if (are_new) use_new_credentials();
+  discovery_.reconfigure(config_);
+}
+
+void Cluster::use_new_credentials() {
+  connector_.set_tls(credentials()->backend_tls);
+  health_.reconnect();
+}
+
+void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
+  discovered_ = true;
+  std::vector<health::NamedAddress> backends;
+  for (const discovery::FoundBackend& backend : found) {
+    const net::Address address(backend.address);
+    if (listener_.is_own_address(address)) {
+      log::error(
+          "left out a backend that is this proxy's own address; change `listen` or `backends`",
+          {{"backend", backend.name}});
+    } else {
+      backends.push_back({backend.name, address});
+    }
+  }
+  health_.set_backends(backends);
+}
+
+std::string Cluster::not_ready_reason() const {
+  std::string problem;
+  if (config_.mode == config::Mode::kTerminate)
+    problem = credentials()->date_problem(tls::unix_now());
+  return problem.empty() ? health_.not_ready_reason() : problem;
+}
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "proxy/cluster/credential_store.h"
+#include "proxy/discovery/backend_discovery.h"
+#include "proxy/health/health_monitor.h"
+
+namespace kubefront::cluster {
+
+// One Kubernetes cluster, on the main thread: which apiservers it has, how they are, and the
+// certificates that go with it. Each worker has a ClusterView of it. Nothing here is global.
+class Cluster {
+ public:
+  class Listener {
+   public:
+    virtual void on_backends_changed(const upstream::BackendSet& backends) = 0;
+    // The pki folder has changed. Unless `replaced`, the old credentials stay.
+    virtual void on_pki_changed(bool replaced) = 0;
+    virtual bool is_own_address(const net::Address& address) const = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  // The owner updates `config` in place, between prepare() and commit(). Throws Error.
+  Cluster(net::Loop& loop, const config::Config& config, Listener& listener);
+
+  // Throws Error, and changes nothing.
+  CredentialsPtr prepare(const config::Config& next) const { return credentials_.prepare(next); }
+  void commit(CredentialsPtr credentials);
+
+  // Every backend has been found, and checked once.
+  bool is_checked() const { return discovered_ && health_.all_checked(); }
+  // Empty if it can be served.
+  std::string not_ready_reason() const;
+  const CredentialsPtr& credentials() const { return credentials_.current(); }
+  health::HealthMonitor& health() { return health_; }
+  const health::HealthMonitor& health() const { return health_; }
+
+ private:
+  void on_discovered(const std::vector<discovery::FoundBackend>& found);
+  void use_new_credentials();
+
+  const config::Config& config_;
+  Listener& listener_;
+  upstream::Connector connector_;
+  health::HealthMonitor health_;
+  CredentialStore credentials_;
+  discovery::BackendDiscovery discovery_;
+  bool discovered_ = false;
+};
+
+}  // namespace kubefront::cluster

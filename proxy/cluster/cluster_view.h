@@ -1,0 +1,48 @@
+#pragma once
+
+#include "proxy/cluster/load_balancer.h"
+#include "proxy/cluster/pacer.h"
+
+namespace kubefront::cluster {
+
+// One worker's side of a Cluster: a Host for each backend, and the choice among them.
+class ClusterView {
+ public:
+  ClusterView(upstream::Connector& connector, config::Refusals& refusals);
+
+  void update(const upstream::BackendSet& set);
+  // New requests use new connections, and watches move to them.
+  void use_tls(std::shared_ptr<const upstream::BackendTls> tls);
+  // This process is going: from now on watches are told to leave, and end rather than move.
+  void begin_shutdown() { shutting_down_ = true; }
+  // Call a few times a second.
+  void sweep();
+
+  // Null if no backend is left.
+  Host* pick(const PickContext& context) { return balancer_.pick(hosts_, context); }
+  bool can_serve(unsigned slot) const;
+  bool has_other_than(const Host& host) const;
+  // If every other backend has restarted, the earliest time at which one did. A watch on `host`
+  // whose position is older has nowhere to go.
+  std::optional<TimePoint> history_elsewhere(const Host& host) const;
+  bool versions_differ() const { return versions_differ_; }
+  bool is_shutting_down() const { return shutting_down_; }
+
+  const Hosts& hosts() const { return hosts_; }
+  Pacer& pacer() { return pacer_; }
+  net::Loop& loop() const { return connector_.loop(); }
+  const config::Config& config() const { return connector_.config(); }
+
+ private:
+  unsigned free_slot() const;
+
+  upstream::Connector& connector_;
+  config::Refusals& refusals_;
+  Hosts hosts_;
+  LoadBalancer balancer_;
+  Pacer pacer_;
+  bool versions_differ_ = false;
+  bool shutting_down_ = false;
+};
+
+}  // namespace kubefront::cluster

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "proxy/upstream/connector.h"
+#include "tls/identity.h"
+
+namespace kubefront::cluster {
+
+// The pki folder, ready for use. Immutable, and shared between threads.
+struct Credentials {
+  // Throws Error.
+  explicit Credentials(const config::Config& config);
+
+  // Changes whenever the constructor would give something else.
+  static std::string fingerprint_of(const config::Config& config);
+
+  // Names a certificate of ours that is outside its dates; empty if none is.
+  std::string date_problem(int64_t now) const;
+
+  std::string fingerprint;
+  std::vector<tls::Validity> validities;
+  std::shared_ptr<const upstream::BackendTls> backend_tls;
+  std::optional<tls::Context> serving;                  // not in passthrough
+  std::shared_ptr<const tls::ClientVerifier> verifier;  // nor this
+};
+using CredentialsPtr = std::shared_ptr<const Credentials>;
+
+}  // namespace kubefront::cluster

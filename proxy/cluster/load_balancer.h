@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "proxy/upstream/host.h"
+
+namespace kubefront::cluster {
+
+using upstream::Host;
+using Hosts = std::vector<std::unique_ptr<Host>>;
+
+struct PickContext {
+  upstream::Work work = upstream::Work::kRequest;
+  uint64_t tried = 0;                 // Host::bit() of those to leave out
+  std::optional<unsigned> preferred;  // a Host::slot() to take if it can serve
+  // A watch's position dates from then, so prefer a backend that has been up since.
+  std::optional<TimePoint> history_since;
+};
+
+// One worker's choice among the backends: the least outstanding work, ties in turn. Workers need
+// not share their counts, since each spreads its own work evenly.
+class LoadBalancer {
+ public:
+  LoadBalancer(net::Loop& loop, const config::Health& settings)
+      : loop_(loop), settings_(settings) {}
+
+  // Null if no backend is left.
+  Host* pick(const Hosts& hosts, const PickContext& context);
+
+ private:
+  void gather_candidates(const Hosts& hosts, uint64_t tried);
+  void keep_those_with_history(TimePoint since);
+  Host* pick_by_load_and_share(upstream::Work work);
+  double share_of(Host& host, Duration best_latency) const;
+
+  net::Loop& loop_;
+  const config::Health& settings_;
+  std::vector<Host*> candidates_;  // working space of pick()
+  std::array<size_t, 3> turns_{};  // by Work
+};
+
+}  // namespace kubefront::cluster

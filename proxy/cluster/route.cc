@@ -1,0 +1,63 @@
+#include "proxy/cluster/route.h"
+
+namespace kubefront::cluster {
+namespace {
+
+// Longer than the other apiservers' informers usually lag behind a write.
+constexpr Duration kCachedWritePin = 5s;
+
+upstream::Credential credential_for(request::Certificate certificate) {
+  if (certificate == request::Certificate::kNone) return upstream::Credential::kNone;
+  return certificate == request::Certificate::kValid ? upstream::Credential::kFrontProxy
+                                                     : upstream::Credential::kThrowaway;
+}
+
+}  // namespace
+
+Host* Route::pick(uint64_t tried) {
+  const std::optional<unsigned> pinned = pinned_slot();
+  Host* host = cluster_.pick({.work = work(), .tried = tried, .preferred = pinned});
+  if (host == nullptr) return nullptr;
+  if (!pinned || (pinned != host->slot() && !cluster_.can_serve(*pinned))) {
+    affinity_.slot = host->slot();
+  }
+  pin_after_write(*host);
+  return host;
+}
+
+Host* Route::pick_to_resume(uint64_t tried, std::optional<unsigned> preferred,
+                            TimePoint history_since) {
+  return cluster_.pick({work(), tried, preferred ? preferred : pinned_slot(), history_since});
+}
+
+void Route::pin_after_write(const Host& host) {
+  if (request_.kind.cached_write)
+    affinity_ = {host.slot(), cluster_.loop().now() + kCachedWritePin};
+}
+
+std::optional<unsigned> Route::pinned_slot() const {
+  const config::Balance balance = cluster_.config().balance;
+  const bool pinned =
+      balance == config::Balance::kConnection ||
+      (balance == config::Balance::kAuto &&
+       (cluster_.versions_differ() || cluster_.loop().now() < affinity_.pinned_until));
+  return pinned ? affinity_.slot : std::nullopt;
+}
+
+upstream::Work Route::work() const {
+  if (request_.head.upgrade) return upstream::Work::kTunnel;
+  return request_.kind.long_running && !request_.kind.proxied ? upstream::Work::kWatch
+                                                              : upstream::Work::kRequest;
+}
+
+upstream::PoolKey Route::pool() const {
+  using Kind = upstream::PoolKey::Kind;
+  const upstream::Credential credential = credential_for(request_.caller->certificate());
+  if (request_.head.upgrade) return {credential, Kind::kDedicated};
+  const bool shared = request_.caller->is_authenticated();
+  if (request_.kind.long_running)
+    return {credential, shared ? Kind::kSharedLong : Kind::kSerialLong};
+  return {credential, shared ? Kind::kShared : Kind::kSerial};
+}
+
+}  // namespace kubefront::cluster

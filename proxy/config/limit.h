@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string_view>
+
+#include "proxy/base/counters.h"
+
+namespace kubefront::config {
+
+// Named after the key, in `limits` or `timeouts`, that was passed.
+enum class Limit : uint8_t {
+  kHeaderBytes,
+  kUrlBytes,
+  kCertificateChainBytes,
+  kStreamsPerConnection,
+  kConnections,
+  kConnectionsPerAddress,
+  kHandshakes,
+  kResetsPerSecond,
+  kControlFramesPerSecond,
+  kContinuationFrames,
+  kReplayBodyBytes,
+  kReplayTotalBytes,
+  kRetriesPerSecond,
+  kWatchEventBytes,
+  kBufferedBytes,
+  kHandshakeTimeout,
+  kRequestHeadTimeout,
+  kRequestBodyTimeout,
+  kDescriptors,
+  kMalformed,
+  kCount
+};
+
+inline std::string_view to_string(Limit limit) {
+  return name_of(limit, "header_bytes", "url_bytes", "certificate_chain_bytes",
+                 "streams_per_connection", "connections", "connections_per_address", "handshakes",
+                 "resets_per_second", "control_frames_per_second", "continuation_frames",
+                 "replay_body_bytes", "replay_total_bytes", "retries_per_second",
+                 "watch_event_bytes", "buffered_bytes", "handshake_timeout", "request_head_timeout",
+                 "request_body_timeout", "descriptors", "malformed");
+}
+
+// How often each was enforced.
+using Refusals = Counters<Limit>;
+
+}  // namespace kubefront::config

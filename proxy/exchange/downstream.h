@@ -1,0 +1,25 @@
+#pragma once
+
+#include "proxy/exchange/attempt.h"
+#include "proxy/request/local_reply.h"
+
+namespace kubefront::exchange {
+
+// The client's side of a request, for whatever produces its response. That producer hears the
+// client as a StreamHandler, and gets on_failure() when it must stop, for any reason.
+class Downstream {
+ public:
+  // For the body, and for flow control.
+  virtual http::Stream& stream() = 0;
+  // May give `source` to a watch or a tunnel, and stop the caller.
+  virtual void send_head(const http::Head& head, bool end, Attempt& source) = 0;
+  // These three finish the request. After a head, a reply can only break the response off.
+  virtual void reply(const request::LocalReply& reply) = 0;
+  virtual void end() = 0;
+  virtual void abort() = 0;
+
+ protected:
+  ~Downstream() = default;
+};
+
+}  // namespace kubefront::exchange

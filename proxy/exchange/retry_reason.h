@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "proxy/base/counters.h"
+
+namespace kubefront::exchange {
+
+// After the first three, the backend provably has not run the request.
+enum class RetryReason : uint8_t {
+  kNotSent,
+  kRefused,
+  kShutdownReply,
+  kConnectionLost,
+  kFrozen,
+  kCount
+};
+
+inline std::string_view to_string(RetryReason reason) {
+  return name_of(reason, "not_sent", "refused", "shutdown_reply", "connection_lost", "frozen");
+}
+
+}  // namespace kubefront::exchange

@@ -1,0 +1,51 @@
+#include "proxy/exchange/retry_state.h"
+
+namespace kubefront::exchange {
+
+using request::LocalReply;
+
+// An informer that gets a 429 watches again; after a 5xx it lists everything again.
+LocalReply unavailable(const request::RequestInfo& request) {
+  return {.status = request.kind.verb == kube::Verb::kWatch ? 429 : 503,
+          .message = "no apiserver is available",
+          .invites_retry = true};
+}
+
+RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& failed,
+                                        bool has_whole_body) {
+  const request::RequestInfo& request = failed.route().request();
+  const bool may_have_run =
+      reason == RetryReason::kConnectionLost || reason == RetryReason::kFrozen;
+  if (may_have_run && !request.is_replayable()) {
+    return LocalReply{
+        502,
+        "the connection to the apiserver broke, and the request may or may not have been applied"};
+  }
+  const TimePoint now = failed.route().cluster().loop().now();
+  if (has_whole_body && (!may_have_run || budget_.take_retry(now))) {
+    if (upstream::Host* next = pick_next(reason, failed)) {
+      budget_.count(reason);
+      return next;
+    }
+  }
+  if (!saw_bad_response_ || request.kind.verb == kube::Verb::kWatch) return unavailable(request);
+  return LocalReply{502, "the apiserver's response was malformed or cut short"};
+}
+
+// Each backend once. But a connection that closed under the request says nothing against its
+// backend, which may then have it again: first if the client is pinned to it, otherwise last.
+upstream::Host* RetryState::pick_next(RetryReason reason, const Attempt& failed) {
+  cluster::Route& route = failed.route();
+  const bool blameless = (reason == RetryReason::kRefused && failed.met_goaway()) ||
+                         (reason == RetryReason::kNotSent && !failed.could_not_connect());
+  const bool may_return = blameless && second_chances_ > 0;
+  const uint64_t last = failed.host()->bit();
+  tried_ |= last;
+  upstream::Host* other = may_return && route.pinned_slot() ? nullptr : route.pick(tried_);
+  if (other != nullptr || !may_return) return other;
+  --second_chances_;
+  tried_ &= ~last;
+  return route.pick(tried_);
+}
+
+}  // namespace kubefront::exchange

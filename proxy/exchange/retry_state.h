@@ -1,0 +1,35 @@
+#pragma once
+
+#include <variant>
+
+#include "proxy/exchange/attempt.h"
+#include "proxy/exchange/retry_budget.h"
+#include "proxy/request/local_reply.h"
+
+namespace kubefront::exchange {
+
+// For a request that is safe to send again, and that no backend is left for.
+request::LocalReply unavailable(const request::RequestInfo& request);
+
+// Decides whether and where one request is tried again. A write is never applied twice: it is
+// repeated only on proof that the backend has not run it.
+class RetryState {
+ public:
+  using Decision = std::variant<upstream::Host*, request::LocalReply>;
+
+  explicit RetryState(RetryBudget& budget) : budget_(budget) {}
+
+  Decision decide(RetryReason reason, const Attempt& failed, bool has_whole_body);
+  // A response was malformed or cut short, which the last word to the client should say.
+  void note_bad_response() { saw_bad_response_ = true; }
+
+ private:
+  upstream::Host* pick_next(RetryReason reason, const Attempt& failed);
+
+  RetryBudget& budget_;
+  uint64_t tried_ = 0;
+  uint8_t second_chances_ = 3;
+  bool saw_bad_response_ = false;
+};
+
+}  // namespace kubefront::exchange

@@ -1,0 +1,318 @@
+#include "proxy/health/health_monitor.h"
+
+#include <algorithm>
+
+#include "proxy/base/log.h"
+#include "proxy/health/prober.h"
+#include "tls/certificate.h"
+
+namespace kubefront::health {
+namespace {
+
+using upstream::MoveReason;
+
+constexpr size_t kRememberedChanges = 50;
+// A backend that cannot serve is checked this often, so that it is used soon after it can.
+constexpr Duration kEagerInterval = 250ms;
+// Backends that become ready within this of each other start together, and none ramps up.
+constexpr Duration kTogether = 3s;
+
+}  // namespace
+
+struct HealthMonitor::Member final : net::Disposable {
+  Member(HealthMonitor& monitor, const NamedAddress& found)
+      : name(found.name),
+        status{.backend = std::make_shared<upstream::Backend>(found.address)},
+        health(monitor.connector_.config().health),
+        prober(monitor.connector_, status.backend, [this, &monitor](const ProbeResult& result) {
+          const bool others_usable =
+              monitor.any_other(*this, [](const Member& other) { return other.status.usable; });
+          if (result.kind == ProbeResult::Kind::kAnswered) health.note_heard();
+          health.note_probe(result, monitor.connector_.loop().now(), others_usable);
+          monitor.connector_.loop().defer(monitor.review_soon_);
+        }) {}
+
+  const std::string& address() const { return status.backend->label(); }
+  std::string title() const { return name == address() ? name : name + " (" + address() + ")"; }
+
+  std::string name;
+  upstream::BackendStatus status;
+  Health health;
+  Prober prober;
+  BackendState state = BackendState::kUnknown;  // as last reviewed
+  std::string set_up_fault;                     // as last logged
+  int64_t since = tls::unix_now();
+  TimePoint ready_since = kLongAgo;
+  TimePoint checked_at = kLongAgo;
+  TimePoint pinged_at = kLongAgo;
+  TimePoint heard_as_of_last_tick = kLongAgo;
+  std::optional<TimePoint> unready_alone_since;
+  bool was_away = false;  // its process has gone, or is new to us, since it was last ready
+  bool awaits_ping = false;
+  bool removed = false;
+};
+
+HealthMonitor::HealthMonitor(upstream::Connector& connector, Publish publish)
+    : connector_(connector),
+      publish_(std::move(publish)),
+      ticker_(connector.loop(), Callback::to<&HealthMonitor::tick>(this)),
+      review_soon_(Callback::to<&HealthMonitor::review>(this)),
+      last_tick_(connector.loop().now()) {
+  ticker_.start(0s);
+}
+
+HealthMonitor::~HealthMonitor() = default;
+
+template <class Test>
+bool HealthMonitor::any_other(const Member& member, const Test& test) const {
+  return std::any_of(members_.begin(), members_.end(),
+                     [&](const auto& other) { return other.get() != &member && test(*other); });
+}
+
+void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
+  for (const auto& member : members_) member->removed = true;
+  for (const NamedAddress& found : backends) {
+    const std::string address = found.address.to_string();
+    const auto known = std::find_if(members_.begin(), members_.end(), [&](const auto& member) {
+      return member->address() == address;
+    });
+    if (known != members_.end()) {
+      (*known)->removed = false;
+      (*known)->name = found.name;
+    } else {
+      Member& member = *members_.emplace_back(std::make_unique<Member>(*this, found));
+      member.was_away = any_usable();
+      member.checked_at = connector_.loop().now();
+      member.prober.check();
+    }
+  }
+  review();
+}
+
+void HealthMonitor::set_draining(const std::string& address, bool draining) {
+  std::erase(draining_, address);
+  if (draining) draining_.push_back(address);
+  log::info(draining ? "backend drained by the operator" : "backend undrained by the operator",
+            {{"backend", address}});
+  review();
+}
+
+bool HealthMonitor::is_draining(const Member& member) const {
+  return std::find(draining_.begin(), draining_.end(), member.address()) != draining_.end();
+}
+
+void HealthMonitor::reconnect() {
+  for (const auto& member : members_) {
+    member->prober.disconnect();
+    member->prober.check();
+  }
+}
+
+void HealthMonitor::tick() {
+  const config::Health& settings = connector_.config().health;
+  const Duration period = std::min({settings.ping_interval, settings.interval, 250ms});
+  const TimePoint now = connector_.loop().now();
+  // If we were stalled, we sent no PING meanwhile, and that time says nothing of any backend.
+  const Duration step = std::min(now - last_tick_, period * 5 / 4);
+  last_tick_ = now;
+  for (const auto& member : members_) {
+    listen_for_silence(*member, step);
+    const Duration interval = is_serving(member->state)
+                                  ? settings.interval
+                                  : std::min<Duration>(settings.interval, kEagerInterval);
+    if (now - member->checked_at + period / 2 >= interval) {
+      member->checked_at = now;
+      member->prober.check();
+    }
+  }
+  review();
+  ticker_.start(period);
+}
+
+void HealthMonitor::listen_for_silence(Member& member, Duration step) {
+  const config::Health& settings = connector_.config().health;
+  const TimePoint now = connector_.loop().now();
+  const TimePoint heard = member.status.backend->last_heard();
+  if (std::exchange(member.heard_as_of_last_tick, heard) != heard ||
+      !member.prober.expects_answers()) {
+    member.health.note_heard();
+    member.awaits_ping = false;
+  } else if (member.awaits_ping) {
+    const Health::Silence before = member.health.silence();
+    member.health.note_silence(step, any_other(member, [&](const Member& other) {
+                                 return other.status.usable &&
+                                        now - other.status.backend->last_heard() <
+                                            settings.ping_interval + step;
+                               }));
+    // After lost packets, a new connection recovers sooner than one that is backing off.
+    if (before < Health::Silence::kUnheard &&
+        member.health.silence() >= Health::Silence::kUnheard) {
+      member.prober.disconnect();
+    }
+  }
+  if (now - member.pinged_at + step / 2 >= settings.ping_interval) {
+    member.pinged_at = now;
+    member.awaits_ping = true;
+    member.prober.ping();
+  }
+}
+
+void HealthMonitor::review() {
+  for (const auto& member : members_) note_state(*member);
+  drop_removed();
+  decide_who_is_usable();
+
+  upstream::BackendSet set;
+  std::string_view version;
+  for (const auto& member : members_) {
+    decide_evacuation(*member);
+    set.backends.push_back(member->status);
+    if (!member->status.usable || member->prober.version().empty()) continue;
+    if (!version.empty() && version != member->prober.version()) set.versions_differ = true;
+    version = member->prober.version();
+  }
+  if (set == published_) return;
+  if (set.versions_differ != published_.versions_differ) {
+    log::info(set.versions_differ ? "the apiservers differ in version"
+                                  : "the usable apiservers have one version again");
+  }
+  published_ = std::move(set);
+  publish_(published_);
+}
+
+void HealthMonitor::note_state(Member& member) {
+  const BackendState state = member.health.state();
+  const std::string reason = member.health.reason();
+  const bool refuses_probe = state == BackendState::kReady && member.health.probe_is_refused();
+  if (std::exchange(member.set_up_fault, refuses_probe ? reason : "") != reason && refuses_probe) {
+    log::error("backend refuses our probe", {{"backend", member.title()}, {"cause", reason}});
+  }
+  const bool is_away = !is_serving(state) && state != BackendState::kUnknown &&
+                       member.health.silence() == Health::Silence::kNone;
+  if (is_away && (member.ready_since != kLongAgo || any_usable())) member.was_away = true;
+  if (state == member.state) return;
+
+  const TimePoint now = connector_.loop().now();
+  if (state == BackendState::kReady) {
+    member.ready_since = now;
+    if (any_other(member, [&](const Member& other) {
+          return other.state == BackendState::kReady && now - other.ready_since > kTogether;
+        })) {
+      member.status.returned_at = now;
+    }
+    if (std::exchange(member.was_away, false)) member.status.restarted_at = now;
+  }
+  (state == BackendState::kReady ? log::info : log::warning)("backend changed state",
+                                                             {{"backend", member.title()},
+                                                              {"from", to_string(member.state)},
+                                                              {"to", to_string(state)},
+                                                              {"cause", reason}});
+  member.since = tls::unix_now();
+  changes_.push_back({member.since, member.title(), member.state, state, reason});
+  if (changes_.size() > kRememberedChanges) changes_.pop_front();
+  member.state = state;
+}
+
+// Removed backends serve on until their replacements have been checked.
+void HealthMonitor::drop_removed() {
+  bool any_unchecked = false;
+  bool any_ready = false;
+  for (const auto& member : members_) {
+    if (member->removed) continue;
+    any_unchecked = any_unchecked || member->state == BackendState::kUnknown;
+    any_ready = any_ready || member->state == BackendState::kReady;
+  }
+  if (any_unchecked && !any_ready) return;
+  for (std::unique_ptr<Member>& member : members_) {
+    if (!member->removed) continue;
+    log::info("backend removed", {{"backend", member->title()}});
+    std::erase(draining_, member->address());
+    member->prober.disconnect();
+    connector_.loop().dispose(std::move(member));
+  }
+  std::erase(members_, nullptr);
+}
+
+// When etcd stalls every check fails, yet each apiserver still serves watches and cached reads.
+void HealthMonitor::decide_who_is_usable() {
+  const bool any_ready = std::any_of(members_.begin(), members_.end(), [&](const auto& member) {
+    return member->state == BackendState::kReady && !is_draining(*member);
+  });
+  for (const auto& member : members_) {
+    member->status.ready = member->state == BackendState::kReady;
+    member->status.down = member->state == BackendState::kDown;
+    member->status.usable =
+        !is_draining(*member) && (any_ready ? member->status.ready : is_serving(member->state));
+  }
+  const bool failing_open = !any_ready && any_usable();
+  if (std::exchange(failing_open_, failing_open) == failing_open) return;
+  if (failing_open) {
+    log::error("FAILING OPEN: no backend passes its check, so those that still answer are used");
+  } else {
+    log::info("no longer failing open");
+  }
+}
+
+void HealthMonitor::decide_evacuation(Member& member) {
+  const TimePoint now = connector_.loop().now();
+  if (member.status.ready || !any_other(member, [](const Member& other) {
+        return other.status.ready && other.status.usable;
+      })) {
+    member.unready_alone_since.reset();
+  } else if (!member.unready_alone_since) {
+    member.unready_alone_since = now;
+  }
+
+  std::optional<MoveReason>& evacuate = member.status.evacuate;
+  if (member.health.silence() == Health::Silence::kDead) {
+    evacuate = MoveReason::kConnectionLost;
+  } else if (member.health.silence() != Health::Silence::kNone) {
+    evacuate = MoveReason::kFrozen;
+  } else if (member.health.is_leaving()) {
+    evacuate = MoveReason::kStopping;
+  } else if (is_draining(member)) {
+    evacuate = MoveReason::kDrained;
+  } else if (member.unready_alone_since &&
+             now - *member.unready_alone_since >= connector_.config().health.evacuate_after) {
+    evacuate = MoveReason::kUnready;
+  } else {
+    evacuate.reset();
+  }
+}
+
+bool HealthMonitor::all_checked() const {
+  return std::none_of(members_.begin(), members_.end(),
+                      [](const auto& member) { return member->state == BackendState::kUnknown; });
+}
+
+bool HealthMonitor::any_usable() const {
+  return std::any_of(members_.begin(), members_.end(),
+                     [](const auto& member) { return member->status.usable; });
+}
+
+std::string HealthMonitor::not_ready_reason() const {
+  if (!any_usable()) return "no backend is usable";
+  const bool accepted = std::any_of(members_.begin(), members_.end(), [](const auto& member) {
+    return member->status.usable && !member->health.rejects_our_certificate();
+  });
+  if (accepted || connector_.config().mode == config::Mode::kPassthrough) return "";
+  return "every backend rejects our front-proxy certificate; run kubefront doctor";
+}
+
+std::vector<BackendReport> HealthMonitor::describe() const {
+  std::vector<BackendReport> reports;
+  reports.reserve(members_.size());
+  for (const auto& member : members_) {
+    reports.push_back({.name = member->name,
+                       .address = member->address(),
+                       .state = member->state,
+                       .reason = member->health.reason(),
+                       .version = member->prober.version(),
+                       .since = member->since,
+                       .usable = member->status.usable,
+                       .draining = is_draining(*member)});
+  }
+  return reports;
+}
+
+}  // namespace kubefront::health

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "proxy/exchange/exchange.h"
+#include "proxy/observe/access_log.h"
+#include "proxy/pipeline/pipeline.h"
+
+namespace kubefront::pipeline {
+
+// One request, from its head to the end of its response:
+//
+//   identify -> admit -> route -> exchange -> (watch or tunnel)
+//
+// The client's stream owns it.
+class ClientRequest final : public http::StreamHandler,
+                            private policy::Admission,
+                            private exchange::Downstream {
+ public:
+  ClientRequest(Pipeline& pipeline, Client& client, http::Stream& stream, http::Head&& head,
+                bool end);
+
+  // Goes on from where the request stands, until a stage suspends or answers it, or none is left.
+  void run_stages();
+
+ private:
+  request::Verdict identify();
+  request::Verdict admit() { return Admission::admit(request_); }
+  request::Verdict route();
+  void on_admitted() override { run_stages(); }
+
+  // From the client.
+  void on_data(std::string_view bytes) override { producer_->on_data(bytes); }
+  void on_end() override { producer_->on_end(); }
+  void on_drained() override { producer_->on_drained(); }
+  void on_failure(http::Failure /*failure*/) override { finish(); }
+  void on_half_close() override;
+
+  // To the client.
+  http::Stream& stream() override { return stream_; }
+  void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
+  void reply(const request::LocalReply& reply) override;
+  void end() override;
+  void abort() override;
+
+  template <class Producer>
+  Producer& hand_over(std::unique_ptr<Producer> next);
+  void finish();
+  net::Loop& loop() const { return pipeline_.cluster_.loop(); }
+  std::chrono::microseconds age() const;
+
+  Pipeline& pipeline_;
+  Client& client_;
+  http::Stream& stream_;
+  request::RequestInfo request_;
+  cluster::Route route_;
+  std::unique_ptr<http::StreamHandler> producer_;  // of the response; at first an Exchange
+  std::unique_ptr<observe::AccessRecord> access_;  // only while the access log is on
+  uint8_t next_stage_ = 0;
+  bool head_sent_ = false;
+};
+
+}  // namespace kubefront::pipeline

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+
+#include "proxy/base/callback.h"
+#include "proxy/http/head.h"
+#include "proxy/request/authenticator.h"
+
+namespace kubefront::request {
+
+enum class Certificate : uint8_t { kNone, kValid, kInvalid };
+
+// The credentials of one client connection, checked once for all of its requests.
+class ClientCredentials {
+ public:
+  using ChainSource = std::function<std::vector<tls::CertificatePtr>()>;
+
+  // `ask_to_reconnect` makes the client shake hands again, after its open requests.
+  ClientCredentials(Authenticator& authenticator, ChainSource chain, std::string_view ip,
+                    Callback ask_to_reconnect);
+
+  // As of now: the clock or a reload can change the answer on an open connection.
+  Certificate certificate();
+  // None unless the request has one Authorization field, with a bearer token.
+  std::optional<tls::Sha256> token_of(const http::Head& request);
+
+  // The fields that tell the apiserver who has sent a request with such a certificate.
+  const http::Head& identity_fields(Certificate certificate);
+  // A kubelet has most likely renewed its certificate, and presents it only in a new handshake.
+  void reconnect_if_once_trusted() const {
+    if (!user_.empty()) ask_to_reconnect_();
+  }
+
+  Authenticator& authenticator() const { return authenticator_; }
+  std::string_view ip() const { return address_field_.get(http::Name::kOther); }
+  const std::string& user() const { return user_; }
+  // The apiserver treats it as anonymous, although its certificate is valid.
+  bool is_anonymous_user() const { return anonymous_user_; }
+
+ private:
+  struct LastToken {
+    std::string authorization;
+    tls::Sha256 digest;
+  };
+
+  void verify();
+
+  Authenticator& authenticator_;
+  ChainSource chain_;
+  Callback ask_to_reconnect_;
+  http::Head address_field_;
+  http::Head identity_fields_;  // with the address; empty unless the certificate was once trusted
+  std::string user_;
+  std::optional<tls::Window> validity_;    // none without a certificate; empty for an untrusted one
+  std::unique_ptr<LastToken> last_token_;  // most clients repeat one, and comparing beats hashing
+  uint32_t generation_ = 0;
+  bool anonymous_user_ = false;
+};
+
+}  // namespace kubefront::request

@@ -1,0 +1,22 @@
+#include "proxy/request/local_reply.h"
+
+#include "proxy/kube/replies.h"
+
+namespace kubefront::request {
+
+void send_reply(http::Stream& client, const LocalReply& reply, bool head_only) {
+  const std::string body =
+      kube::status_body(reply.status, "kubefront: " + std::string(reply.message));
+  http::Head head;
+  head.status = reply.status;
+  head.content_length = body.size();
+  head.add("content-type", "application/json");
+  head.add("cache-control", "no-cache, private");
+  if (reply.invites_retry) head.add("retry-after", "1");
+  client.send_head(head, nullptr, head_only);
+  if (head_only) return;
+  client.send_data(body);
+  client.send_end();
+}
+
+}  // namespace kubefront::request

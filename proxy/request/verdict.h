@@ -1,0 +1,14 @@
+#pragma once
+
+#include <variant>
+
+#include "proxy/request/local_reply.h"
+
+namespace kubefront::request {
+
+// What a stage does with a request: passes it on, holds it until it resumes it, or answers it.
+struct Pass {};
+struct Suspend {};
+using Verdict = std::variant<Pass, Suspend, LocalReply>;
+
+}  // namespace kubefront::request

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "proxy/config/config.h"
+#include "proxy/config/limit.h"
+#include "proxy/net/address.h"
+
+namespace kubefront::server {
+
+// Limits client connections, and counts them: in all, by worker and by address. Its lock is taken
+// when one opens or closes, never for a request.
+class ConnectionLimiter {
+ public:
+  // One connection's entry, removed on destruction.
+  class Permit {
+   public:
+    Permit(ConnectionLimiter& limiter, size_t worker) : limiter_(limiter), worker_(worker) {}
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit();
+
+    // False if the address already has `limit` connections.
+    bool assign_address(const std::string& ip, size_t limit);
+    const std::string& ip() const { return ip_; }
+    size_t worker() const { return worker_; }
+
+   private:
+    ConnectionLimiter& limiter_;
+    size_t worker_;
+    std::string ip_;
+  };
+
+  // Raises the descriptor limit as far as it may.
+  ConnectionLimiter(const config::Config& config, size_t workers);
+
+  // These four are for the main thread. The permit is for the worker with the fewest connections,
+  // and null if a limit is reached.
+  std::unique_ptr<Permit> admit(const net::Address& peer);
+  void note_out_of_descriptors();
+  // The limit can be changed from outside.
+  void read_descriptor_limit();
+  const config::Refusals& refusals() const { return refusals_; }
+
+  size_t open() const;
+  uint64_t opened_and_closed() const;
+  std::vector<size_t> by_worker() const;
+
+ private:
+  const config::Config& config_;
+  config::Refusals refusals_;
+  size_t descriptor_room_ = 0;  // in client connections
+
+  mutable std::mutex mutex_;
+  std::vector<size_t> by_worker_;
+  std::unordered_map<std::string, size_t> by_address_;
+  size_t open_ = 0;
+  uint64_t admitted_ = 0;
+};
+
+}  // namespace kubefront::server

@@ -1,0 +1,140 @@
+#include "proxy/server/handshake_session.h"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "proxy/base/log.h"
+#include "proxy/kube/replies.h"
+#include "proxy/net/proxy_protocol.h"
+#include "proxy/net/socket.h"
+#include "proxy/server/handshake_queue.h"
+
+namespace kubefront::server {
+
+using config::Limit;
+
+HandshakeSession::HandshakeSession(Session::Owner& worker, HandshakeQueue& queue, Descriptor socket,
+                                   PermitPtr permit)
+    : worker_(worker),
+      queue_(queue),
+      socket_(std::move(socket)),
+      permit_(std::move(permit)),
+      readable_(worker.loop(), socket_.get(), net::Readiness::For::kReading,
+                Callback::to<&HandshakeSession::on_readable>(this)),
+      since_(worker.loop().now()) {
+  queue_.add(*this);
+}
+
+void HandshakeSession::start(const std::string& peer_ip) {
+  const std::vector<files::Cidr>& senders = worker_.config().proxy_protocol_from;
+  if (std::none_of(senders.begin(), senders.end(),
+                   [&](const files::Cidr& network) { return network.contains(peer_ip); })) {
+    return settle_address(peer_ip);
+  }
+  sender_ = peer_ip;
+  on_readable();
+}
+
+void HandshakeSession::on_readable() {
+  std::array<char, net::kMaxProxyHeaderBytes> buffer{};
+  const ssize_t count = recv(socket_.get(), buffer.data(), sender_ ? buffer.size() : 1, MSG_PEEK);
+  if (count < 0 && net::would_block(errno)) return readable_.enable(true);
+  if (count <= 0) return close();
+  if (sender_) return read_proxy_header({buffer.data(), static_cast<size_t>(count)});
+  readable_.enable(false);
+  const bool is_text = buffer[0] >= 'A' && buffer[0] <= 'Z';
+  is_text ? answer_plain_http() : queue_.wait_for_turn(*this);
+}
+
+// Takes the header off the socket, and not a byte more.
+void HandshakeSession::read_proxy_header(std::string_view peeked) {
+  using Result = net::ProxyHeader::Result;
+  const size_t taken = proxy_header_.size();
+  const net::ProxyHeader header = net::parse_proxy_header(proxy_header_.append(peeked));
+  if (header.result == Result::kInvalid || (header.result == Result::kAbsent && taken > 0)) {
+    log::warning("refused a malformed PROXY header", {{"client", *sender_}});
+    return refuse(Limit::kMalformed);
+  }
+  const size_t length = header.result == Result::kIncomplete ? proxy_header_.size() : header.length;
+  if (length > taken) recv(socket_.get(), &proxy_header_[taken], length - taken, 0);
+  if (header.result == Result::kIncomplete) return readable_.enable(true);
+  const std::string ip = header.source_ip.empty() ? *sender_ : header.source_ip;
+  sender_.reset();
+  settle_address(ip);
+}
+
+void HandshakeSession::settle_address(const std::string& ip) {
+  const config::Config& config = worker_.config();
+  if (!permit_->assign_address(ip, config.limits.connections_per_address)) {
+    log::warning("refused a connection: limits.connections_per_address is reached",
+                 {{"client", ip}});
+    return refuse(Limit::kConnectionsPerAddress);
+  }
+  if (config.mode == config::Mode::kTerminate) return on_readable();
+  leave();
+  worker_.pass_through(std::move(socket_), std::move(permit_));
+}
+
+void HandshakeSession::answer_plain_http() {
+  std::array<char, 8192> request{};
+  recv(socket_.get(), request.data(), request.size(), 0);  // unread bytes would cause a reset
+  const bool is_proxy_header = std::string_view(request.data(), 6) == "PROXY ";
+  if (is_proxy_header) {
+    log::warning("refused a PROXY header from an address that is not in proxy_protocol_from",
+                 {{"client", permit_->ip()}});
+  }
+  const std::string body = kube::status_body(
+      400, "kubefront: this port speaks TLS, and got plain HTTP; use https:// in the URL");
+  const std::string reply = fmt::format(
+      "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\ncontent-length: {}\r\n"
+      "connection: close\r\n\r\n{}",
+      body.size(), body);
+  if (!is_proxy_header) send(socket_.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
+  refuse(Limit::kMalformed);
+}
+
+void HandshakeSession::shake_hands() {
+  transport_ = std::make_unique<net::Transport>(
+      worker_.loop(), std::move(socket_),
+      std::make_unique<tls::Engine>(*worker_.pipeline().credentials().serving));
+  transport_->set_handler(*this);
+  transport_->read_now();
+}
+
+void HandshakeSession::on_secured() {
+  leave();
+  worker_.terminate(std::move(transport_), std::move(permit_));
+}
+
+void HandshakeSession::on_error(int error, std::string_view reason) {
+  if (error == 0)
+    log::info("a client's TLS handshake failed", {{"client", permit_->ip()}, {"cause", reason}});
+  transport_->tls()->failed_on_chain_size() ? refuse(Limit::kCertificateChainBytes) : close();
+}
+
+void HandshakeSession::check_deadlines() {
+  if (worker_.loop().now() - since_ > worker_.config().timeouts.handshake)
+    refuse(Limit::kHandshakeTimeout);
+}
+
+void HandshakeSession::refuse(Limit limit) {
+  worker_.pipeline().refusals().add(limit);
+  close();
+}
+
+void HandshakeSession::close() {
+  leave();
+  if (transport_) transport_->close();
+  socket_.close();
+}
+
+void HandshakeSession::leave() {
+  queue_.remove(*this);
+  readable_.enable(false);
+  worker_.remove(*this);
+}
+
+}  // namespace kubefront::server

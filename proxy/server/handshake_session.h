@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/server/session.h"
+
+namespace kubefront::server {
+
+class HandshakeQueue;
+struct ByAge;
+struct InHandshakeQueue;
+
+// A connection from its accept to the end of its PROXY header and TLS handshake.
+class HandshakeSession final : public Session,
+                               public ListHook<ByAge>,
+                               public ListHook<InHandshakeQueue>,
+                               private net::Transport::Handler {
+ public:
+  HandshakeSession(Session::Owner& worker, HandshakeQueue& queue, Descriptor socket,
+                   PermitPtr permit);
+
+  void start(const std::string& peer_ip);
+  void shake_hands();
+
+  void check_deadlines() override;
+  int fd() const override { return -1; }
+  void close() override;
+  void refuse(config::Limit limit);
+
+ private:
+  void on_readable();
+  void read_proxy_header(std::string_view peeked);
+  void settle_address(const std::string& ip);
+  void answer_plain_http();
+  void leave();
+
+  void on_secured() override;
+  void on_bytes(std::string_view /*bytes*/) override {}
+  void on_end_of_input(bool /*clean*/) override { close(); }
+  void on_writable() override {}
+  void on_error(int error, std::string_view reason) override;
+
+  Session::Owner& worker_;
+  HandshakeQueue& queue_;
+  Descriptor socket_;  // until the transport has it
+  PermitPtr permit_;
+  net::Readiness readable_;
+  std::unique_ptr<net::Transport> transport_;
+  std::optional<std::string> sender_;  // while it may send a PROXY header
+  std::string proxy_header_;
+  TimePoint since_;
+};
+
+}  // namespace kubefront::server

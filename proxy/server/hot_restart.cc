@@ -1,0 +1,71 @@
+#include "proxy/server/hot_restart.h"
+
+#include <sstream>
+
+#include "files/error.h"
+#include "proxy/base/log.h"
+#include "proxy/process/host.h"
+
+namespace kubefront::server {
+
+std::string HotRestartState::to_text() const {
+  std::string text = was_ready ? "ready" : "";
+  for (const std::string& address : drained) text += " drained=" + address;
+  return text;
+}
+
+HotRestartState HotRestartState::from_text(const std::string& text) {
+  constexpr std::string_view kDrained = "drained=";
+  HotRestartState note;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (word == "ready") note.was_ready = true;
+    if (word.starts_with(kDrained)) note.drained.push_back(word.substr(kDrained.size()));
+  }
+  return note;
+}
+
+HotRestart::HotRestart(net::Loop& loop, Callback on_succeeded)
+    : loop_(loop),
+      on_succeeded_(on_succeeded),
+      deadline_(loop, Callback::to<&HotRestart::on_timeout>(this)) {}
+
+void HotRestart::begin(const std::vector<int>& listening_sockets, const HotRestartState& note) {
+  try {
+    child_.emplace(listening_sockets, note.to_text());
+  } catch (const Error& error) {
+    return fail(error.what());
+  }
+  log::info("upgrade started", {{"new_pid", std::to_string(child_->pid())}});
+  answered_.emplace(loop_, child_->channel(), net::Readiness::For::kReading,
+                    Callback::to<&HotRestart::on_child_answered>(this));
+  answered_->enable(true);
+  deadline_.start(30s);
+}
+
+void HotRestart::on_child_answered() {
+  answered_.reset();
+  if (!child_->became_ready()) return fail("the new process " + child_->failure());
+  const std::string pid = std::to_string(child_->pid());
+  cancel();
+  process::notify_systemd("MAINPID=" + pid);
+  log::info("upgrade succeeded; this process finishes its connections", {{"new_pid", pid}});
+  on_succeeded_();
+}
+
+void HotRestart::on_timeout() {
+  fail("the new process was not ready within 30 s");
+}
+
+void HotRestart::fail(const std::string& cause) {
+  log::error("upgrade failed; this process carries on", {{"cause", cause}});
+  cancel();
+}
+
+void HotRestart::cancel() {
+  deadline_.stop();
+  answered_.reset();
+  child_.reset();
+}
+
+}  // namespace kubefront::server

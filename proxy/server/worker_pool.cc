@@ -1,0 +1,40 @@
+#include "proxy/server/worker_pool.h"
+
+#include "proxy/process/host.h"
+
+namespace kubefront::server {
+
+WorkerPool::WorkerPool(net::Loop& loop, const config::Config& config,
+                       const cluster::CredentialsPtr& credentials)
+    : loop_(loop), limiter_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
+  const size_t count = limiter_.by_worker().size();
+  while (size() < count) workers_.push_back(std::make_unique<Worker>(config, credentials, count));
+}
+
+void WorkerPool::serve(Descriptor socket, const net::Address& peer) {
+  if (PermitPtr permit = limiter_.admit(peer)) {
+    Worker& worker = *workers_[permit->worker()];
+    worker.serve(std::move(socket), std::move(permit), peer);
+  }
+}
+
+void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
+  struct Gathering {
+    observe::Stats sum;
+    size_t awaited;
+    std::function<void(observe::Stats)> receive;
+  };
+  auto gathering = std::make_shared<Gathering>(
+      Gathering{{.refusals = limiter_.refusals()}, size(), std::move(receive)});
+  for (const std::unique_ptr<Worker>& worker : workers_) {
+    worker->copy_stats([&loop = loop_, gathering](const observe::Stats& stats) {
+      loop.post([gathering, stats] {
+        gathering->sum.merge(stats);
+        if (--gathering->awaited == 0)
+          std::exchange(gathering->receive, {})(std::move(gathering->sum));
+      });
+    });
+  }
+}
+
+}  // namespace kubefront::server

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "proxy/config/limit.h"
+#include "proxy/upstream/adaptive_weight.h"
+#include "proxy/upstream/backend_stats.h"
+#include "proxy/upstream/connection_pool.h"
+
+namespace kubefront::upstream {
+
+// Each kind is balanced by itself.
+enum class Work : uint8_t { kRequest, kWatch, kTunnel };
+
+// A piece of work on a backend. It counts as load, and hears when it ought to leave.
+class ActiveRequest : public ListHook<ActiveRequest> {
+ public:
+  ActiveRequest() = default;
+  ActiveRequest(const ActiveRequest&) = delete;
+  ActiveRequest& operator=(const ActiveRequest&) = delete;
+
+  // Repeated while the reason lasts.
+  virtual void on_eviction(MoveReason reason) = 0;
+
+  void attach(Host& host, Work work);
+  void detach();
+  Host* host() const { return host_; }
+
+ protected:
+  ~ActiveRequest() { detach(); }
+
+ private:
+  Host* host_ = nullptr;
+  Work work_ = Work::kRequest;
+};
+
+// A backend as one worker sees it: its connection pools, and the work that it has there.
+class Host final : public net::Disposable {
+ public:
+  // `slot` is unique among the worker's hosts.
+  Host(Connector& connector, config::Refusals& refusals, BackendStatus status, unsigned slot);
+
+  void serve(PoolKey key, PendingRequest& request);
+  void update(const BackendStatus& status);
+  // Call a few times a second.
+  void sweep();
+  void evict(MoveReason reason);
+  void retire_connections();
+  void close_connections(std::string_view reason);
+
+  // What this worker sees before the health checks do: others are preferred for a moment.
+  void note_trouble();
+  void note_dial_failure(int error);
+  bool in_trouble() const { return connector_.loop().now() < trouble_until_; }
+
+  const BackendStatus& status() const { return status_; }
+  const std::string& label() const { return status_.backend->label(); }
+  AdaptiveWeight& weight() { return weight_; }
+  size_t load(Work work) const { return load_[static_cast<size_t>(work)]; }
+  // What the balancer compares.
+  size_t compared_load(Work work) const;
+  bool idle() const { return active_.empty(); }
+  unsigned slot() const { return slot_; }
+  uint64_t bit() const { return uint64_t{1} << (slot_ % 64); }
+
+  void count_connection() { ++stats_.connections_opened; }
+  void count_response(kube::Verb verb, int status, std::chrono::microseconds latency) {
+    stats_.count_response(verb, status, latency);
+  }
+  BackendStats stats() const;
+
+ private:
+  friend class ActiveRequest;
+
+  template <class Visit>
+  void for_each_connection(const Visit& visit);
+
+  Connector& connector_;
+  config::Refusals& refusals_;
+  BackendStatus status_;
+  AdaptiveWeight weight_;
+  std::array<std::unique_ptr<ConnectionPool>, kCredentialCount * PoolKey::kKindCount> pools_;
+  IntrusiveList<ActiveRequest> active_;
+  std::array<size_t, 3> load_{};  // by Work
+  BackendStats stats_;
+  TimePoint trouble_until_ = kLongAgo;
+  unsigned slot_;
+};
+
+}  // namespace kubefront::upstream

@@ -1,0 +1,52 @@
+#include "proxy/watch/client_watch.h"
+
+namespace kubefront::watch {
+namespace {
+
+// An informer relists after a watch that ends within a second, with no event.
+constexpr Duration kShortestWatch = 1500ms;
+
+}  // namespace
+
+ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
+                         exchange::Downstream& client, policy::MemoryAccount& memory, Stats& stats)
+    : loop_(answered.route().cluster().loop()),
+      client_(client),
+      end_timer_(loop_, Callback::to<&exchange::Downstream::end>(&client)),
+      earliest_end_(answered.route().request().received_at + kShortestWatch),
+      watch_(answered, head, *this, memory, stats) {
+  hides_bookmarks_ =
+      answered.route().cluster().config().watch_resume && !watch_.cursor().client_wants_bookmarks();
+  lacks_columns_ = watch_.cursor().wants_table();
+}
+
+bool ClientWatch::on_event(const kube::WatchEvent& event) {
+  if (event.ends_initial_events) {
+    earliest_end_ = loop_.now() + kShortestWatch;
+  } else if (event.type == kube::EventType::kBookmark && hides_bookmarks_) {
+    return !lacks_columns_;
+  }
+  on_bytes(event.bytes);
+  return true;
+}
+
+void ClientWatch::on_bytes(std::string_view bytes) {
+  lacks_columns_ = false;
+  client_.stream().send_data(bytes);
+}
+
+// A clean end makes an informer watch again from its last version, without a relist.
+void ClientWatch::on_watch_ended(Ending ending) {
+  switch (ending) {
+    case Ending::kComplete: return client_.end();
+    case Ending::kAbandoned: return end_timer_.start(earliest_end_ - loop_.now());
+    case Ending::kBroken: return client_.abort();
+  }
+}
+
+void ClientWatch::on_failure(http::Failure /*failure*/) {
+  end_timer_.stop();
+  watch_.cancel();
+}
+
+}  // namespace kubefront::watch

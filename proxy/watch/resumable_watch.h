@@ -1,0 +1,121 @@
+#pragma once
+
+#include "proxy/exchange/attempt.h"
+#include "proxy/kube/watch_cursor.h"
+#include "proxy/policy/memory_budget.h"
+#include "proxy/watch/transitions.h"
+
+namespace kubefront::watch {
+
+// What one worker's watches have done.
+struct Stats {
+  Counters<upstream::MoveReason> resumptions;
+  uint64_t abandoned = 0;
+  config::Refusals oversized_events;
+};
+
+// Whoever a watch's events are for. Views die with the call.
+class Subscriber {
+ public:
+  enum class Ending : uint8_t {
+    kComplete,   // by the apiserver's decision
+    kAbandoned,  // between two events, since it could not be resumed
+    kBroken,     // within an event
+  };
+
+  // False if it has left the event out, and still lacks the columns that a Table's first names.
+  virtual bool on_event(const kube::WatchEvent& event) = 0;
+  // Bytes that pass unread: an oversized event, or an encoding that we do not know.
+  virtual void on_bytes(std::string_view bytes) = 0;
+  virtual void on_watch_ended(Ending ending) = 0;
+  // The backend is held back by this many bytes.
+  virtual size_t unread_bytes() = 0;
+
+ protected:
+  ~Subscriber() = default;
+};
+
+// The upstream side of a watch. It passes on only whole events and knows the version of the last,
+// so when its backend fails it can ask another for the rest. Where that would not be exact, it
+// ends.
+class ResumableWatch final : private exchange::Attempt::Listener,
+                             private cluster::Paced,
+                             private kube::WatchFramer::Sink {
+ public:
+  // Readies a watch request for resumption, and returns the target of its first attempt.
+  static std::string prepare(request::RequestInfo& request, const config::Config& config);
+
+  // Takes over `answered`, whose response head is `head`.
+  ResumableWatch(exchange::Attempt& answered, const http::Head& head, Subscriber& subscriber,
+                 policy::MemoryAccount& memory, Stats& stats);
+
+  void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
+  // The subscriber hears no more.
+  void cancel();
+
+  State state() const { return state_; }
+  const kube::WatchCursor& cursor() const { return cursor_; }
+
+ private:
+  // Why the present attempt was made. A refresh is short, and fetches a bookmark.
+  enum class Purpose : uint8_t { kOriginal, kContinuation, kRefresh };
+
+  // The search for a backend. It lasts until one has sent an event that is no refusal.
+  struct Move {
+    std::optional<upstream::MoveReason> reason;  // until the resumption is counted
+    uint64_t tried = 0;
+    std::optional<unsigned> preferred;
+    std::optional<TimePoint> deadline;  // runs from the first turn
+    std::string withheld_error;         // an ERROR event, while other backends may do better
+  };
+
+  void fire(Event event);
+  void enter_leaving();
+  void enter_resuming();
+  void drop_attempt();
+
+  // These find the event in what the backend, the pacer and the clock report.
+  void on_stream() override;
+  void on_response_head(http::Head& head, bool end) override;
+  void on_response_data(std::string_view bytes) override;
+  void on_response_end() override;
+  void on_attempt_failed(http::Failure failure) override;
+  void on_eviction(upstream::MoveReason reason) override;
+  bool on_event(const kube::WatchEvent& event) override;
+  bool on_oversized(std::string_view piece, bool last) override;
+  void on_turn() override;
+  void on_timeout();
+
+  void begin_move(Move move);
+  void lose_backend(upstream::MoveReason reason);
+  void ask_another(Event event);
+  void ask_again();
+  void end(Subscriber::Ending ending);
+
+  bool can_resume() const;
+  bool should_leave(upstream::MoveReason reason) const;
+  bool needs_refresh() const;
+  std::optional<Duration> time_left() const;
+  cluster::ClusterView& cluster() const { return attempt_.route().cluster(); }
+  const request::RequestInfo& request() const { return attempt_.route().request(); }
+  TimePoint now() const { return cluster().loop().now(); }
+
+  Subscriber& subscriber_;
+  policy::MemoryAccount& memory_;
+  Stats& stats_;
+  exchange::Attempt attempt_;
+  kube::WatchCursor cursor_;
+  std::optional<kube::WatchFramer> framer_;  // none if we cannot read the encoding
+  std::unique_ptr<Move> move_;
+  net::Timer state_timeout_;
+  size_t content_type_hash_;
+  TimePoint position_as_of_;  // no backend that was up by then can lack our position
+  uint32_t partial_event_charge_ = 0;
+  uint32_t oversized_bytes_ = 0;  // of the event that is passing unread
+  State state_ = State::kStreaming;
+  Purpose purpose_ = Purpose::kOriginal;
+  upstream::MoveReason leaving_for_{};  // in kLeaving
+  bool attempt_had_event_ = false;
+};
+
+}  // namespace kubefront::watch
