@@ -1,5 +1,5 @@
 set(KUBEFRONT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
-option(KUBEFRONT_WERROR "Treat warnings as errors" OFF)
+option(KUBEFRONT_WERROR "Treat warnings as errors; turn off to package, or for another compiler" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
