@@ -105,7 +105,7 @@ class Search {
 std::optional<Chain> find_chain(std::span<X509* const> presented,
                                 const std::vector<CertificatePtr>& anchors, Usage usage) {
   if (presented.empty()) return std::nullopt;
-  // This runs inside handshakes, where a leftover error would fail the connection.
+  // Failed signature checks queue errors, which this thread's next TLS call would take for its own.
   ERR_set_mark();
   std::optional<Chain> chain = Search(presented, usage).run(anchors);
   ERR_pop_to_mark();
