@@ -20,14 +20,13 @@ constexpr size_t kIpv4Offset = 12;
 constexpr const char* kDefaultServiceAddress = "10.96.0.1";
 constexpr const char* kDefaultDnsDomain = "cluster.local";
 
-using Address = std::array<uint8_t, 16>;  // IPv4 as ::ffff:a.b.c.d
-constexpr Address kIpv4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr files::IpAddress kIpv4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
-std::string format_address(const Address& address) {
+std::string format_address(const files::IpAddress& address) {
   const bool is_ipv4 = std::equal(address.begin(), &address[kIpv4Offset], kIpv4Prefix.begin());
   std::array<char, INET6_ADDRSTRLEN> text{};
   return inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &address[is_ipv4 ? kIpv4Offset : 0], text.data(),
@@ -47,13 +46,9 @@ std::string without_leading_zeros(std::string_view text) {
 
 std::optional<std::string> as_address(std::string_view text) {
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  if (text.find('\0') != text.npos) return std::nullopt;
-  const std::string plain = without_leading_zeros(text);
-  Address address{};
-  if (inet_pton(AF_INET6, plain.c_str(), address.data()) == 1) return format_address(address);
-  address = kIpv4Prefix;
-  if (inet_pton(AF_INET, plain.c_str(), &address[kIpv4Offset]) == 1) return format_address(address);
-  return std::nullopt;
+  const std::optional<files::IpAddress> address = files::parse_ip(without_leading_zeros(text));
+  if (!address) return std::nullopt;
+  return format_address(*address);
 }
 
 // By RFC 1123, as kubeadm demands. Digits and dots alone are a mistyped address.
@@ -148,7 +143,7 @@ std::string first_service_address(std::string_view subnets) {
   if (networks.empty() || networks.front().prefix_bits == kAddressBits) {
     throw Error(fmt::format("{} is not a subnet such as 10.96.0.0/12", files::quote(subnets)));
   }
-  Address address = networks.front().network;
+  files::IpAddress address = networks.front().network;
   address.back() |= 1;
   return format_address(address);
 }

@@ -6,11 +6,11 @@ find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Boost 1.81 REQUIRED)
+find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
+include_directories(SYSTEM ${DTL_INCLUDE_DIR})
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-cmake_language(DEFER CALL target_link_libraries kubefront_client PRIVATE PkgConfig::httplib)
 
 # Later releases of nghttp2, and Debian's, have flood limits that would strike before ours.
 include(CheckCXXSymbolExists)

@@ -16,24 +16,11 @@ constexpr size_t npos = std::string_view::npos;
 constexpr int kAddressBits = 128;
 constexpr int kIpv4Bits = 32;
 
-using Address = std::array<uint8_t, 16>;
-
-std::optional<Address> parse_ip(std::string_view text) {
-  std::array<char, INET6_ADDRSTRLEN> terminated{};
-  if (text.size() >= terminated.size() || text.find('\0') != npos) return std::nullopt;
-  text.copy(terminated.data(), text.size());
-  Address address{};
-  if (inet_pton(AF_INET6, terminated.data(), address.data()) == 1) return address;
-  address = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
-  if (inet_pton(AF_INET, terminated.data(), &address[12]) == 1) return address;
-  return std::nullopt;
-}
-
 bool is_ipv6(std::string_view text) {
   return text.find(':') != npos && parse_ip(text);
 }
 
-Address masked(Address address, int prefix_bits) {
+IpAddress masked(IpAddress address, int prefix_bits) {
   for (uint8_t& byte : address) {
     byte &= static_cast<uint8_t>(0xFF00 >> std::clamp(prefix_bits, 0, 8));
     prefix_bits -= 8;
@@ -63,10 +50,8 @@ std::string_view without_url_parts(std::string_view text) {
 }
 
 std::string canonical_ipv6(std::string_view host) {
-  const std::optional<Address> address = is_ipv6(host) ? parse_ip(host) : std::nullopt;
-  if (!address) throw Error(fmt::format("{} is not an IPv6 address", quote(host)));
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  return inet_ntop(AF_INET6, address->data(), text.data(), text.size());
+  if (!is_ipv6(host)) throw Error(fmt::format("{} is not an IPv6 address", quote(host)));
+  return canonical_ip(host);
 }
 
 std::string checked_name(std::string_view host) {
@@ -111,6 +96,25 @@ HostPort split_host_port(std::string_view text, uint16_t default_port) {
 
 }  // namespace
 
+std::optional<IpAddress> parse_ip(std::string_view text) {
+  std::array<char, INET6_ADDRSTRLEN> terminated{};
+  if (text.size() >= terminated.size() || text.find('\0') != npos) return std::nullopt;
+  text.copy(terminated.data(), text.size());
+  IpAddress address{};
+  if (inet_pton(AF_INET6, terminated.data(), address.data()) == 1) return address;
+  address = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
+  if (inet_pton(AF_INET, terminated.data(), &address[12]) == 1) return address;
+  return std::nullopt;
+}
+
+std::string canonical_ip(std::string_view text) {
+  const std::optional<IpAddress> address = parse_ip(text);
+  if (!address) return {};
+  if (text.find(':') == npos) return std::string(text);  // parse_ip takes one spelling of IPv4
+  std::array<char, INET6_ADDRSTRLEN> printed{};
+  return inet_ntop(AF_INET6, address->data(), printed.data(), printed.size());
+}
+
 bool HostPort::is_ip() const {
   return parse_ip(host).has_value();
 }
@@ -130,7 +134,7 @@ HostPort parse_host_port(std::string_view text, uint16_t default_port) {
 }
 
 bool Cidr::contains(std::string_view ip) const {
-  const std::optional<Address> address = parse_ip(ip);
+  const std::optional<IpAddress> address = parse_ip(ip);
   return address && masked(*address, prefix_bits) == network;
 }
 
@@ -138,7 +142,7 @@ Cidr parse_cidr(std::string_view text) {
   text = trim(text);
   const size_t slash = text.find('/');
   const std::string_view ip = text.substr(0, slash);
-  const std::optional<Address> address = parse_ip(ip);
+  const std::optional<IpAddress> address = parse_ip(ip);
   const int width = is_ipv6(ip) ? kAddressBits : kIpv4Bits;
   const std::optional<int> bits =
       slash == npos ? width : parse_number(text.substr(slash + 1), 0, width);

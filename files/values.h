@@ -3,11 +3,18 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 // Values as people type them. Each parser throws Error with the cause and an example.
 namespace kubefront::files {
+
+using IpAddress = std::array<uint8_t, 16>;  // IPv4 is held as ::ffff:a.b.c.d
+
+// These two return nothing, rather than throw, for text that is not an IP address.
+std::optional<IpAddress> parse_ip(std::string_view text);
+std::string canonical_ip(std::string_view text);  // its usual spelling
 
 struct HostPort {
   std::string host;  // lower case; IPv6 without brackets
@@ -37,8 +44,8 @@ uint64_t parse_size(std::string_view text);
 bool parse_bool(std::string_view text);
 
 struct Cidr {
-  std::array<uint8_t, 16> network{};  // masked; IPv4 is held as ::ffff:a.b.c.d
-  int prefix_bits = 0;                // of all 128
+  IpAddress network{};  // masked
+  int prefix_bits = 0;  // of all 128
 
   bool contains(std::string_view ip) const;
   bool operator==(const Cidr&) const = default;

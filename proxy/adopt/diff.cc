@@ -1,6 +1,7 @@
 #include "proxy/adopt/diff.h"
 
 #include <algorithm>
+#include <dtl/dtl.hpp>
 #include <span>
 
 #include "files/strings.h"
@@ -9,37 +10,22 @@
 namespace kubefront::adopt {
 namespace {
 
-using Lines = std::span<const std::string>;
-
 constexpr size_t kContext = 2;
 constexpr size_t kLongestContext = 80;
-constexpr size_t kLongestHunk = 200;
 
-// How many lines to drop from each side, as few as can be, until both start alike.
-std::pair<size_t, size_t> next_match(Lines before, Lines after) {
-  for (size_t total = 0; total <= kLongestHunk; ++total) {
-    for (size_t removed = 0; removed <= total; ++removed) {
-      const size_t added = total - removed;
-      if (removed < before.size() && added < after.size() && before[removed] == after[added]) {
-        return {removed, added};
-      }
-    }
-  }
-  return {before.size(), after.size()};
-}
-
-std::vector<std::string> mark_lines(Lines before, Lines after) {
+std::vector<std::string> mark_lines(std::string_view before, std::string_view after) {
+  constexpr bool kDeletesFirst = true;
+  dtl::Diff<std::string> script(files::split_lines(before), files::split_lines(after),
+                                kDeletesFirst);
+  script.compose();
   std::vector<std::string> marked;
-  while (!before.empty() || !after.empty()) {
-    const auto [removed, added] = next_match(before, after);
-    for (const std::string& line : before.first(removed)) marked.push_back("-" + line);
-    for (const std::string& line : after.first(added)) marked.push_back("+" + line);
-    if (removed == before.size()) break;
-    const std::string& same = before[removed];
-    marked.push_back(" " + same.substr(0, kLongestContext) +
-                     (same.size() > kLongestContext ? "..." : ""));
-    before = before.subspan(removed + 1);
-    after = after.subspan(added + 1);
+  for (const auto& [line, edit] : script.getSes().getSequence()) {
+    if (edit.type == dtl::SES_COMMON) {
+      marked.push_back(" " + line.substr(0, kLongestContext) +
+                       (line.size() > kLongestContext ? "..." : ""));
+    } else {
+      marked.push_back((edit.type == dtl::SES_ADD ? "+" : "-") + line);
+    }
   }
   return marked;
 }
@@ -47,14 +33,13 @@ std::vector<std::string> mark_lines(Lines before, Lines after) {
 }  // namespace
 
 std::string diff(std::string_view before, std::string_view after) {
-  const std::vector<std::string> marked =
-      mark_lines(files::split_lines(before), files::split_lines(after));
+  const std::vector<std::string> marked = mark_lines(before, after);
   std::string text;
   bool in_hunk = false;
   for (size_t i = 0; i < marked.size(); ++i) {
     const size_t first = i - std::min(i, kContext);
-    const Lines nearby =
-        Lines(marked).subspan(first, std::min(marked.size(), i + kContext + 1) - first);
+    const auto nearby =
+        std::span(marked).subspan(first, std::min(marked.size(), i + kContext + 1) - first);
     const bool shown = std::ranges::any_of(nearby, [](const auto& line) { return line[0] != ' '; });
     if (shown) text += (in_hunk ? "" : "@@\n") + client::one_line(marked[i]) + "\n";
     in_hunk = shown;

@@ -1,89 +1,41 @@
 #include "proxy/client/http.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <httplib.h>
-#include <openssl/err.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <csignal>
-#include <thread>
+#include <cerrno>
 
+#include "files/error.h"
 #include "files/strings.h"
-#include "proxy/client/dial.h"
+#include "proxy/client/lookup.h"
+#include "proxy/http/connection.h"
+#include "proxy/net/socket.h"
 #include "tls/certificate.h"
 #include "version.h"
 
 namespace kubefront::client {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+constexpr Duration kLongestConnect = 10s;
 
-// Shuts a socket down at a deadline or on request. httplib's own timeouts are per read, so a
-// server that trickles bytes would never meet them.
-class Watchdog {
+// Verifies the server in place of tls::Context, so that the reply has its chain and tells a
+// stranger's certificate from one that lacks the name.
+class ServerVerifier {
  public:
-  Watchdog(int socket, Clock::time_point deadline, const std::stop_token& stop)
-      : socket_(fcntl(socket, F_DUPFD_CLOEXEC, 0)),
-        on_stop_(stop, [this] { cut(); }),
-        timer_([this, deadline](const std::stop_token& done) { cut_at(deadline, done); }) {}
+  ServerVerifier(const Server& server, Reply& reply) : server_(server), reply_(reply) {}
 
-  bool has_cut() const { return has_cut_; }
-
- private:
-  void cut() {
-    has_cut_ = true;
-    shutdown(socket_.get(), SHUT_RDWR);
-  }
-
-  void cut_at(Clock::time_point deadline, const std::stop_token& done) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_until(lock, done, deadline, [] { return false; });
-    if (!done.stop_requested()) cut();
-  }
-
-  Descriptor socket_;  // a duplicate, since httplib closes its own at any time
-  std::atomic<bool> has_cut_ = false;
-  std::stop_callback<std::function<void()>> on_stop_;
-  std::jthread timer_;
-};
-
-// Runs httplib over a socket that we connected: its own connect does not say why it failed.
-template <class Base>
-class Connected final : public Base {
- public:
-  Connected(const std::string& host, uint16_t port, int socket)
-      : Base(host, port), connected_(socket) {}
-
- private:
-  bool create_and_connect_socket(typename Base::Socket& socket, httplib::Error& error) override {
-    socket.sock = fcntl(connected_, F_DUPFD_CLOEXEC, 0);
-    if (socket.sock < 0) error = httplib::Error::Connection;
-    return socket.sock >= 0;
-  }
-
-  int connected_;
-};
-
-// One request and its reply.
-class Call {
- public:
-  Call(const Server& server, const Request& request) : server_(server), request_(request) {}
-
-  Reply run(const std::stop_token& stop) {
-    const Lookup found = look_up(server_.address.host);
-    if (found.addresses.empty()) return {Failure::kLookup, found.problem};
-    const auto deadline = Clock::now() + request_.timeout;
-    const Dialed dialed = dial(found.addresses, server_.address.port, deadline, stop);
-    if (!dialed.socket) return {Failure::kConnect, dialed.problem};
-
-    const Watchdog watchdog(dialed.socket.get(), deadline, stop);
-    const httplib::Error error = exchange(dialed.socket.get());
-    if (error != httplib::Error::Success || watchdog.has_cut()) explain(error, watchdog.has_cut());
-    ERR_clear_error();
-    return std::move(reply_);
+  // Throws Error. This object must outlive the handshake.
+  tls::Context make_context() {
+    tls::Context context = tls::Context::client({}, name(), server_.credentials.certificate.get());
+    SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
+    SSL_CTX_set_cert_verify_callback(context.handle(), verify, this);
+    if (server_.cas) {
+      X509_STORE* store = SSL_CTX_get_cert_store(context.handle());
+      for (const auto& ca : *server_.cas) X509_STORE_add_cert(store, ca.get());
+    } else if (server_.security == Security::kVerifiedTls) {
+      SSL_CTX_set_default_verify_paths(context.handle());
+    }
+    return context;
   }
 
  private:
@@ -91,51 +43,8 @@ class Call {
     return server_.name.empty() ? server_.address.host : server_.name;
   }
 
-  void fail(Failure failure, std::string problem) {
-    if (!reply_.answered()) return;  // the first cause is the real one
-    reply_.failure = failure;
-    reply_.problem = std::move(problem);
-  }
-
-  httplib::Error exchange(int socket) {
-    if (server_.security == Security::kPlain) {
-      Connected<httplib::ClientImpl> client(name(), server_.address.port, socket);
-      return exchange_over(client);
-    }
-    Connected<httplib::SSLClient> client(name(), server_.address.port, socket);
-    // httplib's verification would add the system's CAs and hide the cause of a refusal.
-    client.enable_server_certificate_verification(false);
-    if (!client.is_valid() || !configure(client.ssl_context())) {
-      return httplib::Error::SSLConnection;
-    }
-    return exchange_over(client);
-  }
-
-  bool configure(SSL_CTX* context) {
-    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-    SSL_CTX_set_cert_verify_callback(
-        context,
-        [](X509_STORE_CTX* peer, void* call) {
-          return static_cast<Call*>(call)->accepts(peer) ? 1 : 0;
-        },
-        this);
-    if (server_.cas) {
-      for (const auto& ca : *server_.cas) {
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ca.get());
-      }
-    } else if (server_.security == Security::kVerifiedTls) {
-      SSL_CTX_set_default_verify_paths(context);
-    }
-
-    const auto& own = server_.credentials.certificate;
-    if (!own) return true;
-    bool loaded = SSL_CTX_use_certificate(context, own->chain.front().get()) == 1 &&
-                  SSL_CTX_use_PrivateKey(context, own->key.get()) == 1;
-    for (size_t i = 1; loaded && i < own->chain.size(); ++i) {
-      loaded = SSL_CTX_add1_chain_cert(context, own->chain[i].get()) == 1;
-    }
-    return loaded;
+  static int verify(X509_STORE_CTX* peer, void* self) {
+    return static_cast<ServerVerifier*>(self)->accepts(peer) ? 1 : 0;
   }
 
   bool accepts(X509_STORE_CTX* peer) {
@@ -149,90 +58,197 @@ class Call {
     X509_STORE_CTX_set_flags(peer, X509_V_FLAG_PARTIAL_CHAIN);
     if (X509_verify_cert(peer) != 1) {
       const std::string cause = X509_verify_cert_error_string(X509_STORE_CTX_get_error(peer));
-      fail(Failure::kUntrusted, server_.cas ? cause : cause + " (no certificate-authority is set)");
+      reply_.fail(Failure::kUntrusted,
+                  server_.cas ? cause : cause + " (no certificate-authority is set)");
     } else if (!tls::names_host(X509_STORE_CTX_get0_cert(peer), name())) {
-      fail(Failure::kWrongName, "the certificate does not name " + name());
+      reply_.fail(Failure::kWrongName, "the certificate does not name " + name());
     }
     return reply_.answered();
   }
 
-  httplib::Error exchange_over(httplib::ClientImpl& client) {
-    const auto after_the_watchdog = request_.timeout + std::chrono::seconds(1);
-    client.set_connection_timeout(after_the_watchdog);
-    client.set_read_timeout(after_the_watchdog);
-    client.set_write_timeout(after_the_watchdog);
-    client.set_url_encode(false);
-    client.set_decompress(false);
+  const Server& server_;
+  Reply& reply_;
+};
 
-    httplib::Request request;
-    request.method = request_.method;
-    request.path = server_.path_prefix + request_.path;
-    request.body = request_.body;
-    // set_header drops a value that holds a line break.
-    for (const auto& [key, value] : request_.headers) request.set_header(key, value);
-    request.set_header("Host", server_.address.to_string());
-    request.set_header("User-Agent", fmt::format("kubefront/{}", kVersion));
-    if (!server_.credentials.token.empty()) {
-      request.set_header("Authorization", "Bearer " + server_.credentials.token);
-    }
-    request.response_handler = [this](const httplib::Response& head) {
-      reply_.status = head.status;
-      return true;
-    };
-    request.content_receiver = [this](const char* data, size_t size, uint64_t, uint64_t) {
-      return receive({data, size});
-    };
+http::Head make_head(const Server& server, const Request& request) {
+  http::Head head;
+  head.set_method(request.method);
+  head.set_target(server.path_prefix + request.path);
+  head.set_authority(server.address.to_string());
+  for (const auto& [name, value] : request.headers) head.add(files::lower_case(name), value);
+  head.add("user-agent", fmt::format("kubefront/{}", kVersion));
+  if (!server.credentials.token.empty()) {
+    head.add("authorization", "Bearer " + server.credentials.token);
+  }
+  if (request.method != "GET") head.content_length = request.body.size();
+  return head;
+}
 
-    httplib::Response response;
-    httplib::Error error = httplib::Error::Success;
-    const bool complete = client.send(request, response, error) || reader_has_enough_;
-    reply_.status = std::max(response.status, 0);
-    for (const auto& [key, value] : response.headers) {
-      reply_.headers.emplace(files::lower_case(key), value);
+// One request and its reply, on an event loop of its own. Each step starts its work and then runs
+// the loop until a callback ends the step.
+class Call final : net::Transport::Handler, http::ClientConnection::Owner, http::StreamHandler {
+ public:
+  Call(const Server& server, const Request& request, const std::stop_token& stop, Reply& reply)
+      : server_(server), request_(request), stop_(stop), reply_(reply) {}
+
+  void run(const std::vector<std::string>& addresses) {
+    Descriptor socket = connect_to_any(addresses);
+    if (!socket) return;
+    if (server_.security == Security::kPlain) {
+      transport_.emplace(loop_, std::move(socket), nullptr);
+    } else {
+      handshake(std::move(socket));
     }
-    if (complete) return httplib::Error::Success;
-    return error == httplib::Error::Success ? httplib::Error::Read : error;
+    if (reply_.answered()) exchange();
   }
 
-  bool receive(std::string_view data) {
+ private:
+  void end_step() { step_ended_ = true; }
+  void time_out() { timed_out_ = true; }
+  bool interrupted() const { return timed_out_ || stop_.stop_requested(); }
+
+  // False if the time ran out or the caller stopped us.
+  bool await_step(TimePoint deadline) {
+    const std::stop_callback wake(stop_, [this] { loop_.post([] {}); });
+    net::Timer timer(loop_, Callback::to<&Call::time_out>(this));
+    timer.start(deadline - Clock::now());
+    step_ended_ = timed_out_ = false;
+    while (!step_ended_ && !interrupted()) loop_.run_one_turn();
+    return step_ended_;
+  }
+
+  Descriptor connect_to_any(const std::vector<std::string>& addresses) {
+    int error = 0;
+    auto remaining = std::ssize(addresses);
+    for (const std::string& ip : addresses) {
+      // An address that drops packets must leave time for the others.
+      const Duration share = std::min((deadline_ - Clock::now()) / remaining--, kLongestConnect);
+      Descriptor socket = net::start_connect(net::Address({ip, server_.address.port}), error);
+      if (!socket) continue;
+      error = await_connection(socket.get(), Clock::now() + share);
+      if (error == 0) return socket;
+    }
+    reply_.fail(Failure::kConnect, files::lower_case(net::describe_error(error)));
+    return {};
+  }
+
+  // Returns 0 or errno.
+  int await_connection(int socket, TimePoint deadline) {
+    net::Readiness writable(loop_, socket, net::Readiness::For::kWriting,
+                            Callback::to<&Call::end_step>(this));
+    writable.enable(true);
+    if (await_step(deadline)) return net::connect_result(socket);
+    return timed_out_ ? ETIMEDOUT : ECANCELED;
+  }
+
+  void handshake(Descriptor socket) {
+    ServerVerifier verifier(server_, reply_);
+    try {
+      transport_.emplace(loop_, std::move(socket),
+                         std::make_unique<tls::Engine>(verifier.make_context(), tls::kOfferHttp1));
+    } catch (const Error& error) {
+      return reply_.fail(Failure::kHandshake, error.what());
+    }
+    transport_->set_handler(*this);
+    transport_->start_tls_client();
+    if (await_step(deadline_) && transport_->is_open()) return;
+    reply_.fail(Failure::kHandshake, explain("the connection ended during the TLS handshake"));
+  }
+
+  void exchange() {
+    const auto connection = http::make_client(loop_, *transport_, *this);
+    stream_ = &connection->open_stream(*this);
+    stream_->send_head(make_head(server_, request_), nullptr, request_.body.empty());
+    if (!request_.body.empty()) {
+      stream_->send_data(request_.body);
+      stream_->send_end();
+    }
+    if (await_step(deadline_) && complete_) return;
+    reply_.fail(Failure::kExchange, explain("the connection ended without a complete HTTP reply"));
+  }
+
+  std::string explain(const char* otherwise) const {
+    const std::chrono::duration<double> waited = request_.timeout;
+    if (interrupted()) return fmt::format("no answer within {:g}s", waited.count());
+    const tls::Engine* tls = transport_->tls();
+    const bool tls_failed = tls != nullptr && tls->state() == tls::Engine::State::kFailed;
+    return tls_failed ? fmt::format("TLS: {}", tls->failure()) : otherwise;
+  }
+
+  // The transport, during the handshake.
+  void on_secured() override { end_step(); }
+  void on_bytes(std::string_view /*bytes*/) override {}
+  void on_writable() override {}
+  void on_error(int /*error*/, std::string_view /*reason*/) override { end_step(); }
+  void on_end_of_input(bool /*clean*/) override {
+    transport_->close();
+    end_step();
+  }
+
+  // The connection, which closes whenever the stream fails or is reset.
+  void on_capacity() override {}
+  void on_heard() override {}
+  void on_goaway() override {}
+  void on_closed(std::string_view /*reason*/) override { end_step(); }
+
+  // The stream.
+  void on_head(http::Head& head, bool /*end*/) override {
+    reply_.status = head.status;
+    head.for_each(
+        [&](const http::Field& field) { reply_.headers.emplace(field.name, field.value); });
+  }
+
+  void on_data(std::string_view bytes) override {
+    stream_->grant(bytes.size());
     if (request_.on_data && reply_.status == 200) {
-      reader_has_enough_ = !request_.on_data(data);
-      return !reader_has_enough_;
+      complete_ = !request_.on_data(bytes);
+    } else if (reply_.body.size() + bytes.size() > request_.max_reply_bytes) {
+      reply_.fail(Failure::kExchange,
+                  fmt::format("the reply is over {} bytes", request_.max_reply_bytes));
+    } else {
+      reply_.body += bytes;
     }
-    if (reply_.body.size() + data.size() > request_.max_reply_bytes) {
-      fail(Failure::kExchange, fmt::format("the reply is over {} bytes", request_.max_reply_bytes));
-      return false;
-    }
-    reply_.body += data;
-    return true;
+    if (complete_ || !reply_.answered()) stream_->reset();
   }
 
-  void explain(httplib::Error error, bool timed_out) {
-    const bool in_handshake = error == httplib::Error::SSLConnection;
-    const char* tls_reason = ERR_reason_error_string(ERR_peek_last_error());
-    std::string problem = "the connection ended without a complete HTTP reply";
-    if (timed_out) {
-      const std::chrono::duration<double> waited = request_.timeout;
-      problem = fmt::format("no answer within {:g}s", waited.count());
-    } else if (tls_reason != nullptr) {
-      problem = fmt::format("TLS: {}", tls_reason);
-    } else if (in_handshake) {
-      problem = "the connection ended during the TLS handshake";
-    }
-    fail(in_handshake ? Failure::kHandshake : Failure::kExchange, std::move(problem));
+  void on_end() override {
+    complete_ = true;
+    end_step();
   }
+  void on_drained() override {}
+  void on_failure(http::Failure /*failure*/) override {}
 
   const Server& server_;
   const Request& request_;
-  Reply reply_;
-  bool reader_has_enough_ = false;
+  const std::stop_token& stop_;
+  Reply& reply_;
+  const TimePoint deadline_ = Clock::now() + request_.timeout;
+  net::Loop loop_;
+  std::optional<net::Transport> transport_;
+  http::Stream* stream_ = nullptr;
+  bool step_ended_ = false;
+  bool timed_out_ = false;
+  bool complete_ = false;  // the reply has ended, or its reader has had enough
 };
 
 }  // namespace
 
+void Reply::fail(Failure step, std::string cause) {
+  if (!answered()) return;
+  failure = step;
+  problem = std::move(cause);
+}
+
 Reply send(const Server& server, const Request& request, const std::stop_token& stop) {
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes without MSG_NOSIGNAL
-  return Call(server, request).run(stop);
+  const Lookup found = look_up(server.address.host);
+  if (found.addresses.empty()) return {Failure::kLookup, found.problem};
+  Reply reply;
+  try {
+    Call(server, request, stop, reply).run(found.addresses);
+  } catch (const Error& error) {  // no descriptor is left, or the address is not one to dial
+    reply.fail(Failure::kConnect, error.what());
+  }
+  return reply;
 }
 
 }  // namespace kubefront::client

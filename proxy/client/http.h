@@ -37,8 +37,8 @@ struct Server {
 
 struct Request {
   std::string method = "GET";
-  std::string path;  // with its query, sent as it is
-  std::multimap<std::string, std::string> headers;
+  std::string path;                                 // with its query, sent as it is
+  std::multimap<std::string, std::string> headers;  // no value may hold a line break
   std::string body;
   std::chrono::milliseconds timeout = std::chrono::seconds(10);  // for all but the name's lookup
   size_t max_reply_bytes = size_t{8} << 20;
@@ -57,6 +57,8 @@ struct Reply {
   std::string body;
   std::vector<tls::CertificatePtr> peer_chain;  // leaf first; also when it was refused
 
+  // Keeps an earlier failure, since the first cause is the real one.
+  void fail(Failure step, std::string cause);
   bool answered() const { return failure == Failure::kNone; }
   bool succeeded() const { return answered() && status >= 200 && status < 300; }
 };

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "files/error.h"
-#include "proxy/client/dial.h"
 
 namespace kubefront::discovery {
 namespace {
@@ -36,7 +35,7 @@ Slice read_list(const json& list) {
     for (const json& endpoint : member(slice, "endpoints")) {
       if (port == 0 || member(member(endpoint, "conditions"), "ready") == false) continue;
       // Further addresses of one endpoint are the same server.
-      const std::string ip = client::canonical_ip(endpoint.at("addresses").at(0));
+      const std::string ip = files::canonical_ip(endpoint.at("addresses").at(0).get<std::string>());
       if (!ip.empty()) ready.emplace(ip, port);
     }
   }

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "proxy/base/log.h"
-#include "proxy/client/dial.h"
+#include "proxy/client/lookup.h"
 
 namespace kubefront::discovery {
 

@@ -6,7 +6,7 @@
 #include <future>
 
 #include "proxy/client/describe.h"
-#include "proxy/client/dial.h"
+#include "proxy/client/lookup.h"
 #include "proxy/doctor/checks.h"
 
 namespace kubefront::doctor {

@@ -102,6 +102,9 @@ TEST(Diff, ShowsChangesWithTwoLinesAroundThem) {
   EXPECT_EQ(diff("a\nb\n", "a\nb\n"), "");
   EXPECT_EQ(diff("a\nb\nc\nd\ne\nf\ng\n", "A\nb\nc\nd\ne\nf\ng\nh\x1b!\n"),
             "@@\n-a\n+A\n b\n c\n@@\n f\n g\n+h !\n");
+  EXPECT_EQ(diff("a\nb\nc\n", "a\nB\n"), "@@\n a\n-b\n-c\n+B\n");
+  EXPECT_EQ(diff("", "a\n"), "@@\n+a\n");
+  EXPECT_EQ(diff("a\n", ""), "@@\n-a\n");
 }
 
 }  // namespace

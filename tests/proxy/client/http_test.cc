@@ -58,7 +58,7 @@ TEST_F(HttpTest, SendsThePathAsItIsAndReadsAStatus) {
     say(peer, "HTTP/1.1 403 No\r\nContent-Length: 21\r\nX-A: b\r\n\r\n{\"message\":\"no\\nway\"}");
   });
   EXPECT_TRUE(received_.starts_with("GET /gateway/a?b=c%3Dd,e HTTP/1.1\r\n")) << received_;
-  EXPECT_NE(received_.find("\r\nAuthorization: Bearer secret\r\n"), std::string::npos);
+  EXPECT_NE(received_.find("\r\nauthorization: Bearer secret\r\n"), std::string::npos);
   EXPECT_EQ(reply.headers.at("x-a"), "b");
   EXPECT_EQ(describe_failure(reply), "HTTP 403: no way");
 }
@@ -84,6 +84,28 @@ TEST_F(HttpTest, StopEndsAHandshakeThatHangs) {
   const Reply reply =
       exchange({.path = "/", .timeout = 1h}, [this](Descriptor&) { stop_.request_stop(); });
   EXPECT_EQ(reply.failure, Failure::kHandshake);
+}
+
+TEST_F(HttpTest, SaysWhyAHandshakeFailed) {
+  server_.security = Security::kUnverifiedTls;
+  const Reply plain =
+      exchange({.path = "/"}, [](Descriptor& peer) { say(peer, "HTTP/1.1 400 No\r\n\r\n"); });
+  EXPECT_EQ(plain.failure, Failure::kHandshake);
+  EXPECT_TRUE(plain.problem.starts_with("TLS: ")) << plain.problem;
+  const Reply closed = exchange({.path = "/"}, [](Descriptor& peer) { peer.close(); });
+  EXPECT_EQ(closed.failure, Failure::kHandshake);
+  EXPECT_EQ(closed.problem, "the connection ended during the TLS handshake");
+}
+
+TEST_F(HttpTest, ReadsAReplyThatIsLargerThanTheConnectionsWindow) {
+  const std::string body(size_t{1} << 20, 'x');
+  const Reply reply = exchange({.method = "POST", .path = "/"}, [&](Descriptor& peer) {
+    say(peer, "HTTP/1.1 200 OK\r\n\r\n" + body);
+    peer.close();
+  });
+  EXPECT_NE(received_.find("\r\ncontent-length: 0\r\n"), std::string::npos) << received_;
+  EXPECT_TRUE(reply.succeeded()) << reply.problem;
+  EXPECT_EQ(reply.body.size(), body.size());
 }
 
 TEST_F(HttpTest, AReaderMayLeaveAStreamEarly) {
