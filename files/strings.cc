@@ -45,4 +45,28 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
+std::string with_unix_lines(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.ends_with('\x1A')) text.remove_suffix(1);  // from `copy a+b`
+  std::string lines;
+  while (!text.empty()) {
+    // Files joined with `cat` have a mark at the start of each part.
+    while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    const size_t end = text.find_first_of("\r\n");
+    lines += text.substr(0, end);
+    if (end == std::string_view::npos) break;
+    lines += '\n';
+    text.remove_prefix(end);
+    if (text.starts_with("\r\r\n")) text.remove_prefix(1);  // converted to CRLF twice
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+  }
+  return lines;
+}
+
+std::string without_padding(std::string_view bytes) {
+  std::string text(bytes);
+  std::erase_if(text, [](char c) { return c == '\0' || c == '\xFE' || c == '\xFF'; });
+  return text;
+}
+
 }  // namespace kubefront::files

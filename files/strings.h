@@ -14,4 +14,10 @@ std::string quote(std::string_view text);
 
 std::vector<std::string> split_lines(std::string_view text);
 
+// With LF line ends, and without the marks that Windows puts at a file's start and end.
+std::string with_unix_lines(std::string_view text);
+
+// Drops what UTF-16 and UTF-32 add to ASCII: zero bytes, and a byte-order mark.
+std::string without_padding(std::string_view bytes);
+
 }  // namespace kubefront::files

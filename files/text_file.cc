@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "files/error.h"
+#include "files/strings.h"
 
 namespace kubefront::files {
 namespace {
@@ -58,7 +59,7 @@ bool keep_owner(int descriptor, const std::filesystem::path& replaced) {
 
 }  // namespace
 
-std::string read_text(const std::filesystem::path& path, size_t max_bytes) {
+std::string read_bytes(const std::filesystem::path& path, size_t max_bytes) {
   const OpenFile file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   if (file.get() < 0) throw failure("read", path, errno);
   std::string bytes;
@@ -71,7 +72,11 @@ std::string read_text(const std::filesystem::path& path, size_t max_bytes) {
                               path.string(), max_bytes));
     }
   }
-  return decode_text(bytes, path.string());
+  return bytes;
+}
+
+std::string read_text(const std::filesystem::path& path, size_t max_bytes) {
+  return with_unix_lines(without_padding(read_bytes(path, max_bytes)));
 }
 
 void write_atomically(const std::filesystem::path& path, std::string_view content, mode_t mode) {

@@ -8,11 +8,14 @@
 
 namespace kubefront::files {
 
-// The file as UTF-8 with LF line ends and no byte-order mark, however it was saved. Throws Error.
-std::string read_text(const std::filesystem::path& path, size_t max_bytes = size_t{1} << 20);
+inline constexpr size_t kMaxFileBytes = size_t{1} << 20;
 
-// The same for bytes from elsewhere. `origin` names them in errors.
-std::string decode_text(std::string_view bytes, const std::string& origin);
+// Throws Error.
+std::string read_bytes(const std::filesystem::path& path, size_t max_bytes = kMaxFileBytes);
+
+// For formats that are ASCII, such as PEM, and so need no decoding: the text with LF line ends,
+// however it was saved. UTF-8 passes through. Throws Error.
+std::string read_text(const std::filesystem::path& path, size_t max_bytes = kMaxFileBytes);
 
 // Replaces the file, durably, so that a reader sees the old or the new content. Throws Error.
 void write_atomically(const std::filesystem::path& path, std::string_view content, mode_t mode);

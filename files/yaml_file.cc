@@ -15,8 +15,9 @@
 namespace kubefront::files {
 namespace {
 
-constexpr size_t kMaxTextBytes = size_t{1} << 20;
-constexpr size_t kMaxExpandedBytes = 8 * kMaxTextBytes;
+using namespace std::string_view_literals;
+
+constexpr size_t kMaxExpandedBytes = 8 * kMaxFileBytes;
 constexpr size_t kMaxValues = 50'000;
 constexpr size_t kMaxDepth = 64;
 
@@ -47,14 +48,16 @@ void check_brackets(std::string_view text) {
 class DryRun final : public YAML::EventHandler {
  public:
   void read(const std::string& text) {
-    // yaml-cpp lets the end of the input close a quote, but not the end of a document.
-    std::istringstream input(text + "...\n");
+    // yaml-cpp misses an open quote if the input ends with a line break, so we stop before that.
+    const size_t last = text.find_last_not_of(" \t\r\n\0"sv);
+    std::istringstream input(text.substr(0, text.find_first_of("\r\n", last + 1)));
     try {
       YAML::Parser parser(input);
       while (parser.HandleNextDocument(*this)) {
       }
     } catch (const YAML::ParserException& error) {
-      if (error.msg != YAML::ErrorMsg::DOC_IN_SCALAR) throw;
+      namespace message = YAML::ErrorMsg;
+      if (error.msg != message::EOF_IN_SCALAR && error.msg != message::DOC_IN_SCALAR) throw;
       refuse(last_, "a quote at or after this line is never closed");
     }
   }
@@ -180,10 +183,10 @@ Error describe(const YAML::Exception& error, std::string_view text, const std::s
 }  // namespace
 
 std::vector<YAML::Node> parse_yaml(std::string_view text, const std::string& origin) {
-  if (text.size() > kMaxTextBytes) {
-    throw Error(fmt::format("{} is too large (over {} bytes)", origin, kMaxTextBytes));
+  if (text.size() > kMaxFileBytes) {
+    throw Error(fmt::format("{} is too large (over {} bytes)", origin, kMaxFileBytes));
   }
-  const std::string plain = with_plain_indentation(decode_text(text, origin), origin);
+  const std::string plain = with_plain_indentation(text, origin);
   try {
     check_brackets(plain);
     DryRun().read(plain);
@@ -196,12 +199,12 @@ std::vector<YAML::Node> parse_yaml(std::string_view text, const std::string& ori
     }
     return documents;
   } catch (const YAML::Exception& error) {
-    throw describe(error, plain, origin);
+    throw describe(error, without_padding(plain), origin);
   }
 }
 
 std::vector<YAML::Node> load_yaml(const std::filesystem::path& path) {
-  return parse_yaml(read_text(path, kMaxTextBytes), path.string());
+  return parse_yaml(read_bytes(path), path.string());
 }
 
 }  // namespace kubefront::files

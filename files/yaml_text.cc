@@ -10,6 +10,8 @@
 namespace kubefront::files {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 // As wide as the `- ` of a list item, whose further lines must align with its first.
@@ -29,6 +31,18 @@ std::string without_no_break_spaces(std::string_view line) {
   return plain;
 }
 
+// In UTF-16 and UTF-32 a line starts with the zero bytes that stand between two ASCII characters.
+std::string with_spaces_for_tabs(std::string_view line) {
+  const std::string_view padding = line.substr(0, line.find_first_not_of('\0'));
+  const std::string_view indent = line.substr(0, line.find_first_not_of(" \t\0"sv));
+  std::string plain;
+  for (const char c : indent) {
+    for (size_t i = 1; c == '\t' && i < kTabWidth; ++i) plain.append(" ").append(padding);
+    plain += c == '\t' ? ' ' : c;
+  }
+  return plain.append(line.substr(indent.size()));
+}
+
 struct Line {
   explicit Line(std::string_view text)
       : indent(text.substr(0, text.find_first_not_of(" \t"))),
@@ -36,7 +50,7 @@ struct Line {
         tabs(static_cast<size_t>(std::count(indent.begin(), indent.end(), '\t'))),
         column(indent.size() + tabs * (kTabWidth - 1)) {}
 
-  bool is_blank() const { return content.empty() || content.starts_with('#'); }
+  bool is_blank() const { return trim(content).empty() || content.starts_with('#'); }
 
   std::string_view indent;
   std::string_view content;
@@ -76,28 +90,29 @@ class TabCheck {
 
 }  // namespace
 
-std::string with_plain_indentation(std::string_view text, const std::string& origin) {
-  const bool is_json = trim(text).starts_with('{');
+std::string with_plain_indentation(std::string_view bytes, const std::string& origin) {
+  // yaml-cpp decodes the text after us, so the bytes of a wide character must stay as they are.
+  const bool is_wide = bytes.find('\0') != std::string_view::npos;
+  const std::string text = is_wide ? std::string(bytes) : with_unix_lines(bytes);
+  const bool is_json = trim(without_padding(text)).starts_with('{');
   TabCheck tabs;
   std::string plain;
-  for (size_t number = 1; !text.empty(); ++number) {
-    const size_t end = text.find('\n');
-    const std::string typed = without_no_break_spaces(text.substr(0, end));
-    text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
-
-    const Line line(typed);
+  size_t number = 0;
+  for (std::string& typed : split_lines(text)) {
+    if (!is_wide) typed = without_no_break_spaces(typed);
+    const std::string visible = without_padding(typed);
+    const Line line(visible);
+    ++number;
     const std::string doubt = is_json || line.is_blank() ? "" : tabs.add(line, number);
     if (!doubt.empty()) {
       throw Error(fmt::format("{}:{}: {}; replace the tabs with spaces", origin, number, doubt));
     }
     // A tab after spaces may be the content of a block scalar, so it stays.
-    if (line.is_blank() || line.indent.starts_with('\t')) {
-      plain.append(line.column, ' ').append(line.content);
-    } else {
-      plain += typed;
-    }
-    plain += '\n';
+    const bool has_tabs = line.is_blank() || line.indent.starts_with('\t');
+    const bool splits_character = is_wide && !typed.starts_with('\0');
+    plain += (has_tabs && !splits_character ? with_spaces_for_tabs(typed) : typed) + '\n';
   }
+  if (is_wide && !text.ends_with('\n')) plain.pop_back();
   return plain;
 }
 

@@ -62,7 +62,7 @@ certs::KubeadmConfig read_names(const Arguments& arguments) {
   if (arguments.has("--kubeadm-config")) {
     std::string file = arguments.value("--kubeadm-config");
     if (file == "-") file = "/dev/stdin";
-    config = certs::parse_kubeadm_config(files::read_text(file), file);
+    config = certs::parse_kubeadm_config(files::read_bytes(file), file);
     for (const std::string& warning : config.warnings) warn(warning);
   }
   certs::ClusterNames& names = config.names;

@@ -167,7 +167,7 @@ Config parse(std::string_view text, const Flags& flags) {
 }
 
 Config load(const Flags& flags) {
-  return parse(flags.config ? files::read_text(*flags.config) : "", flags);
+  return parse(flags.config ? files::read_bytes(*flags.config) : "", flags);
 }
 
 }  // namespace kubefront::config

@@ -4,27 +4,13 @@
 
 #include "files/text_file.h"
 #include "files/yaml_file.h"
+#include "tests/files/encodings.h"
 #include "tests/files/refusal.h"
 
 namespace kubefront::files {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
-
-TEST(DecodeText, GivesTheSameTextHoweverItWasSaved) {
-  for (const std::string_view bytes :
-       {"a\né\n"sv, "a\r\né\r\n"sv, "a\ré\r"sv, "a\r\r\né\n\x1A"sv, "a\n\xE9\n"sv,
-        "\uFEFFa\n\uFEFFé\n"sv, "\xFF\xFE\x61\0\r\0\n\0\xE9\0\n\0"sv, "a\0\n\0\xE9\0\n\0"sv,
-        "\xFE\xFF\0a\0\n\0\xE9\0\n"sv, "\0a\0\n\0\xE9\0\n"sv,
-        "\xFF\xFE\0\0a\0\0\0\n\0\0\0\xE9\0\0\0\n\0\0\0"sv}) {
-    EXPECT_EQ(decode_text(bytes, "f"), "a\né\n");
-  }
-  EXPECT_EQ(decode_text("\xFF\xFE\xAC\x20\x3D\xD8\x00\xDE"sv, "f"), "€\U0001F600");
-  for (const std::string_view bytes : {"ab\0"sv, "\xFF\xFE\x61"sv, "\xFF\xFE\x3D\xD8"sv}) {
-    EXPECT_TRUE(refuses("f is binary", [&] { decode_text(bytes, "f"); }));
-  }
-}
 
 class TextFile : public testing::Test {
  protected:
@@ -50,6 +36,16 @@ TEST_F(TextFile, ReadsThroughLinksAsKubernetesMountsThem) {
   EXPECT_TRUE(refuses("target is missing", [&] { read_text(folder / "a"); }));
 }
 
+TEST_F(TextFile, GivesTheSameAsciiHoweverItWasSaved) {
+  std::vector<std::string> saved = wide_encodings(u"a\r\nb\r\n");
+  saved.insert(saved.end(), {"a\r\nb\r\n", "a\rb\r", "a\r\r\nb\n\x1A", "\uFEFFa\n\uFEFFb\n"});
+  for (const std::string& bytes : saved) {
+    write_atomically(folder / "a", bytes, 0644);
+    EXPECT_EQ(read_text(folder / "a"), "a\nb\n") << testing::PrintToString(bytes);
+    EXPECT_EQ(read_bytes(folder / "a"), bytes);
+  }
+}
+
 TEST_F(TextFile, ReplacesWholeAndLeavesNothingBehind) {
   write_atomically(folder / "a", "old", 0644);
   write_atomically(folder / "a", "new", 0600);
@@ -58,6 +54,36 @@ TEST_F(TextFile, ReplacesWholeAndLeavesNothingBehind) {
   create_directory(folder / "b");
   EXPECT_TRUE(refuses("cannot write", [&] { write_atomically(folder / "b", "x", 0600); }));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 2);
+}
+
+TEST(Yaml, GivesTheSameTreeHoweverItWasSaved) {
+  std::vector<std::string> saved = {
+      "a:\r\n  b: é\r\n  c: č上\r\n", "a:\r  b: é\r  c: č上\r", "a:\r\r\n  b: é\n  c: č上\n\x1A",
+      "\uFEFF# one\n\uFEFFa:\n  b: é\n  c: č上", "# caf\xE9\na: # \xE9\n  b: é\n  c: č上\n"};
+  // In UTF-16, these letters hold the bytes of a line feed, a carriage return and a tab.
+  for (const char16_t* text :
+       {u"a:\n  b: é\n  c: č上\n", u"# ऊ 三\r\na:\r\n  b: é\r\n  c: \"č上\"\r\n",
+        u"a:\r\n\tb: é\r\n\r\n\t# note\r\n\tc: 'č上'",
+        u"{\n\t\"a\": {\"b\": \"é\",\n  \"c\": \"č上\"}\n}"}) {
+    for (const std::string& bytes : wide_encodings(text)) saved.push_back(bytes);
+  }
+  for (const std::string& bytes : saved) {
+    const YAML::Node a = parse_yaml(bytes, "f").at(0)["a"];
+    EXPECT_EQ(a["b"].Scalar() + a["c"].Scalar(), "éč上") << testing::PrintToString(bytes);
+  }
+  EXPECT_EQ(parse_yaml({"\xFF\xFE\xAC\x20\x3D\xD8\x00\xDE", 8}, "f").at(0).Scalar(), "€\U0001F600");
+}
+
+TEST(Yaml, NamesTheLineAndTheCauseInEveryEncoding) {
+  for (const auto& test : std::initializer_list<std::pair<const char16_t*, const char*>>{
+           {u"a: 1\r\nb: \"x\r\nc: 2\r\n", "f:2: a quote at or after this line is never closed"},
+           {u"a:\r\n  b:\r\n\tc: 2\r\n", "f:3: line 3 is indented with a tab"},
+           {u"a:\r\n  b: 1\r\n  \tc: 2\r\n", "f:3: this line is indented with a tab"},
+       }) {
+    for (const std::string& bytes : wide_encodings(test.first)) {
+      EXPECT_TRUE(refuses(test.second, [&] { parse_yaml(bytes, "f"); }));
+    }
+  }
 }
 
 TEST(Yaml, GivesTheSameTreeHoweverItWasTyped) {

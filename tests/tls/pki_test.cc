@@ -2,6 +2,7 @@
 
 #include <openssl/pem.h>
 
+#include "tests/files/encodings.h"
 #include "tests/tls/scratch.h"
 #include "tls/pem.h"
 #include "tls/signing.h"
@@ -142,13 +143,17 @@ TEST_F(PkiFolder, TakesClientCasFromTheirOwnFileIfThereIsOne) {
   EXPECT_EQ(to_pem(load().client_cas), to_pem(other_ca.chain));
 }
 
-TEST_F(PkiFolder, ReadsOneFileWithKeyAndChainInAnyOrderAsUtf16) {
+TEST_F(PkiFolder, ReadsOneFileWithKeyAndChainInAnyOrderAndEncoding) {
   fs::remove(folder / "server.key");
-  std::string wide = "\xFF\xFE";
   const std::string text = to_pem(ca.chain) + encode(server.key.get(), true) + to_pem(server.chain);
-  for (const char c : replace_newlines(text, "\r\n")) wide += {c, '\0'};
-  folder.write("server.crt", wide);
-  EXPECT_EQ(loaded_server(), to_pem(server.chain) + to_pem(ca.chain));
+  const std::string crlf = replace_newlines(text, "\r\n");
+  std::vector<std::string> saved =
+      wide_encodings(u"subject=café 上\r\n" + std::u16string(crlf.begin(), crlf.end()));
+  saved.insert(saved.end(), {"\uFEFF" + crlf, "# caf\xE9\n" + text, replace_newlines(text, "\r")});
+  for (const std::string& bytes : saved) {
+    folder.write("server.crt", bytes);
+    EXPECT_EQ(loaded_server(), to_pem(server.chain) + to_pem(ca.chain));
+  }
 }
 
 TEST_F(PkiFolder, RefusesHalfOfANewSet) {

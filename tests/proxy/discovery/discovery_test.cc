@@ -10,6 +10,7 @@
 #include "proxy/discovery/cache.h"
 #include "proxy/discovery/discovery_state.h"
 #include "proxy/discovery/endpoint_slice.h"
+#include "tests/files/encodings.h"
 
 // Real DNS and a real slice are in tests/e2e/test_discovery.py and tests/protocol/test_names.py.
 namespace kubefront::discovery {
@@ -91,6 +92,15 @@ TEST_F(CacheTest, KeepsItsFormat) {
                                      R"("backends": ["127.0.1.1:6443", "[::1]:443"]})"
                                      "\n");
   EXPECT_EQ(load_cache(path_), (Addresses{kA, kSix}));
+}
+
+TEST_F(CacheTest, ReadsOneThatAnEditorSaved) {
+  for (const std::string& bytes :
+       wide_encodings(u"{\r\n\t\"kind\": \"KubefrontBackends\", \"version\": 1,\r\n"
+                      u"\t\"backends\": [\"127.0.1.1:6443\"]\r\n}\r\n")) {
+    std::ofstream(path_) << bytes;
+    EXPECT_EQ(load_cache(path_), Addresses{kA});
+  }
 }
 
 TEST_F(CacheTest, ReplacesOneThatIsDamagedOrNewer) {
