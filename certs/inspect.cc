@@ -49,7 +49,7 @@ Certificates cas_beside(const fs::path& file, const Certificates& chain) {
 }
 
 // With no CA at hand, the certificates of one file must at least lead from one to the next.
-bool hangs_together(const Certificates& chain) {
+bool is_one_chain(const Certificates& chain) {
   Certificates others = tls::share(chain);
   others.erase(others.begin());
   return others.empty() || tls::find_chain(chain, others, tls::Usage::kAny).has_value();
@@ -131,7 +131,7 @@ void Inspector::add_bundle(const std::string& source, const Certificates& bundle
   });
   for (const tls::CertificatePtr& ca : bundle) {
     CertificateReport& report = add_report(source, ca.get());
-    judge_dates(report, report.window, one_lasts);
+    check_dates(report, report.window, one_lasts);
   }
 }
 
@@ -146,7 +146,7 @@ void Inspector::add_leaf(const std::string& source, const Certificates& chain,
     for (size_t i = 1; i < found->path.size(); ++i) {
       report.chain.push_back(tls::subject_of(found->path[i]));
     }
-  } else if (!cas.empty() || !hangs_together(chain)) {
+  } else if (!cas.empty() || !is_one_chain(chain)) {
     report.chain_valid = false;
     report.problems.emplace_back(
         cas.empty() ? "the certificates that come with it did not sign it"
@@ -155,7 +155,7 @@ void Inspector::add_leaf(const std::string& source, const Certificates& chain,
   } else {
     for (const auto& link : chain) window = window.overlap(tls::window_of(link.get()));
   }
-  judge_dates(report, window, false);
+  check_dates(report, window, false);
   if (!host.empty() && !tls::names_host(leaf, host)) {
     report.problems.push_back(fmt::format("does not name {}, so clients that dial it fail", host));
   }
@@ -174,7 +174,7 @@ CertificateReport& Inspector::add_report(const std::string& source, X509* certif
   return result_.certificates.back();
 }
 
-void Inspector::judge_dates(CertificateReport& report, const tls::Window& window,
+void Inspector::check_dates(CertificateReport& report, const tls::Window& window,
                             bool is_spare) const {
   const bool fails = !window.contains(now_) || !window.contains(now_ + expected_.remaining.count());
   if (!fails && window.contains(now_ + kExpiryWarning.count())) return;

@@ -60,7 +60,7 @@ class Inspector {
   void add_leaf(const std::string& source, const Certificates& chain, const Certificates& cas,
                 const std::string& host);
   CertificateReport& add_report(const std::string& source, X509* certificate);
-  void judge_dates(CertificateReport& report, const tls::Window& window, bool is_spare) const;
+  void check_dates(CertificateReport& report, const tls::Window& window, bool is_spare) const;
   void match_key(const std::filesystem::path& key_file, size_t first_report);
 
   Expectations expected_;

@@ -140,9 +140,8 @@ class Reader {
     if (kinds_.empty()) {
       throw Error(fmt::format(
           "{} holds no kubeadm configuration: expected `apiVersion: kubeadm.k8s.io/...` with "
-          "`kind: "
-          "ClusterConfiguration`, or the output of `kubectl -n kube-system get cm kubeadm-config "
-          "-o yaml`",
+          "`kind: ClusterConfiguration`, or the output of "
+          "`kubectl -n kube-system get cm kubeadm-config -o yaml`",
           origin));
     }
     // These ask kubeadm to pick an address.

@@ -137,7 +137,7 @@ std::string parse_endpoint(std::string_view text) {
 
 std::string first_service_address(std::string_view subnets) {
   std::vector<files::Cidr> networks;
-  for (const std::string& subnet : split_commas(subnets)) {
+  for (const std::string& subnet : files::split_list(subnets, ",")) {
     networks.push_back(files::parse_cidr(without_leading_zeros(subnet)));
   }
   if (networks.empty() || networks.front().prefix_bits == kAddressBits) {
@@ -146,17 +146,6 @@ std::string first_service_address(std::string_view subnets) {
   files::IpAddress address = networks.front().network;
   address.back() |= 1;
   return format_address(address);
-}
-
-std::vector<std::string> split_commas(std::string_view text) {
-  std::vector<std::string> parts;
-  while (!text.empty()) {
-    const size_t comma = std::min(text.find(','), text.size());
-    const std::string_view part = files::trim(text.substr(0, comma));
-    if (!part.empty()) parts.emplace_back(part);
-    text.remove_prefix(std::min(comma + 1, text.size()));
-  }
-  return parts;
 }
 
 }  // namespace kubefront::certs

@@ -35,6 +35,4 @@ std::string parse_endpoint(std::string_view text);  // HOST:PORT
 // Of the first subnet in a list such as `10.96.0.0/12,fd00::/108`.
 std::string first_service_address(std::string_view subnets);
 
-std::vector<std::string> split_commas(std::string_view text);
-
 }  // namespace kubefront::certs

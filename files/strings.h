@@ -14,6 +14,9 @@ std::string quote(std::string_view text);
 
 std::vector<std::string> split_lines(std::string_view text);
 
+// The items that are not blank, trimmed.
+std::vector<std::string> split_list(std::string_view text, std::string_view separators);
+
 // With LF line ends, and without the marks that Windows puts at a file's start and end.
 std::string with_unix_lines(std::string_view text);
 

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "files/error.h"
+#include "files/strings.h"
 #include "files/text_file.h"
 
 namespace kubefront::tls {
@@ -36,9 +37,7 @@ struct Block {
 std::string_view trim(std::string_view text) {
   // `cat` leaves the byte-order mark of a second file in the middle.
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  const size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r") - first + 1);
+  return files::trim(text);
 }
 
 // Takes one line off `text`. A marker also ends at its closing dashes, because `cat` joins a file
@@ -111,7 +110,7 @@ Pointer decode(const Block& block, const std::string& origin, Decoder decoder) {
   std::string hint = "it must be PEM, with a line that starts with -----BEGIN";
   if (!blocks.empty()) {
     hint = fmt::format("it holds a {} instead", blocks.front().label);
-  } else if (text.find_first_not_of(" \t\r\n") == text.npos) {
+  } else if (trim(text).empty()) {
     hint = "it is empty";
   } else if (text.starts_with("LS0tLS1CRUdJT")) {
     hint = "it is PEM inside base64, as in a kubeconfig or Secret; decode it with `base64 -d`";
@@ -155,10 +154,6 @@ std::vector<KeyPtr> parse_keys(std::string_view pem, const std::string& origin) 
   }
   if (keys.empty()) fail_missing("private key", pem, blocks, origin);
   return keys;
-}
-
-KeyPtr parse_key(std::string_view pem, const std::string& origin) {
-  return std::move(parse_keys(pem, origin).front());
 }
 
 std::vector<CertificatePtr> read_certificates(const std::filesystem::path& path) {

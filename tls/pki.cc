@@ -1,6 +1,7 @@
 #include "tls/pki.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -137,18 +138,15 @@ std::string pki_fingerprint(const fs::path& folder) {
   for (const char* name : {kCaFile, kClientCaFile, kServerCertificateFile, kServerKeyFile,
                            kFrontProxyCertificateFile, kFrontProxyKeyFile}) {
     try {
-      contents += is_present(folder / name) ? files::read_text(folder / name) : "absent";
+      contents += is_present(folder / name) ? files::read_bytes(folder / name) : "absent";
     } catch (const std::exception& error) {
       contents += error.what();
     }
     contents += '\0';
   }
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_Digest(contents.data(), contents.size(), digest.data(), &size, EVP_sha256(), nullptr);
-  std::string hex;
-  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", digest[i]);
-  return hex;
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  EVP_Digest(contents.data(), contents.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::vector<Validity> validities(const Pki& pki) {

@@ -31,9 +31,7 @@ std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endp
     case client::Failure::kWrongName:
       return fmt::format(
           "In terminate mode run `kubefront certs renew --pki DIR --san {0}`; in passthrough mode "
-          "reissue "
-          "each "
-          "apiserver's certificate with {0} among its SANs.",
+          "reissue each apiserver's certificate with {0} among its SANs.",
           endpoint.host);
     default: return "`kubefront doctor` on its host will say why.";
   }
@@ -122,8 +120,8 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
   }
 }
 
-void carry_out(const client::Server& server, const Plan& plan,
-               const std::filesystem::path& backup) {
+void apply_plan(const client::Server& server, const Plan& plan,
+                const std::filesystem::path& backup) {
   const auto write_all = [&](client::Write write) {
     for (const Change& change : plan.changes) {
       client::update_config_map(server, change.map, change.key, change.after, write);

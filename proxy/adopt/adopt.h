@@ -22,7 +22,8 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
                      const std::string& cluster_id);
 
 // Changes nothing unless the apiserver would take every change and the backup is on disk.
-void carry_out(const client::Server& server, const Plan& plan, const std::filesystem::path& backup);
+void apply_plan(const client::Server& server, const Plan& plan,
+                const std::filesystem::path& backup);
 
 // What the operator must still do on the nodes.
 std::string remaining_steps(const files::HostPort& endpoint);

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "proxy/base/log_format.h"
 #include "proxy/client/http.h"
 #include "proxy/config/config.h"
+#include "proxy/kube/url.h"
 #include "proxy/observe/admin_site.h"
 
 namespace kubefront::cli {
@@ -38,14 +38,6 @@ files::HostPort parse_address(std::string_view text) {
   return files::parse_host_port(text, default_address().port);
 }
 
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text) {
-    encoded += std::isalnum(c) != 0 ? fmt::format("{:c}", c) : fmt::format("%{:02X}", c);
-  }
-  return encoded;
-}
-
 }  // namespace
 
 Option AdminClient::option() {
@@ -71,11 +63,11 @@ ProxyStatus AdminClient::status() const {
 }
 
 std::vector<std::string> AdminClient::drain(const std::string& backend, bool force) const {
-  return act(fmt::format("/drain?backend={}&force={}", percent_encoded(backend), force));
+  return act(fmt::format("/drain?backend={}&force={}", kube::query_escape(backend), force));
 }
 
 std::vector<std::string> AdminClient::undrain(const std::string& backend) const {
-  return act("/undrain?backend=" + percent_encoded(backend));
+  return act("/undrain?backend=" + kube::query_escape(backend));
 }
 
 std::vector<std::string> AdminClient::act(const std::string& path) const {

@@ -24,7 +24,7 @@ bool show_and_apply(const Arguments& arguments, const client::Server& server,
   }
   if (endpoint) adopt::verify_endpoint(server, *endpoint, plan.cluster_id);
   const std::string backup = arguments.value("--backup", adopt::new_backup_path());
-  adopt::carry_out(server, plan, backup);
+  adopt::apply_plan(server, plan, backup);
   fmt::print("Updated. The old objects are saved; to undo this, use --restore {}\n", backup);
   return true;
 }
@@ -36,8 +36,7 @@ int adopt(const Arguments& arguments) {
   if (arguments.has("--force") && !arguments.has("--restore")) {
     throw UsageError("--force goes with --restore");
   }
-  const auto endpoint = arguments.parse(
-      "--endpoint", [](const std::string& text) { return files::parse_host_port(text); });
+  const auto endpoint = arguments.address("--endpoint");
   if (endpoint && (endpoint->host == "0.0.0.0" || endpoint->host == "::")) {
     throw UsageError("--endpoint is the address that nodes dial, not the one that kubefront binds");
   }

@@ -43,8 +43,7 @@ int inspect(const Arguments& arguments) {
   certs::Expectations expected;
   if (arguments.has("--ca")) expected.cas = tls::read_certificates(arguments.value("--ca"));
   expected.key_file = arguments.value("--key");
-  const auto parse_host = [](const std::string& text) { return files::parse_host_port(text).host; };
-  expected.host = arguments.parse("--endpoint", parse_host).value_or("");
+  if (const auto endpoint = arguments.address("--endpoint")) expected.host = endpoint->host;
   if (const auto time = arguments.parse("--expires-within", files::parse_duration)) {
     expected.remaining = std::chrono::floor<std::chrono::seconds>(*time);
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "certs/expiry.h"
+#include "files/strings.h"
 #include "files/text_file.h"
 
 namespace kubefront::cli {
@@ -14,7 +15,7 @@ void add_names(const Arguments& arguments, const std::string& option, NameParser
                std::vector<std::string>& into) {
   for (const std::string& value : arguments.values(option)) {
     try {
-      for (const std::string& item : certs::split_commas(value)) into.push_back(parser(item));
+      for (const std::string& item : files::split_list(value, ",")) into.push_back(parser(item));
     } catch (const Error& error) {
       throw Error(option + ": " + error.what());
     }

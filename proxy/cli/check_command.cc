@@ -75,8 +75,7 @@ class CertificateCheck {
 
 int check(const Arguments& arguments) {
   const config::Config config = config::load(config_flags(arguments));
-  const auto parse_endpoint = [](const std::string& text) { return files::parse_host_port(text); };
-  auto endpoint = arguments.parse("--endpoint", parse_endpoint);
+  auto endpoint = arguments.address("--endpoint");
   if (!endpoint) endpoint = config.endpoint;
   const bool terminates = config.mode == config::Mode::kTerminate;
   if (!config.pki.empty()) {

@@ -8,6 +8,10 @@ std::string Arguments::value(const std::string& name, const std::string& fallbac
   return has(name) ? values(name).back() : fallback;
 }
 
+std::optional<files::HostPort> Arguments::address(const std::string& name) const {
+  return parse(name, [](const std::string& text) { return files::parse_host_port(text); });
+}
+
 Option output_option(std::vector<std::string> formats) {
   std::string help = "Output format: " + formats.front() + " (default)";
   for (size_t i = 1; i < formats.size(); ++i) help += ", " + formats[i];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "files/error.h"
+#include "files/values.h"
 
 // Commands described as plain data. Only parser.cc sees CLI11, which is slow to compile.
 namespace kubefront::cli {
@@ -55,6 +56,8 @@ class Arguments {
       throw Error(name + ": " + error.what());
     }
   }
+
+  std::optional<files::HostPort> address(const std::string& name) const;
 
  private:
   Values values_;

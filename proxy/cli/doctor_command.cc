@@ -25,9 +25,7 @@ int doctor(const Arguments& arguments) {
   }
   config::Config config = config::load({.config = arguments.value("--config")});
   add_discovered_backends(config);
-  const auto endpoint = arguments.parse(
-      "--endpoint", [](const std::string& text) { return files::parse_host_port(text); });
-  if (endpoint) config.endpoint = endpoint;
+  if (const auto endpoint = arguments.address("--endpoint")) config.endpoint = endpoint;
   const auto kubeconfig = arguments.parse("--kubeconfig", [&](const std::string& path) {
     return client::load_kubeconfig(path, arguments.value("--context"));
   });

@@ -16,17 +16,6 @@ using files::quote;
 
 constexpr size_t kMaxListItems = 1000;
 
-// A list may also be one string, as `cp1,cp2`.
-std::vector<std::string_view> split_list(std::string_view text) {
-  std::vector<std::string_view> items;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of(", \t\n", start), text.size());
-    if (end > start) items.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return items;
-}
-
 std::string unknown_key(const std::string& name, const std::string& typed) {
   if (name == "apiVersion" || name == "kind") {
     return fmt::format(
@@ -123,10 +112,11 @@ class Loader {
     try {
       text = files::trim(text);
       if (text.empty()) throw Error("a value is missing; give one, or remove this for the default");
-      for (const std::string_view item :
-           key.clear != nullptr ? split_list(text) : std::vector{text}) {
+      // A list may also be one string, as `cp1,cp2`.
+      for (const std::string& item : key.clear != nullptr ? files::split_list(text, ", \t\n")
+                                                          : std::vector{std::string(text)}) {
         if (++items_ > kMaxListItems) throw Error(fmt::format("over {} items", kMaxListItems));
-        key.read(config_, {std::string(item), folder_});
+        key.read(config_, {item, folder_});
       }
     } catch (const Error& cause) {
       throw Error(fmt::format("{}: {}", place, cause.what()));

@@ -27,7 +27,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kSynonym
 }};
 
 // So that watchResume and watch-resume both equal watch_resume.
-std::string squeezed(std::string_view name) {
+std::string normalized(std::string_view name) {
   constexpr size_t kLongestCompared = 64;
   std::string letters = files::lower_case(name.substr(0, kLongestCompared));
   std::erase_if(letters, [](char c) { return c == '_' || c == '-' || c == ' '; });
@@ -55,8 +55,8 @@ std::string_view section_of(std::string_view name) {
 
 // Lower is nearer. The right word under the wrong section is about as near as one typing slip.
 size_t distance(std::string_view typed, std::string_view candidate) {
-  const std::string word = squeezed(typed.substr(typed.find('.') + 1));
-  const std::string other = squeezed(candidate.substr(candidate.find('.') + 1));
+  const std::string word = normalized(typed.substr(typed.find('.') + 1));
+  const std::string other = normalized(candidate.substr(candidate.find('.') + 1));
   const bool overlaps = std::min(word.size(), other.size()) >= 3 &&
                         (other.find(word) != std::string::npos || word.starts_with(other));
   const size_t edits = edit_distance(word, other);
@@ -68,7 +68,7 @@ size_t distance(std::string_view typed, std::string_view candidate) {
 
 std::string nearest_key(std::string_view name) {
   for (const auto& [synonym, key] : kSynonyms) {
-    if (squeezed(name) == synonym) return std::string(key);
+    if (normalized(name) == synonym) return std::string(key);
   }
   std::string_view nearest;
   size_t least = std::numeric_limits<size_t>::max();

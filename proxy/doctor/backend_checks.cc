@@ -32,25 +32,25 @@ std::vector<std::string> failed_checks(const std::string& body) {
 class BackendCheck {
  public:
   BackendCheck(const Setup& setup, Backend& backend)
-      : setup_(setup), backend_(backend), notes_(backend.findings, backend.label) {}
+      : setup_(setup), backend_(backend), reporter_(backend.findings, backend.label) {}
 
   void run() {
     const client::Reply first = client::send(server_, request_for("/version"));
     backend_.answers = first.answered();
     if (!first.answered()) {
-      explain_silence(first);
+      explain_failure(first);
       return;
     }
-    notes_.ok("tls", server_.cas
-                         ? "reachable, with a certificate from the cluster's CA"
-                         : "reachable; with no CA at hand, its certificate is not verified");
+    reporter_.ok("tls", server_.cas
+                            ? "reachable, with a certificate from the cluster's CA"
+                            : "reachable; with no CA at hand, its certificate is not verified");
     check_clock(first);
     check_certificate(first.peer_chain.at(0).get());
 
     // Anonymous access may be off, so go on with the least credential that works.
-    if (setup_.has_front_proxy() && check_front_proxy(setup_, backend_.address, notes_)) {
+    if (setup_.has_front_proxy() && check_front_proxy(setup_, backend_.address, reporter_)) {
       server_ = setup_.as_front_proxy(backend_.address);
-      is_vouched_ = true;
+      as_front_proxy_ = true;
     } else if (first.status == 401 && setup_.kubeconfig) {
       server_ = setup_.as_administrator(backend_.address);
     }
@@ -62,25 +62,27 @@ class BackendCheck {
   client::Request request_for(const std::string& path) const {
     const client::Request request{
         .path = path, .timeout = setup_.config.timeouts.connect + setup_.config.health.timeout};
-    return is_vouched_ ? setup_.vouched(request, kDoctorUser) : request;
+    return as_front_proxy_ ? setup_.with_identity(request, kDoctorUser) : request;
   }
 
-  void explain_silence(const client::Reply& reply) const {
+  void explain_failure(const client::Reply& reply) const {
     switch (reply.failure) {
-      case client::Failure::kUntrusted: explain_distrust(reply); break;
+      case client::Failure::kUntrusted: explain_untrusted(reply); break;
       case client::Failure::kWrongName:
-        notes_.fail("name",
-                    fmt::format("{}, only {}", reply.problem,
-                                fmt::join(tls::sans_of(reply.peer_chain.at(0).get()), ", ")),
-                    "set `backend_server_name` to a name that every apiserver's certificate has");
+        reporter_.fail(
+            "name",
+            fmt::format("{}, only {}", reply.problem,
+                        fmt::join(tls::sans_of(reply.peer_chain.at(0).get()), ", ")),
+            "set `backend_server_name` to a name that every apiserver's certificate has");
         break;
       case client::Failure::kHandshake:
       case client::Failure::kExchange:
-        notes_.fail("tls", "accepts connections, but " + reply.problem,
-                    "check that this is an apiserver's secure port; if so, restart kube-apiserver");
+        reporter_.fail(
+            "tls", "accepts connections, but " + reply.problem,
+            "check that this is an apiserver's secure port; if so, restart kube-apiserver");
         break;
       default:
-        notes_.fail(
+        reporter_.fail(
             "reachable", "cannot connect: " + reply.problem,
             fmt::format("on that node, run `crictl ps -a --name kube-apiserver`; check that "
                         "firewalls let this host reach port {}",
@@ -88,28 +90,29 @@ class BackendCheck {
     }
   }
 
-  void explain_distrust(const client::Reply& reply) const {
+  void explain_untrusted(const client::Reply& reply) const {
     const X509* leaf = reply.peer_chain.at(0).get();
     if (const tls::Window window = tls::window_of(leaf); !window.contains(tls::unix_now())) {
-      check_dates(notes_, window, kRenewApiserver);
+      check_dates(reporter_, window, kRenewApiserver);
       return;
     }
-    notes_.fail("tls",
-                fmt::format("its certificate, issued by {}, is not trusted: {}",
-                            tls::issuer_of(leaf), reply.problem),
-                "if it belongs to another cluster, remove it from `backends`; otherwise copy its "
-                "/etc/kubernetes/pki/ca.crt into the `pki` folder");
+    reporter_.fail(
+        "tls",
+        fmt::format("its certificate, issued by {}, is not trusted: {}", tls::issuer_of(leaf),
+                    reply.problem),
+        "if it belongs to another cluster, remove it from `backends`; otherwise copy its "
+        "/etc/kubernetes/pki/ca.crt into the `pki` folder");
   }
 
   void check_certificate(X509* leaf) const {
-    check_dates(notes_, tls::window_of(leaf), kRenewApiserver);
+    check_dates(reporter_, tls::window_of(leaf), kRenewApiserver);
     if (setup_.terminates() || !setup_.config.endpoint) return;
     const std::string& host = setup_.config.endpoint->host;
     if (tls::names_host(leaf, host)) {
-      notes_.ok("endpoint_name", "its certificate names " + host);
+      reporter_.ok("endpoint_name", "its certificate names " + host);
       return;
     }
-    notes_.fail(
+    reporter_.fail(
         "endpoint_name",
         fmt::format("its certificate does not name {}, as passthrough mode needs", host),
         fmt::format("use `mode: terminate`; or on that node add {} to apiServer.certSANs, move "
@@ -127,14 +130,14 @@ class BackendCheck {
     }
     const int64_t skew = timegm(&parts) - tls::unix_now();
     if (std::abs(skew) <= kLargestSkewSeconds) {
-      notes_.ok("clock", "its clock agrees with ours");
+      reporter_.ok("clock", "its clock agrees with ours");
       return;
     }
-    notes_.fail("clock",
-                fmt::format("its clock is {} {} ours",
-                            files::format_duration(std::chrono::seconds(std::abs(skew))),
-                            skew > 0 ? "ahead of" : "behind"),
-                "run `timedatectl set-ntp true` on both hosts");
+    reporter_.fail("clock",
+                   fmt::format("its clock is {} {} ours",
+                               files::format_duration(std::chrono::seconds(std::abs(skew))),
+                               skew > 0 ? "ahead of" : "behind"),
+                   "run `timedatectl set-ntp true` on both hosts");
   }
 
   void check_readiness() const {
@@ -143,18 +146,20 @@ class BackendCheck {
     if (reply.status == 404) reply = client::send(server_, request_for("/healthz"));
     const std::vector<std::string> failed = failed_checks(reply.body);
     if (reply.succeeded()) {
-      notes_.ok("ready", "ready");
+      reporter_.ok("ready", "ready");
     } else if (reply.status == 401 || reply.status == 403) {
-      notes_.warn("ready", fmt::format("alive, but answers {} with {}", path, reply.status),
-                  "pass --kubeconfig; the proxy itself needs anonymous access to that path, or a "
-                  "front-proxy certificate that works");
+      reporter_.warn(
+          "ready", fmt::format("alive, but answers {} with {}", path, reply.status),
+          "pass --kubeconfig; the proxy itself needs anonymous access to that path, or a "
+          "front-proxy certificate that works");
     } else {
       const bool blames_etcd = !failed.empty() && failed.front().starts_with("etcd");
-      notes_.fail("ready",
-                  failed.empty() ? "not ready: " + client::describe_failure(reply)
-                                 : fmt::format("not ready; failing: {}", fmt::join(failed, ", ")),
-                  fmt::format("on that node, read `crictl logs $(crictl ps -alq --name {})`",
-                              blames_etcd ? "etcd" : "kube-apiserver"));
+      reporter_.fail("ready",
+                     failed.empty()
+                         ? "not ready: " + client::describe_failure(reply)
+                         : fmt::format("not ready; failing: {}", fmt::join(failed, ", ")),
+                     fmt::format("on that node, read `crictl logs $(crictl ps -alq --name {})`",
+                                 blames_etcd ? "etcd" : "kube-apiserver"));
     }
   }
 
@@ -164,18 +169,18 @@ class BackendCheck {
     try {
       if (!reply.succeeded()) throw Error(client::describe_failure(reply));
       backend_.version = client::parse_version(reply.body);
-      notes_.ok("version", "Kubernetes " + backend_.version->text);
+      reporter_.ok("version", "Kubernetes " + backend_.version->text);
     } catch (const Error& error) {
-      notes_.fail("version", fmt::format("gives no version: {}", error.what()),
-                  "check its address and port in `backends`");
+      reporter_.fail("version", fmt::format("gives no version: {}", error.what()),
+                     "check its address and port in `backends`");
     }
   }
 
   const Setup& setup_;
   Backend& backend_;
-  const Notes notes_;
+  const Reporter reporter_;
   client::Server server_ = setup_.anonymously(backend_.address);
-  bool is_vouched_ = false;
+  bool as_front_proxy_ = false;
 };
 
 }  // namespace

@@ -18,11 +18,11 @@ std::string renewal_of(const config::Config& config, const std::string& flags = 
 void check_own_name(const config::Config& config, X509* certificate, Findings& findings) {
   if (!config.endpoint) return;
   const std::string& host = config.endpoint->host;
-  const Notes notes(findings, tls::kServerCertificateFile);
+  const Reporter reporter(findings, tls::kServerCertificateFile);
   if (tls::names_host(certificate, host)) {
-    notes.ok("endpoint_name", "names " + host);
+    reporter.ok("endpoint_name", "names " + host);
   } else {
-    notes.fail(
+    reporter.fail(
         "endpoint_name",
         fmt::format("does not name {}, only {}", host, fmt::join(tls::sans_of(certificate), ", ")),
         renewal_of(config, " --san " + host));
@@ -31,23 +31,23 @@ void check_own_name(const config::Config& config, X509* certificate, Findings& f
 
 }  // namespace
 
-void check_dates(const Notes& notes, const tls::Window& window, const std::string& renewal) {
+void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal) {
   const int64_t now = tls::unix_now();
   const std::string message = "the certificate " + certs::describe_dates(window, now);
   if (now > window.not_after) {
-    notes.fail("expiry", message, renewal);
+    reporter.fail("expiry", message, renewal);
   } else if (now < window.not_before) {
-    notes.fail("expiry", message, "correct the clock here, or where the certificate was issued");
+    reporter.fail("expiry", message, "correct the clock here, or where the certificate was issued");
   } else if (window.not_after - now < certs::kExpiryWarning.count()) {
-    notes.warn("expiry", message, renewal);
+    reporter.warn("expiry", message, renewal);
   } else {
-    notes.ok("expiry", message);
+    reporter.ok("expiry", message);
   }
 }
 
 std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings& findings) {
   if (config.pki.empty()) {
-    Notes(findings, "pki")
+    Reporter(findings, "pki")
         .warn("pki", "not set, so the proxy cannot verify the apiservers",
               "set `pki` to a folder that holds the cluster's ca.crt");
     return nullptr;
@@ -58,7 +58,7 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
     pki = std::make_shared<tls::Pki>(
         tls::load_pki(config.pki, terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly));
   } catch (const Error& error) {
-    Notes(findings, "pki")
+    Reporter(findings, "pki")
         .fail(
             "pki", error.what(),
             terminates
@@ -71,10 +71,10 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
   }
 
   for (const tls::Validity& validity : tls::validities(*pki)) {
-    check_dates(Notes(findings, validity.name + ".crt"), {validity.not_before, validity.not_after},
-                validity.name.ends_with("ca")
-                    ? "rotate the cluster's CA, and copy the new bundle here"
-                    : renewal_of(config));
+    check_dates(
+        Reporter(findings, validity.name + ".crt"), {validity.not_before, validity.not_after},
+        validity.name.ends_with("ca") ? "rotate the cluster's CA, and copy the new bundle here"
+                                      : renewal_of(config));
   }
   if (pki->serving) check_own_name(config, pki->serving->chain.front().get(), findings);
   return pki;

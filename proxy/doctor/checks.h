@@ -30,7 +30,7 @@ struct Setup {
   client::Server as_front_proxy(const files::HostPort& address) const;
   client::Server as_administrator(const files::HostPort& address) const;
   // Adds the identity headers of kDoctorUser, for use with as_front_proxy.
-  client::Request vouched(client::Request request, const std::string& group) const;
+  client::Request with_identity(client::Request request, const std::string& group) const;
 };
 
 struct Backend {
@@ -42,14 +42,15 @@ struct Backend {
 };
 
 // certificate_checks.cc
-void check_dates(const Notes& notes, const tls::Window& window, const std::string& renewal);
+void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal);
 std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings& findings);
 
 // backend_checks.cc
 void check_backend(const Setup& setup, Backend& backend);
 
 // identity_checks.cc. Returns whether the apiserver took our front-proxy certificate.
-bool check_front_proxy(const Setup& setup, const files::HostPort& address, const Notes& notes);
+bool check_front_proxy(const Setup& setup, const files::HostPort& address,
+                       const Reporter& reporter);
 void check_authentication_record(const Setup& setup, const client::Server& server,
                                  Findings& findings);
 

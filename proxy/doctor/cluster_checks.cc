@@ -34,7 +34,7 @@ std::vector<IdReader> id_readers(const Setup& setup) {
   if (setup.has_front_proxy()) {
     readers.emplace_back([&](const auto& address) {
       return client::read_cluster_id(setup.as_front_proxy(address),
-                                     setup.vouched({}, "system:masters"));
+                                     setup.with_identity({}, "system:masters"));
     });
   }
   return readers;
@@ -53,29 +53,29 @@ std::optional<Groups> group_by_cluster(const std::vector<Backend>& backends, con
 
 void check_record(const adopt::EndpointRecord& record, const client::Server& server,
                   const files::HostPort& endpoint, Findings& findings) {
-  const Notes notes(findings, record.id.to_string());
+  const Reporter reporter(findings, record.id.to_string());
   try {
     const std::optional<client::ConfigMap> map = client::read_config_map(server, record.id);
     if (!map && record.is_optional) {
-      notes.ok("endpoint_record", "does not exist");
+      reporter.ok("endpoint_record", "does not exist");
     } else if (!map) {
-      notes.warn("endpoint_record", "does not exist, so `kubeadm join` cannot work",
-                 "let `kubeadm init` finish; ignore this if kubeadm did not build the cluster");
+      reporter.warn("endpoint_record", "does not exist, so `kubeadm join` cannot work",
+                    "let `kubeadm init` finish; ignore this if kubeadm did not build the cluster");
     } else if (const auto recorded = record.endpoint_in(record.text_in(*map));
                recorded != endpoint) {
-      notes.fail("endpoint_record",
-                 recorded ? fmt::format("points at {}, not {}", recorded->to_string(),
-                                        endpoint.to_string())
-                          : "has no endpoint",
-                 fmt::format("run `kubefront adopt --kubeconfig FILE --endpoint {} --apply`",
-                             endpoint.to_string()));
+      reporter.fail("endpoint_record",
+                    recorded ? fmt::format("points at {}, not {}", recorded->to_string(),
+                                           endpoint.to_string())
+                             : "has no endpoint",
+                    fmt::format("run `kubefront adopt --kubeconfig FILE --endpoint {} --apply`",
+                                endpoint.to_string()));
     } else {
-      notes.ok("endpoint_record", "points at " + endpoint.to_string());
+      reporter.ok("endpoint_record", "points at " + endpoint.to_string());
     }
   } catch (const Error& error) {
-    notes.fail("endpoint_record", error.what(),
-               fmt::format("look at it with `kubectl -n {} get configmap {} -o yaml`",
-                           record.id.name_space, record.id.name));
+    reporter.fail("endpoint_record", error.what(),
+                  fmt::format("look at it with `kubectl -n {} get configmap {} -o yaml`",
+                              record.id.name_space, record.id.name));
   }
 }
 
@@ -90,39 +90,40 @@ void check_versions(const std::vector<Backend>& backends, Findings& findings) {
     minors.insert(backend.version->minor);
   }
   if (versions.size() < 2) return;
-  const Notes notes(findings, "backends");
+  const Reporter reporter(findings, "backends");
   const std::string message = fmt::format("run different versions: {}", fmt::join(versions, ", "));
   if (*minors.rbegin() - *minors.begin() > 1) {
-    notes.fail("version_skew", message,
-               "Kubernetes allows one minor version between apiservers: "
-               "run `kubeadm upgrade node` on the oldest");
+    reporter.fail("version_skew", message,
+                  "Kubernetes allows one minor version between apiservers: "
+                  "run `kubeadm upgrade node` on the oldest");
   } else {
-    notes.warn("version_skew", message, "finish the upgrade with `kubeadm upgrade node`");
+    reporter.warn("version_skew", message, "finish the upgrade with `kubeadm upgrade node`");
   }
 }
 
 void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
                        Findings& findings) {
   if (backends.size() < 2) return;
-  const Notes notes(findings, "backends");
+  const Reporter reporter(findings, "backends");
   for (const IdReader& reader : id_readers(setup)) {
     const std::optional<Groups> groups = group_by_cluster(backends, reader);
     if (!groups) continue;
     if (groups->size() == 1) {
-      notes.ok("one_cluster", "belong to one cluster");
+      reporter.ok("one_cluster", "belong to one cluster");
       return;
     }
     std::set<std::string> lists;
     for (const auto& group : *groups)
       lists.insert(fmt::format("[{}]", fmt::join(group.second, ", ")));
-    notes.fail("one_cluster",
-               fmt::format("belong to different clusters: {}", fmt::join(lists, " and ")),
-               "keep only one cluster's apiservers in `backends`; further control-plane nodes need "
-               "`kubeadm join --control-plane`, not `kubeadm init`");
+    reporter.fail(
+        "one_cluster", fmt::format("belong to different clusters: {}", fmt::join(lists, " and ")),
+        "keep only one cluster's apiservers in `backends`; further control-plane nodes need "
+        "`kubeadm join --control-plane`, not `kubeadm init`");
     return;
   }
-  notes.warn("one_cluster", "not all of them say which cluster they belong to",
-             "mend the backends above, if any, and pass --kubeconfig /etc/kubernetes/admin.conf");
+  reporter.warn(
+      "one_cluster", "not all of them say which cluster they belong to",
+      "mend the backends above, if any, and pass --kubeconfig /etc/kubernetes/admin.conf");
 }
 
 void check_records(const Setup& setup, const std::vector<Backend>& backends, Findings& findings) {
@@ -141,7 +142,7 @@ void check_records(const Setup& setup, const std::vector<Backend>& backends, Fin
     check_authentication_record(setup, server, findings);
     return;
   }
-  Notes(findings, "kubeconfig")
+  Reporter(findings, "kubeconfig")
       .fail("kubeconfig", "the cluster's records are not checked: " + problem,
             "use this cluster's /etc/kubernetes/admin.conf, once a backend is ready");
 }

@@ -17,7 +17,7 @@ std::vector<Backend> resolve_backends(const config::Config& config, Findings& fi
   for (const files::HostPort& entry : config.backends) {
     const client::Lookup lookup = client::look_up(entry.host);
     if (lookup.addresses.empty()) {
-      Notes(findings, entry.to_string())
+      Reporter(findings, entry.to_string())
           .fail("resolve", "its name does not resolve: " + lookup.problem,
                 "correct the name in `backends`, or add it to DNS or /etc/hosts");
     }
@@ -43,7 +43,7 @@ std::optional<files::HostPort> endpoint_of(const client::Server& kubeconfig,
 
 void check_endpoint(const Setup& setup, Findings& findings) {
   if (!setup.config.endpoint) {
-    Notes(findings, "endpoint")
+    Reporter(findings, "endpoint")
         .warn("endpoint", "not known, so nothing is checked against it",
               "set `endpoint` in the configuration, or pass --endpoint HOST:PORT");
     return;
@@ -51,18 +51,19 @@ void check_endpoint(const Setup& setup, Findings& findings) {
   client::Server server = setup.anonymously(*setup.config.endpoint);
   server.name.clear();
   const client::Reply reply = client::send(server, {.path = "/version"});
-  const Notes notes(findings, server.address.to_string());
+  const Reporter reporter(findings, server.address.to_string());
   if (reply.answered()) {
-    notes.ok("endpoint", "the endpoint answers");
+    reporter.ok("endpoint", "the endpoint answers");
   } else if (reply.failure == client::Failure::kUntrusted ||
              reply.failure == client::Failure::kWrongName) {
-    notes.fail(
+    reporter.fail(
         "endpoint", "clients refuse the endpoint's certificate: " + reply.problem,
         "see what serves there with `kubefront certs inspect " + server.address.to_string() + "`");
   } else {
     // Only a warning: doctor is also run before kubefront starts.
-    notes.warn("endpoint", "the endpoint does not answer from here: " + reply.problem,
-               "start kubefront, and check the DNS record, firewall or balancer that leads to it");
+    reporter.warn(
+        "endpoint", "the endpoint does not answer from here: " + reply.problem,
+        "start kubefront, and check the DNS record, firewall or balancer that leads to it");
   }
 }
 
@@ -85,7 +86,8 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   Findings findings;
   std::vector<Backend> backends = resolve_backends(config, findings);
   if (config.backends.empty()) {
-    Notes(findings, "backends").fail("resolve", "there is none", "list an apiserver in `backends`");
+    Reporter(findings, "backends")
+        .fail("resolve", "there is none", "list an apiserver in `backends`");
   }
   Setup setup{config, kubeconfig};
   if (!config.endpoint && kubeconfig) setup.config.endpoint = endpoint_of(*kubeconfig, backends);

@@ -23,16 +23,16 @@ std::string counted(const Findings& findings, Verdict verdict) {
 }  // namespace
 
 // Messages quote what servers say, so they pass through one_line.
-void Notes::ok(std::string check, const std::string& message) const {
+void Reporter::ok(std::string check, const std::string& message) const {
   findings_.push_back({Verdict::kOk, std::move(check), subject_, client::one_line(message), {}});
 }
 
-void Notes::warn(std::string check, const std::string& message, std::string fix) const {
+void Reporter::warn(std::string check, const std::string& message, std::string fix) const {
   findings_.push_back(
       {Verdict::kWarning, std::move(check), subject_, client::one_line(message), std::move(fix)});
 }
 
-void Notes::fail(std::string check, const std::string& message, std::string fix) const {
+void Reporter::fail(std::string check, const std::string& message, std::string fix) const {
   findings_.push_back(
       {Verdict::kError, std::move(check), subject_, client::one_line(message), std::move(fix)});
 }

@@ -17,10 +17,10 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// Files the findings about one subject.
-class Notes {
+// Adds the findings about one subject.
+class Reporter {
  public:
-  Notes(Findings& findings, std::string subject)
+  Reporter(Findings& findings, std::string subject)
       : findings_(findings), subject_(std::move(subject)) {}
 
   void ok(std::string check, const std::string& message) const;

@@ -25,36 +25,31 @@ bool has(const Names& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-// Null if there is none.
-const tls::KeyPair* front_proxy_of(const Setup& setup) {
-  return setup.pki && setup.pki->front_proxy ? &*setup.pki->front_proxy : nullptr;
-}
-
 std::string front_proxy_name(const Setup& setup) {
-  return tls::common_name_of(front_proxy_of(setup)->chain.front().get());
+  return tls::common_name_of(setup.pki->front_proxy->chain.front().get());
 }
 
-void judge_user(const Setup& setup, const client::UserInfo& user, const Notes& notes) {
+void check_user(const Setup& setup, const client::UserInfo& user, const Reporter& reporter) {
   const config::IdentityHeaders& ours = setup.config.identity_headers;
   if (user.name != kDoctorUser) {
-    notes.fail("front_proxy",
-               fmt::format("sees our clients as {}, not as themselves", files::quote(user.name)),
-               fmt::format("give kube-apiserver --requestheader-username-headers={}, and a "
-                           "--requestheader-client-ca-file that is not its --client-ca-file",
-                           ours.user));
+    reporter.fail("front_proxy",
+                  fmt::format("sees our clients as {}, not as themselves", files::quote(user.name)),
+                  fmt::format("give kube-apiserver --requestheader-username-headers={}, and a "
+                              "--requestheader-client-ca-file that is not its --client-ca-file",
+                              ours.user));
   } else if (!has(user.groups, kDoctorUser)) {
-    notes.fail("front_proxy", "ignores the groups that we send",
-               fmt::format("give kube-apiserver --requestheader-group-headers={}, or change "
-                           "identity_headers.group",
-                           ours.group));
+    reporter.fail("front_proxy", "ignores the groups that we send",
+                  fmt::format("give kube-apiserver --requestheader-group-headers={}, or change "
+                              "identity_headers.group",
+                              ours.group));
   } else if (!has(user.extra_keys, kExtraKey)) {
-    notes.warn("front_proxy",
-               "ignores the extras that we send, so its audit log lacks credential IDs",
-               fmt::format("give kube-apiserver --requestheader-extra-headers-prefix={}, or change "
-                           "identity_headers.extra_prefix",
-                           ours.extra_prefix));
+    reporter.warn(
+        "front_proxy", "ignores the extras that we send, so its audit log lacks credential IDs",
+        fmt::format("give kube-apiserver --requestheader-extra-headers-prefix={}, or change "
+                    "identity_headers.extra_prefix",
+                    ours.extra_prefix));
   } else {
-    notes.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
+    reporter.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
   }
 }
 
@@ -75,8 +70,8 @@ Names missing_from(const Certificates& other, const Certificates& bundle) {
 // Compares us with what the apiservers publish of their flags.
 class RecordCheck {
  public:
-  RecordCheck(const Setup& setup, const client::ConfigMap& record, const Notes& notes)
-      : setup_(setup), record_(record), notes_(notes) {}
+  RecordCheck(const Setup& setup, const client::ConfigMap& record, const Reporter& reporter)
+      : setup_(setup), record_(record), reporter_(reporter) {}
 
   void check_client_cas() const {
     const Certificates theirs = certificates("client-ca-file");
@@ -85,31 +80,32 @@ class RecordCheck {
     const std::string fix = fmt::format("copy the apiservers' --client-ca-file to {}",
                                         (setup_.config.pki / tls::kClientCaFile).string());
     if (!only_ours.empty()) {
-      notes_.fail("client_ca",
-                  fmt::format("we admit clients of {}, and the apiservers do not",
-                              fmt::join(only_ours, "; ")),
-                  fix);
+      reporter_.fail("client_ca",
+                     fmt::format("we admit clients of {}, and the apiservers do not",
+                                 fmt::join(only_ours, "; ")),
+                     fix);
     }
     if (!only_theirs.empty()) {
-      notes_.fail("client_ca",
-                  fmt::format("the apiservers admit clients of {}, and we do not",
-                              fmt::join(only_theirs, "; ")),
-                  fix + "; if that CA is retired, remove it from this ConfigMap, which only grows");
+      reporter_.fail(
+          "client_ca",
+          fmt::format("the apiservers admit clients of {}, and we do not",
+                      fmt::join(only_theirs, "; ")),
+          fix + "; if that CA is retired, remove it from this ConfigMap, which only grows");
     }
     if (only_ours.empty() && only_theirs.empty())
-      notes_.ok("client_ca", "the client CAs match ours");
+      reporter_.ok("client_ca", "the client CAs match ours");
   }
 
   void check_our_certificate() const {
     const Certificates cas = certificates("requestheader-client-ca-file");
     const Names allowed = list("requestheader-allowed-names");
     const std::string name = front_proxy_name(setup_);
-    if (!tls::find_chain(front_proxy_of(setup_)->chain, cas, tls::Usage::kClient)) {
-      notes_.fail("front_proxy",
-                  "our front-proxy certificate is not from the cluster's front-proxy CA",
-                  "run `kubefront certs issue` on a control-plane node of this cluster");
+    if (!tls::find_chain(setup_.pki->front_proxy->chain, cas, tls::Usage::kClient)) {
+      reporter_.fail("front_proxy",
+                     "our front-proxy certificate is not from the cluster's front-proxy CA",
+                     "run `kubefront certs issue` on a control-plane node of this cluster");
     } else if (!allowed.empty() && !has(allowed, name)) {
-      notes_.fail(
+      reporter_.fail(
           "front_proxy",
           fmt::format("allows the front proxies {}, and we are {}", fmt::join(allowed, ", "), name),
           fmt::format("add {} to --requestheader-allowed-names on every apiserver", name));
@@ -125,7 +121,7 @@ class RecordCheck {
     if (!list("requestheader-uid-headers").empty()) {
       match &= check_header("requestheader-uid-headers", "uid", ours.uid, "");
     }
-    if (match) notes_.ok("identity_headers", "the identity headers match ours");
+    if (match) reporter_.ok("identity_headers", "the identity headers match ours");
   }
 
  private:
@@ -135,14 +131,15 @@ class RecordCheck {
     for (std::string& name : theirs) name = files::lower_case(name);
     bool match = has(theirs, ours);
     if (!match) {
-      notes_.fail("identity_headers",
-                  fmt::format("we send {}, and --{} is [{}]", ours, flag, fmt::join(theirs, ", ")),
-                  fmt::format("make identity_headers.{} and that flag agree", key));
+      reporter_.fail(
+          "identity_headers",
+          fmt::format("we send {}, and --{} is [{}]", ours, flag, fmt::join(theirs, ", ")),
+          fmt::format("make identity_headers.{} and that flag agree", key));
     }
     for (const std::string& name : theirs) {
       if (is_stripped(name + wildcard)) continue;
       match = false;
-      notes_.fail(
+      reporter_.fail(
           "identity_headers",
           fmt::format("the apiservers believe {}{}, which we let clients send", name, wildcard),
           fmt::format("add \"{}{}\" to identity_headers.strip", name, wildcard));
@@ -176,34 +173,36 @@ class RecordCheck {
 
   const Setup& setup_;
   const client::ConfigMap& record_;
-  const Notes& notes_;
+  const Reporter& reporter_;
 };
 
 }  // namespace
 
-bool check_front_proxy(const Setup& setup, const files::HostPort& address, const Notes& notes) {
+bool check_front_proxy(const Setup& setup, const files::HostPort& address,
+                       const Reporter& reporter) {
   const config::IdentityHeaders& ours = setup.config.identity_headers;
-  client::Request request = setup.vouched(client::self_review_request(), kDoctorUser);
+  client::Request request = setup.with_identity(client::self_review_request(), kDoctorUser);
   request.headers.emplace(ours.extra_prefix + kExtraKey, "true");
   const client::Reply reply = client::send(setup.as_front_proxy(address), request);
   if (reply.status == 401) {
-    notes.fail("front_proxy", "refuses our front-proxy certificate, so certificate users get 401",
-               fmt::format("kube-apiserver needs {} in --requestheader-allowed-names, {} in "
-                           "--requestheader-username-headers, and our certificate's CA in "
-                           "--requestheader-client-ca-file",
-                           front_proxy_name(setup), ours.user));
+    reporter.fail("front_proxy",
+                  "refuses our front-proxy certificate, so certificate users get 401",
+                  fmt::format("kube-apiserver needs {} in --requestheader-allowed-names, {} in "
+                              "--requestheader-username-headers, and our certificate's CA in "
+                              "--requestheader-client-ca-file",
+                              front_proxy_name(setup), ours.user));
     return false;
   }
   try {
     if (!reply.succeeded()) throw Error(client::describe_failure(reply));
-    judge_user(setup, client::parse_self_review(reply.body), notes);
+    check_user(setup, client::parse_self_review(reply.body), reporter);
   } catch (const Error& error) {
     // Before Kubernetes 1.28 the review is forbidden, but the refusal names the user.
     if (reply.status == 403 && reply.body.find(kDoctorUser) != std::string::npos) {
-      notes.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
+      reporter.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
     } else {
-      notes.warn("front_proxy", fmt::format("does not say which user it sees: {}", error.what()),
-                 "check with `kubectl auth can-i --list` through kubefront");
+      reporter.warn("front_proxy", fmt::format("does not say which user it sees: {}", error.what()),
+                    "check with `kubectl auth can-i --list` through kubefront");
     }
   }
   return true;
@@ -213,17 +212,17 @@ void check_authentication_record(const Setup& setup, const client::Server& serve
                                  Findings& findings) {
   if (!setup.terminates() || !setup.has_front_proxy()) return;
   const client::ObjectName id{"kube-system", "extension-apiserver-authentication"};
-  const Notes notes(findings, id.to_string());
+  const Reporter reporter(findings, id.to_string());
   try {
     const std::optional<client::ConfigMap> record = client::read_config_map(server, id);
     if (!record) throw Error("it does not exist");
-    const RecordCheck check(setup, *record, notes);
+    const RecordCheck check(setup, *record, reporter);
     check.check_client_cas();
     check.check_our_certificate();
     check.check_headers();
   } catch (const Error& error) {
-    notes.fail("kubeconfig", error.what(),
-               "look at it with `kubectl -n kube-system get configmap " + id.name + " -o yaml`");
+    reporter.fail("kubeconfig", error.what(),
+                  "look at it with `kubectl -n kube-system get configmap " + id.name + " -o yaml`");
   }
 }
 

@@ -16,7 +16,7 @@ client::Server Setup::anonymously(const files::HostPort& address) const {
 
 client::Server Setup::as_front_proxy(const files::HostPort& address) const {
   client::Server server = anonymously(address);
-  if (pki && pki->front_proxy) server.credentials.certificate = {pki, &*pki->front_proxy};
+  if (has_front_proxy()) server.credentials.certificate = {pki, &*pki->front_proxy};
   return server;
 }
 
@@ -29,7 +29,7 @@ client::Server Setup::as_administrator(const files::HostPort& address) const {
   return server;
 }
 
-client::Request Setup::vouched(client::Request request, const std::string& group) const {
+client::Request Setup::with_identity(client::Request request, const std::string& group) const {
   request.headers.emplace(config.identity_headers.user, kDoctorUser);
   request.headers.emplace(config.identity_headers.group, group);
   return request;

@@ -42,9 +42,10 @@ std::string replace_newlines(const std::string& text, const std::string& with) {
 TEST(Pem, ReadsEveryKeyEncodingAndRefusesEncryptedOnes) {
   for (const KeyPtr& key : {generate_ecdsa_key(), generate_rsa_key(1024)}) {
     for (const bool traditional : {false, true}) {
-      EXPECT_EQ(EVP_PKEY_eq(parse_key(encode(key.get(), traditional), "k").get(), key.get()), 1);
+      EXPECT_EQ(EVP_PKEY_eq(parse_keys(encode(key.get(), traditional), "k").at(0).get(), key.get()),
+                1);
       EXPECT_TRUE(fails_with("k:2: the key is encrypted", [&] {
-        parse_key("note\n" + encode(key.get(), traditional, EVP_aes_128_cbc()), "k");
+        parse_keys("note\n" + encode(key.get(), traditional, EVP_aes_128_cbc()), "k");
       }));
     }
   }
@@ -84,7 +85,7 @@ TEST(Pem, SaysWhatAWrongFileHolds) {
   const KeyPair pair = make_throwaway_pair();
   EXPECT_TRUE(fails_with("it is empty", [] { parse_certificates("\n", "f"); }));
   EXPECT_TRUE(fails_with("base64 -d", [] { parse_certificates("LS0tLS1CRUdJTiBDRVJU", "f"); }));
-  EXPECT_TRUE(fails_with("holds a CERTIFICATE", [&] { parse_key(to_pem(pair.chain), "f"); }));
+  EXPECT_TRUE(fails_with("holds a CERTIFICATE", [&] { parse_keys(to_pem(pair.chain), "f"); }));
 }
 
 TEST(Certificate, NamesHostsAsKubernetesClientsDo) {
