@@ -1,14 +1,13 @@
 #include "tls/pki.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "files/error.h"
 #include "files/text_file.h"
 #include "tls/chain.h"
+#include "tls/digest.h"
 #include "tls/pem.h"
 #include "tls/signing.h"
 
@@ -144,9 +143,7 @@ std::string pki_fingerprint(const fs::path& folder) {
     }
     contents += '\0';
   }
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  EVP_Digest(contents.data(), contents.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  return to_hex(sha256(contents));
 }
 
 std::vector<Validity> validities(const Pki& pki) {
