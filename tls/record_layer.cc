@@ -23,6 +23,7 @@ constexpr char kCloseNotify = 0;
 constexpr char kUnexpectedMessage = 10;
 constexpr char kBadRecordMac = 20;
 constexpr char kRecordOverflow = 22;
+constexpr char kIllegalParameter = 47;
 constexpr char kDecodeError = 50;
 constexpr char kUserCanceled = 90;
 constexpr size_t kMaxTicketBytes = 131338;
@@ -78,8 +79,8 @@ RecordLayer::RecordLayer(const SSL_CIPHER* suite, bool is_client, const TrafficS
                          const TrafficSecret& writing)
     : cipher_(EVP_get_cipherbynid(SSL_CIPHER_get_cipher_nid(suite))),
       digest_(SSL_CIPHER_get_handshake_digest(suite)),
-      reading_{.secret = reading},
-      writing_{.secret = writing},
+      reading_(reading),
+      writing_(writing),
       is_client_(is_client) {
   install_keys(reading_);
   install_keys(writing_);
@@ -92,13 +93,13 @@ bool RecordLayer::expand(const TrafficSecret& secret, std::string_view label,
   info.append("tls13 ").append(label).append({'\0', '\1'});
   TrafficSecret block;
   EVP_MAC_CTX* hmac = hmac_for(digest_);
-  if (hmac == nullptr || EVP_MAC_init(hmac, secret.bytes.data(), secret.size, nullptr) != 1 ||
-      EVP_MAC_update(hmac, unsigned_bytes(info.data()), info.size()) != 1 ||
-      EVP_MAC_final(hmac, block.bytes.data(), &block.size, block.bytes.size()) != 1) {
-    return false;
-  }
+  if (hmac == nullptr) return false;
+  const bool done = EVP_MAC_init(hmac, secret.bytes.data(), secret.size, nullptr) == 1 &&
+                    EVP_MAC_update(hmac, unsigned_bytes(info.data()), info.size()) == 1 &&
+                    EVP_MAC_final(hmac, block.bytes.data(), &block.size, block.bytes.size()) == 1;
   std::memcpy(out.data(), block.bytes.data(), out.size());
-  return true;
+  // The context outlives the connection, and keeps its key and its result until it gets a new key.
+  return EVP_MAC_init(hmac, unsigned_bytes(""), 1, nullptr) == 1 && done;
 }
 
 void RecordLayer::install_keys(Direction& direction) {
@@ -162,9 +163,9 @@ std::optional<std::string_view> RecordLayer::next_record(std::string_view& wire)
   const std::optional<std::string_view> header = gather(kHeaderSize);
   if (!header) return std::nullopt;
   const size_t size = big_endian(header->substr(3, 2));
-  if (header->front() != kApplicationData || size <= kTagSize || size > kMaxCiphertext) {
-    fail("a record's header is malformed",
-         size > kMaxCiphertext ? kRecordOverflow : kUnexpectedMessage);
+  const bool encrypted = header->front() == kApplicationData;
+  if (!encrypted || size > kMaxCiphertext) {
+    fail("a record's header is malformed", encrypted ? kRecordOverflow : kUnexpectedMessage);
     return std::nullopt;
   }
   const std::optional<std::string_view> record = gather(kHeaderSize + size);
@@ -177,7 +178,8 @@ size_t RecordLayer::open_record(std::string_view record, char* room, WireBuffer&
   EVP_CIPHER_CTX* cipher = reading_.cipher.get();
   size_t size = record.size() - kHeaderSize - kTagSize;
   const char* ciphertext = record.data() + kHeaderSize;
-  if (!begin_record(reading_, record.data()) || !crypt(cipher, ciphertext, size, room) ||
+  if (record.size() <= kHeaderSize + kTagSize || !begin_record(reading_, record.data()) ||
+      !crypt(cipher, ciphertext, size, room) ||
       EVP_CIPHER_CTX_set_params(cipher, tag_at(ciphertext + size).data()) != 1 || !finish(cipher)) {
     fail("a record failed its integrity check", kBadRecordMac);
     return 0;
@@ -203,7 +205,7 @@ size_t RecordLayer::open_record(std::string_view record, char* room, WireBuffer&
 }
 
 void RecordLayer::on_alert(std::string_view alert) {
-  if (alert.size() != 2) return fail("an alert is malformed", kDecodeError);
+  if (alert.size() != 2) return fail("an alert is malformed", kUnexpectedMessage);
   if (alert[1] == kCloseNotify) {
     status_ = Status::kPeerClosed;
   } else if (alert[1] != kUserCanceled) {
@@ -217,20 +219,27 @@ void RecordLayer::on_handshake_bytes(std::string_view bytes, WireBuffer& out) {
   while (rest.size() >= 4) {
     const char type = rest.front();
     const size_t size = big_endian(rest.substr(1, 3));
-    if (!(type == kKeyUpdate && size == 1) &&
-        !(type == kNewSessionTicket && is_client_ && size <= kMaxTicketBytes)) {
+    if (type != kKeyUpdate && !(type == kNewSessionTicket && is_client_)) {
       return fail("an unexpected message followed the handshake", kUnexpectedMessage);
+    }
+    if (size > (type == kKeyUpdate ? 1 : kMaxTicketBytes)) {
+      return fail("a message after the handshake is too long", kDecodeError);
     }
     if (rest.size() < 4 + size) break;
     const std::string_view body = rest.substr(4, size);
     rest.remove_prefix(4 + size);
     if (type == kNewSessionTicket) continue;  // we never resume
-    if (!rest.empty() || (body[0] != 0 && body[0] != 1))
-      return fail("a key update is malformed", kDecodeError);
-    update_keys(reading_);
-    if (body[0] == 1) write_key_update(out);
+    if (!rest.empty()) return fail("a key update does not end its record", kUnexpectedMessage);
+    on_key_update(body, out);
   }
   partial_message_ = rest;
+}
+
+void RecordLayer::on_key_update(std::string_view body, WireBuffer& out) {
+  if (body.empty()) return fail("a key update is empty", kDecodeError);
+  if (body[0] != 0 && body[0] != 1) return fail("a key update is malformed", kIllegalParameter);
+  update_keys(reading_);
+  if (body[0] == 1) write_key_update(out);
 }
 
 void RecordLayer::write(std::string_view plaintext, WireBuffer& out) {

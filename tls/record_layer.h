@@ -26,7 +26,7 @@ struct TrafficSecret {
 //
 // A fast path: OpenSSL does the handshake and every cipher operation, but its connection object is
 // then freed. That object holds about 20 KiB, a third of an idle node's memory, and copies each
-// byte four more times than this does. tests/tls/engine_test.cc runs it against OpenSSL's own.
+// byte four more times than this does. Its tests and its fuzzer compare it with OpenSSL's own.
 class RecordLayer {
  public:
   enum class Status : uint8_t { kOpen, kPeerClosed, kFailed };
@@ -48,6 +48,9 @@ class RecordLayer {
 
  private:
   struct Direction {
+    explicit Direction(const TrafficSecret& first) : secret(first) {}
+    ~Direction() { OPENSSL_cleanse(iv.data(), iv.size()); }
+
     Handle<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free> cipher{EVP_CIPHER_CTX_new()};
     TrafficSecret secret;
     std::array<unsigned char, 12> iv{};
@@ -64,6 +67,7 @@ class RecordLayer {
   size_t open_record(std::string_view record, char* room, WireBuffer& out);
   void on_alert(std::string_view alert);
   void on_handshake_bytes(std::string_view bytes, WireBuffer& out);
+  void on_key_update(std::string_view body, WireBuffer& out);
   void close_record(char type, WireBuffer& out);
   void write_control(char type, std::string_view content, WireBuffer& out);
   void write_key_update(WireBuffer& out);
