@@ -142,8 +142,9 @@ class Backend:
     def __enter__(self) -> Backend:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self.close()
+        assert failure or not self.faults, self.faults
 
     def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):

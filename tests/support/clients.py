@@ -62,7 +62,8 @@ class Client(abc.ABC):
     def __init__(self, wire: Wire, headers: Headers) -> None:
         self.wire = wire
         self.headers = headers  # sent with every request
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader = threading.Thread(target=self._read_and_note_fault, daemon=True)
+        self._fault: Exception | None = None
 
     @abc.abstractmethod
     def start(self, method: str, target: str, headers: HeadersLike = (), body: bytes = b"", *,
@@ -72,6 +73,12 @@ class Client(abc.ABC):
     @abc.abstractmethod
     def _read(self) -> None:
         """Reads responses until the connection ends."""
+
+    def _read_and_note_fault(self) -> None:
+        try:
+            self._read()
+        except Exception as error:
+            self._fault = error
 
     def open(self, method: str, target: str, headers: HeadersLike = (), body: bytes = b"", *,
              stalled: bool = False, timeout: float = PATIENCE) -> Response:
@@ -96,7 +103,11 @@ class Client(abc.ABC):
             raise TimeoutError("the connection is still open")
 
     def close(self) -> None:
+        """Fails if the server sent what we could not parse, which else looks like a close."""
         self.wire.close()
+        if fault := self._fault:
+            self._fault = None
+            raise AssertionError("the server's output is malformed") from fault
 
     def __enter__(self: Self) -> Self:
         return self

@@ -99,12 +99,13 @@ def crash_and_hang_under_watches(cluster: Cluster, address: str) -> Outcome:
 
 def etcd_stalls(cluster: Cluster, address: str, noticed: Callable[[], object]) -> Outcome:
     """Twenty cached reads while etcd is frozen. `noticed` waits for the balancer's checks."""
-    reads = Tally(done=20)
+    reads = Tally()
     with _watched(cluster, address) as (maps, watches):
         with cluster.etcd.frozen():
             wait_for(lambda: not cluster.apiservers[0].ready(), "/readyz to fail")
             noticed()
-            for _ in range(reads.done):
+            for _ in range(20):
+                reads.done += 1
                 try:
                     with connect_admin(cluster, address) as client:
                         response = client.get(f"{maps.path}?resourceVersion=0")

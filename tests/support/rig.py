@@ -22,9 +22,10 @@ from support.wait import wait_for
 T = TypeVar("T")
 
 PODS = "/api/v1/namespaces/default/pods"
-# Quick to see a scripted change, and slow to blame a backend for a busy test machine.
-HEALTH = {"interval": "100ms", "timeout": "30s", "frozen_after": "30s", "dead_after": "60s",
-          "slow_start": "0s"}
+# Slow to blame a backend for a busy test machine.
+PATIENT_HEALTH = {"timeout": "30s", "frozen_after": "30s", "dead_after": "60s"}
+# And quick to see a scripted change.
+HEALTH = {**PATIENT_HEALTH, "interval": "100ms", "slow_start": "0s"}
 
 
 class Pairing(NamedTuple):
@@ -39,7 +40,8 @@ PAIRINGS = [Pairing(*pair) for pair in itertools.product(PROTOCOLS, PROTOCOLS)]
 
 
 class Rig:
-    """Leaving its `with` block closes every client, and asserts that kubefront ends well.
+    """Leaving its `with` block closes every client, and asserts that kubefront ends well and
+    that no backend met malformed input or a handler that raised.
 
     The last `dead` backends do not listen at first, or the last `standby` ones are unready until
     `admit`, which keeps the first requests off them. `options` go to `Proxy`.
@@ -76,6 +78,7 @@ class Rig:
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
+        assert failure[0] or not self._faults(), self._faults()
 
     def admit(self, backend: Backend) -> None:
         backend.health["/readyz"] = READY
@@ -160,11 +163,14 @@ class Rig:
             backend.behave()
         self.wait(lambda: not any(self._work().values()), "all work to end")
         self.wait_state("ready", *self.backends)
-        faults = [fault for backend in self.backends for fault in backend.faults]
+        faults = self._faults()
         self._held = queue.SimpleQueue()
         for backend in self.backends:
             backend.forget()
         assert not faults
+
+    def _faults(self) -> list[Exception]:
+        return [fault for backend in self.backends for fault in backend.faults]
 
     def _work(self) -> dict[str, int]:
         status = self.proxy.status()
