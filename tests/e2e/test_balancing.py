@@ -9,6 +9,7 @@ import pytest
 from support.cluster import Cluster
 from support.ports import free_address
 from support.proxy import front
+from support.rig import PATIENT_HEALTH
 from support.wait import wait_for
 from support.workload import JSON, ConfigMaps, connect_admin
 
@@ -45,7 +46,8 @@ def statuses(client, target, count, headers=(), at_once=10):
 
 def test_one_connections_reads_and_watches_spread_evenly(cluster):
     maps = ConfigMaps(cluster.apiservers[0])
-    with front(cluster) as proxy, connect_admin(cluster, proxy.address) as client:
+    with (front(cluster, {"health": PATIENT_HEALTH}) as proxy,
+          connect_admin(cluster, proxy.address) as client):
         proxy.wait_state("ready")
         watches = [client.open("GET", maps.watch) for _ in range(90)]
         assert proxy.each_backend("open_watches") == [30, 30, 30]
@@ -69,7 +71,7 @@ def test_watches_beyond_the_stream_limit_delay_nothing(cluster):
 
 @pytest.mark.parametrize("with_pki", [True, False])
 def test_passthrough_picks_the_fewest_connections_and_leaves_tls_alone(cluster, with_pki):
-    config = {"mode": "passthrough"} | ({} if with_pki else {"pki": None})
+    config = {"mode": "passthrough", "health": PATIENT_HEALTH} | ({} if with_pki else {"pki": None})
     with front(cluster, config) as proxy, contextlib.ExitStack() as stack:
         proxy.wait_state("ready")
         clients = [stack.enter_context(connect_admin(cluster, proxy.address)) for _ in range(9)]
@@ -118,7 +120,7 @@ def test_a_connection_sees_one_version_during_an_upgrade(cluster):
     cluster.apiservers[0].kill()
     cluster.apiservers[0].start({"emulated-version": f"1.{minor - 1}"})
     for balance, versions_seen in ("auto", 1), ("request", 2), ("connection", 1):
-        with front(cluster, {"balance": balance}) as proxy:
+        with front(cluster, {"balance": balance, "health": PATIENT_HEALTH}) as proxy:
             wait_for(lambda: all(proxy.each_backend("version")), "the versions to be known")
             seen = []
             for _ in range(6):

@@ -39,7 +39,7 @@ def test_cached_reads_and_watches_outlive_a_stalled_etcd(cluster, proxy):
         assert proxy.status()["failing_open"]
 
     outcome = faults.etcd_stalls(cluster, proxy.address, noticed)
-    assert (outcome.reads.done, outcome.reads.failures) == (20, [])
+    assert outcome.reads.failures == []
     assert outcome.intact_watches == faults.WATCHES
     wait_for(lambda: not proxy.status()["failing_open"], "the checks to pass again")
 

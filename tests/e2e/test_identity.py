@@ -11,6 +11,7 @@ from support.clients import PROTOCOLS, connect
 from support.cluster import Cluster
 from support.kubectl import Login
 from support.proxy import front
+from support.rig import PATIENT_HEALTH
 from support.wait import wait_for
 from support.workload import JSON, ConfigMaps, connect_admin
 
@@ -178,7 +179,7 @@ def assert_undisturbed(proxy, maps, watches):
 
 def test_a_flood_of_refused_requests_disturbs_nobody(cluster, keys):
     maps = ConfigMaps(cluster.apiservers[0])
-    with (front(cluster, {"backends": cluster.addresses[:1]}) as proxy,
+    with (front(cluster, {"backends": cluster.addresses[:1], "health": PATIENT_HEALTH}) as proxy,
           connect_admin(cluster, proxy.address) as admin,
           connect("h2", proxy.address, cluster.ca, token=keys.token) as robot,
           connect("h2", proxy.address, cluster.ca) as stranger):
@@ -199,7 +200,8 @@ def test_a_flood_of_refused_requests_disturbs_nobody(cluster, keys):
 def test_a_token_that_stops_being_valid_disturbs_nobody(cluster, keys):
     maps = ConfigMaps(cluster.apiservers[0])
     token = cluster.token("leaver", "cluster-admin")
-    with (front(cluster, {"backends": cluster.addresses[:1], "workers": 1}) as proxy,
+    config = {"backends": cluster.addresses[:1], "workers": 1, "health": PATIENT_HEALTH}
+    with (front(cluster, config) as proxy,
           connect("h2", proxy.address, cluster.ca, token=token) as leaver,
           connect("h2", proxy.address, cluster.ca, token=keys.token) as robot):
         for client in leaver, robot:

@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -100,9 +100,11 @@ def test_every_kind_of_watch_equals_a_direct_one(cluster, fault):
             assert proxied.ending is None, kind
             assert "allowWatchBookmarks" in kind[1] or b"BOOKMARK" not in proxied.body, kind
         assert sum(proxy.status()["watch_resumptions"].values()) >= len(KINDS)
-    resumed = [parse_qs(urlsplit(event["requestURI"]).query) for event in cluster.audit_events()
-               if event["requestURI"].startswith(maps.path)]
-    assert any(600 < int(query.get("timeoutSeconds", [0])[0]) <= 900 for query in resumed)
+    queries = [dict(parse_qsl(urlsplit(event["requestURI"]).query))
+               for event in cluster.audit_events() if event["requestURI"].startswith(maps.path)]
+    # The first request and the direct one ask for 900 s as well, but from the first version.
+    assert any(600 < int(query.get("timeoutSeconds", 0)) <= 900
+               and query["resourceVersion"] != version["resourceVersion"] for query in queries)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

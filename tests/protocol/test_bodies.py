@@ -47,6 +47,11 @@ def test_each_piece_is_forwarded_at_once_in_both_directions(rig, pairing):
     assert (call.body, response.wait_complete().body) == (b"ping" * 3, b"pong" * 3)
 
 
+def test_a_read_that_streams_unannounced_is_not_held_for_good(rig):
+    rig.handle(lambda call: (call.send_head(), call.send(b"a start")))
+    assert rig.connect().open("GET", PODS).wait_size(7).body == b"a start"
+
+
 def check_back_pressure(send, reader):
     sent, enough = [], threading.Event()
 

@@ -51,6 +51,7 @@ def test_hop_by_hop_request_headers_stop_here(rig):
                ("TE", "gzip"), ("Upgrade", "h2c")]
     for certificate in rig.alice, None:
         assert rig.connect("http/1.1", certificate=certificate).get("/api", headers).status == 200
+    assert len(rig.calls) == 2
     for call in rig.calls:
         assert not dict(call.headers).keys() & {name.lower() for name, _ in headers}
 
@@ -59,6 +60,7 @@ def test_hop_by_hop_response_headers_stop_here(rig, protocol):
     headers = {"connection": "x-private", "x-private": "1", "keep-alive": "timeout=5"}
     rig.handle(lambda call: call.respond(200, b"ok", headers))
     response = rig.connect(protocol, certificate=None).get("/api")
+    assert response.body == b"ok"
     assert not dict(response.headers).keys() & headers.keys()
 
 

@@ -76,11 +76,12 @@ def test_a_body_must_be_as_long_as_it_says(rig, client, length):
     assert_refused(response)
     assert rig.connect(certificate=None).get("/last").status == 200
     assert sorted(call.path for call in rig.calls) in (["/last"], ["/a", "/last"])
+    assert not [call for call in rig.calls if call.wait_end().ending == "complete" and call.body]
 
 
 def test_a_host_header_never_doubles_the_authority(rig):
     rig.connect(certificate=None).start_raw(GET + [("host", "other")]).wait_end()
-    assert all(call.values("host") == ["kubernetes"] for call in rig.calls)
+    assert [call.values("host") for call in rig.calls] == [["kubernetes"]]
 
 
 @pytest.mark.parametrize("frames, code", [

@@ -87,6 +87,7 @@ def test_an_invalid_certificate_leaves_only_the_token(rig, protocol, kind):
     client = rig.connect(protocol, certificate=INVALID[kind](rig.pki), token="secret")
     for _ in range(2):
         client.get(PODS, FORGED)
+    assert len(rig.calls) == 2
     for call in rig.calls:
         assert_foreign(call)
         assert call.values("authorization") == ["Bearer secret"]
@@ -152,6 +153,17 @@ def test_configured_header_names_replace_the_usual_ones(new_rig):
     call, = rig.calls
     assert (call.values("x-user"), call.values("x-team")) == (["alice"], ["developers"])
     assert "root" not in [value for _, value in call.headers]
+
+
+def test_header_names_from_a_reload_apply_to_open_connections(new_rig):
+    rig = new_rig(backends=1)
+    clients = [rig.connect(protocol) for protocol in ("h2", "http/1.1")]
+    assert [client.get(PODS).status for client in clients] == [200, 200]
+    assert rig.proxy.reload({"identity_headers": {"user": "x-user", "strip": ["x-sso"]}})
+    for client in clients:
+        client.get(PODS, {"x-user": "root", "x-sso": "root"})
+    assert [[call.values(name) for name in ("x-user", "x-remote-user", "x-sso")]
+            for call in rig.calls[2:]] == [[["alice"], [], []]] * 2
 
 
 def test_a_certificate_that_expires_on_an_open_connection_stops_counting(rig):

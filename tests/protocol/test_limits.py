@@ -155,7 +155,7 @@ def test_connections(new_rig, mode):
         rig.wait_count("refusals", limit)
         assert all(client.get(PODS).status == 200 for client in clients)
     rig.close_clients()
-    rig.wait(lambda: rig.connect(source="127.0.0.2").get(PODS), "room for a new connection")
+    rig.wait(lambda: rig.connect(source="127.0.0.2").get(PODS).status == 200, "room for another")
 
 
 def test_handshakes(new_rig):
@@ -178,6 +178,7 @@ def test_slow_clients_are_timed_out(new_rig):
     half_head, dripping = rig.connect("h2"), rig.connect("http/1.1")
     half_head.wire.send(http2.frame(http2.HEADERS, 0, 1))
     dripping.start_raw(b"GET / HTTP/1.1\r\nA: ")
+    rig.wait(lambda: len(rig.calls) == len(uploads), "the uploads to begin")
     # Only now, so that a slow test machine cannot meet them sooner than intended.
     names = ("handshake", "request_head", "request_body")
     assert rig.proxy.reload({"timeouts": dict.fromkeys(names, "500ms")})
@@ -191,6 +192,25 @@ def test_slow_clients_are_timed_out(new_rig):
         assert is_closed(silent), "a client that sends nothing is still connected"
         assert is_closed(half_hello), "a client that stops within its hello is still connected"
     assert [rig.count("refusals", f"{name}_timeout") for name in names] == [2, 2, 2]
+
+
+def test_a_client_that_reads_slowly_is_not_taken_for_a_silent_backend(new_rig):
+    # A short request_body has deadlines checked often. These requests have no body.
+    rig = new_rig({"timeouts": {"request_body": "100ms"}}, backends=1)
+    rig.hold()
+    wire = dial(rig.proxy.address, rig.pki.ca, alpn="h2", certificate=rig.alice)
+    with Http2Client(wire, [], window=1000) as client:
+        slow = client.start("GET", PODS, stalled=True)
+        call = rig.next_call()
+        call.send_head()
+        call.send(bytes(100_000))
+        slow.wait_size(1000)
+        assert rig.proxy.reload({"timeouts": {"response": "200ms"}})
+        assert_our_error(rig.connect().get(PODS), 504)  # so the time has passed
+        assert rig.proxy.reload({"timeouts": None})
+        slow.resume()
+        call.send(b"", end=True)
+        assert slow.wait_complete().size == 100_000
 
 
 def test_idle_clients_are_sent_away(new_rig):
@@ -231,6 +251,21 @@ def test_buffered_bytes_make_unfinished_events_flow_on(new_rig):
     rig.wait(lambda: any(watch.size for watch in watches), "part of an event")
 
 
+def test_buffered_bytes_refuse_uploads_and_large_heads_but_no_small_read(new_rig):
+    rig = new_rig({"limits": {"buffered_bytes": 1 << 20}}, backends=1)
+    rig.handle(lambda call: begin(call) if "watch" in call.query else rig.backends[0].echo(call))
+    # Large enough to count, and too small for its connection to be closed to make room.
+    large = {"a": "x" * 15_000}
+    statuses = [rig.connect().open("GET", WATCH, large).status for _ in range(80)]
+    assert (statuses[0], statuses[-1]) == (200, 429)
+    client = rig.connect()
+    assert_our_error(client.get(PODS, large), 429, retry_after="1")
+    assert_our_error(client.request("POST", PODS, body=b"{}"), 429, retry_after="1")
+    assert client.get(PODS).status == 200
+    rig.close_clients()
+    rig.wait(lambda: rig.connect().request("POST", PODS, body=b"{}").status == 200, "room again")
+
+
 def test_buffered_bytes_count_large_heads(new_rig):
     rig = new_rig(SMALL_BUFFERS, backends=1)
     rig.handle(begin)
@@ -238,9 +273,9 @@ def test_buffered_bytes_count_large_heads(new_rig):
     large = [("a", "x" * 50_000)] * 4
     assert client.open("GET", WATCH, large).status == 200
     # Past the limit, further ones are refused until the next sweep closes the connection.
-    with contextlib.suppress(OSError):
-        responses = [client.open("GET", WATCH, large) for _ in range(14)]
-        assert_our_error(responses[-1], 429, retry_after="1")
+    with contextlib.suppress(ConnectionError):
+        for _ in range(14):
+            client.open("GET", WATCH, large)
     client.wait_ended()
     assert rig.count("refusals", "buffered_bytes") > 0
     assert len(rig.calls) < 15

@@ -12,6 +12,7 @@ from support.backend import Backend
 from support.clients import connect
 from support.pki import Pki
 from support.proxy import Proxy
+from support.rig import HEALTH
 
 ONE, TWO, THREE = (f"127.0.1.{n}" for n in (1, 2, 3))
 SERVFAIL, NXDOMAIN, SILENCE = 2, 3, None
@@ -60,7 +61,8 @@ def kubefront(pki, tmp_path):
     script = ('for f in resolv.conf nsswitch.conf; do mount --bind "$0/$f" "/etc/$f" || exit; done;'
               'exec "$@"')
     return lambda *backends, **options: Proxy(
-        tmp_path, {"backends": backends, "pki": pki.folder, "resolve_interval": "100ms"},
+        tmp_path, {"backends": backends, "pki": pki.folder, "resolve_interval": "100ms",
+                   "health": HEALTH},
         wrapper=["unshare", "--mount", "sh", "-c", script, tmp_path], **options)
 
 

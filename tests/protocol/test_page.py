@@ -74,8 +74,9 @@ def test_the_page_follows_a_failover(browser, tmp_path):
 
 def test_the_page_counts_connections_in_passthrough(browser, tmp_path):
     pki = Pki(tmp_path / "pki")
+    config = {"mode": "passthrough", "health": HEALTH}
     with (Backend(pki) as backend,
-          Proxy(tmp_path, {"mode": "passthrough", "backends": [backend.address]}) as proxy,
+          Proxy(tmp_path, {**config, "backends": [backend.address]}) as proxy,
           connect("h2", proxy.address, pki.ca)):
         browser.get(f"http://{proxy.admin_address}/")
         wait_for(lambda: texts(browser, "#backends td:last-child") == ["1"], "the connection")

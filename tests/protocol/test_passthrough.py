@@ -6,7 +6,7 @@ import pytest
 
 from support.backend import ETCD_FAILED
 from support.checks import identity
-from support.rig import PODS
+from support.rig import HEALTH, PODS
 
 CONFIG = {"mode": "passthrough"}
 
@@ -65,10 +65,14 @@ def test_with_no_backend_a_connection_is_closed(rig):
 
 
 def test_a_frozen_backends_connections_are_closed(new_rig):
-    rig = new_rig({**CONFIG, "health": {"frozen_after": "1s", "dead_after": "2s"}})
+    rig = new_rig(CONFIG)
     client = client_on(rig, rig.backends[0])
     rig.backends[0].freeze()
+    # Only for this step, since a slow test machine makes the other backend look frozen too.
+    assert rig.proxy.reload({"health": {**HEALTH, "frozen_after": "1s", "dead_after": "2s"}})
     client.wait_ended()
+    assert rig.proxy.reload({"health": HEALTH})
+    rig.wait_state("ready", rig.backends[1])
     assert backend_of(rig.connect()) == rig.backends[1].address
 
 

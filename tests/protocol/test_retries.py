@@ -120,6 +120,16 @@ def test_a_write_of_unknown_fate_is_never_sent_again(rig, pairing, loss):
     assert [call.method for call in rig.calls].count("POST") == 1
 
 
+def test_a_refusal_after_the_answer_has_begun_proves_nothing(rig):
+    def begin_and_refuse(call):
+        call.send_head(503, {"retry-after": "1"})  # held back, since it may mean a shutdown
+        refuse(call)
+
+    rig.fail_once(begin_and_refuse)
+    assert rig.connect().start("POST", PODS, body=b"{}").wait_head().status in (502, 503)
+    assert len(rig.calls) == 1
+
+
 @pytest.mark.parametrize("method, target, body", [
     ("DELETE", PODS + "/a", b""), ("PUT", PODS + "/a", b"{}"), ("PATCH", PODS + "/a", b"{}"),
     ("GET", PODS, b"a body"), ("GET", PODS + "/a/exec?command=reboot", b""),
@@ -179,10 +189,14 @@ def test_a_lone_backends_goaway_fails_no_write(new_rig):
 
 def test_a_write_that_times_out_gets_a_504(new_rig):
     rig = new_rig({"timeouts": {"response": "300ms"}})
+    client = rig.connect()
+    # With its connection open, the write leaves before the deadline however slow the machine is.
+    rig.wait(lambda: client.get(PODS) and all(backend.calls for backend in rig.backends),
+             "a connection to each backend")
     rig.hold()
-    assert_our_error(rig.connect().request("POST", PODS, body=b"{}"), 504)
-    assert rig.next_call().abandoned.wait(30)
-    assert len(rig.calls) == 1
+    assert_our_error(client.request("POST", PODS, body=b"{}"), 504)
+    (write,) = rig.wait(lambda: [call for call in rig.calls if call.method == "POST"], "the write")
+    assert write.abandoned.wait(30)
 
 
 @pytest.mark.parametrize("limit", ["replay_body_bytes", "replay_total_bytes"])
@@ -206,3 +220,12 @@ def test_an_outage_cannot_multiply_the_load(new_rig):
         assert_our_error(response, 503, retry_after="1")
     assert 100 < len(rig.calls) < 150
     assert rig.count("refusals", "retries_per_second") > 50
+
+
+def test_a_request_that_was_never_run_needs_no_retry_budget(new_rig):
+    rig = new_rig({"limits": {"retries_per_second": 0}})
+    client = rig.connect()
+    rig.fail_once(refuse)
+    assert_moved(rig, client.request("POST", PODS, body=b"{}"), b"{}")
+    rig.fail_once(LOSSES["stream-reset"])
+    assert_our_error(client.get(PODS), 503, retry_after="1")

@@ -120,10 +120,18 @@ def test_a_101_that_nobody_asked_for_is_a_502(rig, protocol):
     assert rig.calls[0].connection.ended.wait(30)
 
 
-def test_an_upgrade_that_may_have_run_is_not_repeated(rig):
+@pytest.mark.parametrize("target", [EXEC, PODS], ids=["exec", "a-path-that-only-reads"])
+def test_an_upgrade_that_may_have_run_is_not_repeated(rig, target):
     rig.fail_once(lambda call: call.connection.close())
-    assert_our_error(rig.connect("http/1.1").request("GET", EXEC, UPGRADE), 502)
+    assert_our_error(rig.connect("http/1.1").request("GET", target, UPGRADE), 502)
     assert len(rig.calls) == 1
+
+
+@pytest.mark.parametrize("end", [True, False], ids=["sized", "chunked"])
+def test_an_upgrade_with_a_body_is_refused(rig, end):
+    rig.handle(lambda call: call.connection.wire.send(SWITCH))
+    response = rig.connect("http/1.1").start("POST", EXEC, UPGRADE, SMUGGLED, end=end)
+    assert (response.wait_head().status, rig.calls) == (400, [])
 
 
 def test_extended_connect_is_not_offered(rig):

@@ -75,11 +75,11 @@ def test_the_initial_events_bookmark_restarts_that_clock(rig):
     assert time.monotonic() - start > 1.45
 
 
-def test_nothing_of_an_unfit_continuation_reaches_the_client(rig):
+def test_nothing_of_an_unfit_continuation_reaches_the_client(new_rig):
+    rig = new_rig()
     unfit = {
         "401": lambda call: call.respond(401, b"{}\n"),
         "403": lambda call: call.respond(403, b"{}\n"),
-        "500": lambda call: call.respond(500, b"{}\n"),
         "protobuf": lambda call: begin(call, event("ADDED", 9, PROTOBUF), PROTOBUF),
         "gzip": lambda call: call.respond(200, gzip.compress(ADDED),
                                           {**PLAIN, "content-encoding": "gzip"}),
@@ -90,7 +90,14 @@ def test_nothing_of_an_unfit_continuation_reaches_the_client(rig):
     watches = {case: client.start("GET", WATCH, {"x-case": case}) for case in unfit}
     assert {case: watch.wait_complete().body for case, watch in watches.items()} == (
         dict.fromkeys(unfit, ADDED))
-    assert len(rig.calls) < 100
+    assert sorted(call.header("x-case") for call in rig.calls) == sorted([*unfit] * 2)
+
+
+def test_a_continuation_that_fails_everywhere_is_not_asked_for_in_a_tight_loop(rig):
+    rig.handle(lambda call: begin(call, ADDED).reset() if call.query["resourceVersion"] == "1"
+               else call.respond(500, b"{}\n"))
+    assert rig.connect().get(WATCH).body == ADDED
+    assert len(rig.calls) < 20
 
 
 def test_with_no_backend_left_a_watch_ends_cleanly(rig):

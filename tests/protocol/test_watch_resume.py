@@ -170,11 +170,44 @@ def test_when_no_backend_has_the_history_the_client_gets_the_410(rig):
         ["1", "2", "2"], ["1", "2", "2", "2"])
 
 
-def test_a_backend_whose_cache_is_filling_is_passed_over(rig):
+@pytest.mark.parametrize("status", [410, 429, 500, 504])
+@pytest.mark.parametrize("as_event", [False, True], ids=["status", "event"])
+def test_a_backend_that_cannot_continue_a_watch_is_passed_over(rig, status, as_event):
     response = watch_and_lose(rig, WATCH, b"")
-    rig.next_call().respond(429, b"{}", {"retry-after": "1"})
+    if as_event:
+        begin(rig.next_call(), error(status))
+    else:
+        rig.next_call().respond(status, b"{}", {"retry-after": "1"})
     begin(rig.next_call(), event("ADDED", 2)).send(b"", end=True)
     assert response.wait_complete().body == event("ADDED", 2)
+
+
+def test_a_new_watch_too_passes_over_a_history_that_is_too_short(rig):
+    rig.hold()
+    response = rig.connect().start("GET", WATCH)
+    forgetful = begin(rig.next_call(), error(410))
+    call = begin(rig.next_call(), event("ADDED", 2))
+    assert rig.owner(call) is not rig.owner(forgetful)
+    call.send(b"", end=True)
+    assert response.wait_complete().body == event("ADDED", 2)
+
+
+def test_a_watch_that_ends_after_a_goaway_continues(rig):
+    rig.hold()
+    response = rig.connect().start("GET", WATCH)
+    first = begin(rig.next_call(), event("ADDED", 2))
+    first.connection.goaway()
+    first.send(b"", end=True)
+    second = begin(rig.next_call(), event("ADDED", 3))
+    assert second.query["resourceVersion"] == "2"
+    second.send(b"", end=True)
+    assert response.wait_complete().body == event("ADDED", 2) + event("ADDED", 3)
+
+
+def test_no_compression_is_asked_for_since_it_would_hide_the_events(rig):
+    rig.hold()
+    rig.connect().start("GET", WATCH, {"accept-encoding": "gzip"})
+    assert rig.next_call().header("accept-encoding") is None
 
 
 def test_the_backend_that_has_been_up_longest_is_preferred(new_rig):
