@@ -14,7 +14,6 @@ Descriptor block_and_open() {
   sigemptyset(&set);
   for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR2}) sigaddset(&set, number);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   Descriptor source(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!source) throw Error("cannot watch for signals; raise the descriptor limit");
