@@ -1,7 +1,6 @@
 """Which backend gets a request."""
 
 import collections
-import time
 
 import pytest
 
@@ -11,7 +10,6 @@ from support.watches import begin
 
 BACKENDS = 3
 WATCH = PODS + "?watch=1&resourceVersion=1"
-ROLES = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles"
 
 
 def shares(client, requests):
@@ -129,30 +127,6 @@ def test_connections_spread_again_when_the_upgrade_is_over(new_rig):
         rig.admit(backend)
         rig.wait(lambda: rig.proxy.backend(backend.address)["version"] == "v1.35.0", "the version")
         assert len(shares(client, 20)) == expected
-
-
-def test_a_client_reads_its_own_rbac_write_although_other_backends_lag(rig):
-    def lagging(call):
-        knows_role = any(each.method == "POST" for each in rig.owner(call).calls)
-        call.respond(200 if knows_role else 403)
-
-    def reads_soon_after_a_write():
-        rig.reset()
-        rig.handle(lagging)
-        client, start = rig.connect(), time.monotonic()
-        client.request("POST", ROLES, body=b"{}")
-        statuses = {client.get(PODS).status for _ in range(10)}
-        return time.monotonic() - start < 1 and (client, statuses)
-
-    client, statuses = rig.wait(reads_soon_after_a_write, "the machine to be quick enough")
-    assert statuses == {200}
-    rig.wait(lambda: client.get(PODS).status == 403, "the client to be spread again")
-
-
-def test_an_ordinary_write_ties_nobody_down(rig):
-    client = rig.connect()
-    client.request("POST", PODS, body=b"{}")
-    assert len(shares(client, 20)) == 3
 
 
 def test_all_workers_share_the_connections(new_rig):

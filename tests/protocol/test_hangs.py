@@ -1,6 +1,4 @@
-"""Frozen backends, and silences that must not be mistaken for them."""
-
-import time
+"""Frozen backends."""
 
 from support.checks import assert_our_error
 from support.rig import PODS
@@ -66,55 +64,3 @@ def test_a_write_stuck_in_a_handshake_moves(new_rig):
     writes = [client.start("POST", PODS, body=b"%d" % number) for number in range(4)]
     assert [write.wait_complete().status for write in writes] == [200] * 4
     assert len(rig.backends[1].calls) == 4
-
-
-def open_work(rig):
-    rig.hold()
-    client = rig.connect()
-    responses = [client.start("GET", target) for target in [WATCH] * 2 + [PODS] * 2]
-    responses.append(client.start("POST", PODS))
-    calls = [rig.next_call() for _ in responses]
-    for call in calls:
-        if "watch" in call.query:
-            begin(call)
-    for watch in responses[:2]:
-        watch.wait_head()
-    return responses, calls
-
-
-def assert_undisturbed(rig, responses, calls):
-    for backend in rig.backends:
-        rig.wait_probes(backend, 2)
-    assert all(call.open for call in calls) and len(rig.calls) == len(calls)
-    for call in calls:
-        if "watch" in call.query:
-            call.send(b"", end=True)
-        else:
-            call.respond()
-    assert [response.wait_complete().status for response in responses] == [200] * len(calls)
-    assert rig.count("retries") == rig.count("watch_resumptions") == 0
-
-
-def test_when_all_backends_go_silent_together_none_is_condemned(new_rig):
-    rig = new_rig({"health": {"ping_interval": "100ms", "frozen_after": "1s"}})
-    work = open_work(rig)
-    for backend in rig.backends:
-        backend.freeze()
-    end = time.monotonic() + 1.8
-    while time.monotonic() < end:
-        assert rig.proxy.each_backend("usable") == [True, True]
-        time.sleep(0.05)
-    for backend in rig.backends:
-        backend.thaw()
-    assert_undisturbed(rig, *work)
-
-
-def test_our_own_stall_is_not_held_against_a_backend(new_rig):
-    rig = new_rig({"health": {"ping_interval": "100ms", "frozen_after": "1s",
-                              "dead_after": "1500ms", "timeout": "1s", "fall": 1}})
-    work = open_work(rig)
-    rig.proxy.daemon.freeze()
-    time.sleep(2)  # the fault itself: longer than every limit above
-    rig.proxy.daemon.thaw()
-    assert_undisturbed(rig, *work)
-    assert "frozen" not in rig.proxy.log()

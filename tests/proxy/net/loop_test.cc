@@ -1,0 +1,51 @@
+#include "proxy/net/loop.h"
+
+#include <gtest/gtest.h>
+
+namespace kubefront::net {
+namespace {
+
+struct Alarm {
+  Alarm(Loop& loop, std::string& record, char letter)
+      : fired(record), name(letter), timer(loop, Callback::to<&Alarm::ring>(this)) {}
+
+  void ring() {
+    fired += name;
+    if (repeats) timer.start(0s);
+  }
+
+  std::string& fired;
+  char name;
+  Timer timer;
+  bool repeats = false;
+};
+
+TEST(Timer, WakesTheLoopInOrderOfDeadlinesAndNeverEarly) {
+  Loop loop;
+  std::string fired;
+  Alarm stopped(loop, fired, 's');
+  Alarm late(loop, fired, 'l');
+  Alarm early(loop, fired, 'e');
+  const TimePoint start = loop.now();
+  stopped.timer.start(1ms);
+  late.timer.start(2ms);
+  late.timer.start(20ms);
+  early.timer.start(10ms);
+  stopped.timer.stop();
+  while (fired.size() < 2) loop.run_one_turn();
+  EXPECT_EQ(fired, "el");
+  EXPECT_GE(Clock::now() - start, 20ms);
+}
+
+TEST(Timer, ThatRestartsItselfCannotHoldATurn) {
+  Loop loop;
+  std::string fired;
+  Alarm alarm(loop, fired, 'a');
+  alarm.repeats = true;
+  alarm.timer.start(0s);
+  while (fired.empty()) loop.run_one_turn();
+  EXPECT_EQ(fired, "a");
+}
+
+}  // namespace
+}  // namespace kubefront::net
