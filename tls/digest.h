@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,15 @@
 namespace kubefront::tls {
 
 using Sha256 = std::array<unsigned char, 32>;
+
+// A digest is as good a hash as any.
+struct DigestHash {
+  size_t operator()(const Sha256& digest) const noexcept {
+    size_t start = 0;
+    std::memcpy(&start, digest.data(), sizeof start);
+    return start;
+  }
+};
 
 Sha256 sha256(std::string_view bytes);
 Sha256 sha256(const X509* certificate);  // of the DER

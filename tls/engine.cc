@@ -76,6 +76,7 @@ std::string_view Engine::receive(std::string_view wire, std::span<char> room, Wi
   if (state_ == State::kHandshaking) {
     ERR_clear_error();
     const int result = SSL_do_handshake(ssl_.get());
+    handshake_bytes_ += static_cast<uint32_t>(wire.size() - input_.size());
     result == 1 ? finish_handshake() : note_result(result);
   }
   if (records_) {
@@ -194,6 +195,15 @@ void Engine::write_close_notify(WireBuffer& out) {
   if (!handshake_done_ || state_ == State::kFailed) return;
   output_ = &out;
   if (SSL_shutdown(ssl_.get()) < 0) ERR_clear_error();
+}
+
+size_t Engine::unusual_bytes() const {
+  constexpr size_t kHandshakeState = 64 * size_t{1024};
+  constexpr size_t kParsedPerEncodedByte = 16;  // for a chain of the smallest certificates
+  constexpr size_t kOrdinaryHandshake = 4096;
+  const size_t excess = std::max<size_t>(handshake_bytes_, kOrdinaryHandshake) - kOrdinaryHandshake;
+  // OpenSSL keeps the parsed chain for as long as its connection object lives.
+  return (handshake_done_ ? 0 : kHandshakeState) + excess * (ssl_ ? kParsedPerEncodedByte : 2);
 }
 
 std::vector<CertificatePtr> Engine::client_chain() {

@@ -38,6 +38,8 @@ class Engine {
   bool handshake_done() const { return handshake_done_; }
   std::string_view failure() const { return failure_; }
   bool failed_on_chain_size() const { return chain_too_large_; }
+  // About how much memory it holds beyond that of an ordinary open connection.
+  size_t unusual_bytes() const;
   bool chose_http2() const { return chose_http2_; }
   // What a client presented, leaf first and unverified; empty if nothing.
   std::vector<CertificatePtr> client_chain();
@@ -67,6 +69,7 @@ class Engine {
   std::string_view input_;
   WireBuffer* output_ = nullptr;
   const char* failure_ = "";
+  uint32_t handshake_bytes_ = 0;  // received
   State state_ = State::kHandshaking;
   bool handshake_done_ = false;
   bool chain_too_large_ = false;

@@ -24,7 +24,6 @@ constexpr size_t kMaxPooledBytes = size_t{4} << 20;
 class ByteQueue::Pool {
  public:
   BlockPtr take(uint32_t capacity) {
-    in_use_ += capacity;
     FreeList& list = list_for(capacity);
     if (list.blocks.empty()) {
       return BlockPtr(new (::operator new(sizeof(Block) + capacity)) Block{nullptr, capacity});
@@ -36,7 +35,6 @@ class ByteQueue::Pool {
   }
 
   void give(BlockPtr block) {
-    in_use_ -= block->capacity;
     FreeList& list = list_for(block->capacity);
     if ((list.blocks.size() + 1) * block->capacity > kMaxPooledBytes) return;
     block->begin = block->end = 0;
@@ -50,8 +48,6 @@ class ByteQueue::Pool {
     }
   }
 
-  size_t in_use() const { return in_use_; }
-
  private:
   struct FreeList {
     std::vector<BlockPtr> blocks;
@@ -61,7 +57,6 @@ class ByteQueue::Pool {
   FreeList& list_for(uint32_t capacity) { return lists_[capacity == kSmallBlock ? 0 : 1]; }
 
   std::array<FreeList, 2> lists_;
-  size_t in_use_ = 0;
 };
 
 ByteQueue::Pool& ByteQueue::pool() {
@@ -80,6 +75,7 @@ void ByteQueue::append(std::string_view bytes) {
       BlockPtr& link = tail_ == nullptr ? head_ : tail_->next;
       link = pool().take(size_ + bytes.size() <= kSmallBlock ? kSmallBlock : kLargeBlock);
       tail_ = link.get();
+      if (account_ != nullptr) account_->charge(tail_->capacity);
     }
     const size_t count = std::min<size_t>(bytes.size(), tail_->capacity - tail_->end);
     std::memcpy(tail_->storage() + tail_->end, bytes.data(), count);
@@ -91,6 +87,12 @@ void ByteQueue::append(std::string_view bytes) {
 
 void ByteQueue::splice(ByteQueue& other) {
   if (other.empty()) return;
+  if (account_ != other.account_) {
+    for (const Block* block = other.head_.get(); block != nullptr; block = block->next.get()) {
+      if (other.account_ != nullptr) other.account_->refund(block->capacity);
+      if (account_ != nullptr) account_->charge(block->capacity);
+    }
+  }
   (tail_ == nullptr ? head_ : tail_->next) = std::move(other.head_);
   tail_ = std::exchange(other.tail_, nullptr);
   size_ += std::exchange(other.size_, 0);
@@ -103,15 +105,12 @@ void ByteQueue::consume(size_t count) {
     head_->begin += static_cast<uint32_t>(step);
     count -= step;
     if (head_->begin == head_->end) {
+      if (account_ != nullptr) account_->refund(head_->capacity);
       BlockPtr next = std::move(head_->next);
       pool().give(std::exchange(head_, std::move(next)));
     }
   }
   if (!head_) tail_ = nullptr;
-}
-
-size_t ByteQueue::bytes_on_this_thread() {
-  return pool().in_use();
 }
 
 void ByteQueue::trim_pool() {

@@ -4,12 +4,15 @@
 #include <memory>
 #include <string_view>
 
+#include "proxy/base/memory_account.h"
+
 namespace kubefront {
 
 // Bytes in flight, in pooled blocks. An empty queue owns no memory. Stays on one thread.
 class ByteQueue {
  public:
-  ByteQueue() = default;
+  // Its blocks are charged to `account`, if there is one.
+  explicit ByteQueue(MemoryAccount* account = nullptr) : account_(account) {}
   ByteQueue(const ByteQueue&) = delete;
   ByteQueue& operator=(const ByteQueue&) = delete;
   ~ByteQueue() { clear(); }
@@ -32,8 +35,6 @@ class ByteQueue {
     }
   }
 
-  // What the calling thread's queues hold, by block capacity.
-  static size_t bytes_on_this_thread();
   // Frees the pooled blocks that went unused since the last call.
   static void trim_pool();
 
@@ -60,6 +61,7 @@ class ByteQueue {
 
   static Pool& pool();
 
+  MemoryAccount* account_;
   BlockPtr head_;
   Block* tail_ = nullptr;
   size_t size_ = 0;

@@ -13,7 +13,7 @@ Host* LoadBalancer::pick(const Hosts& hosts, const PickContext& context) {
     }
   }
   if (context.history_since) keep_those_with_history(*context.history_since);
-  return candidates_.size() == 1 ? candidates_.front() : pick_by_load_and_share(context.work);
+  return candidates_.size() == 1 ? candidates_.front() : pick_by_load_and_share(context);
 }
 
 void LoadBalancer::gather_candidates(const Hosts& hosts, uint64_t tried) {
@@ -38,14 +38,27 @@ void LoadBalancer::keep_those_with_history(TimePoint since) {
   });
 }
 
-Host* LoadBalancer::pick_by_load_and_share(upstream::Work work) {
-  Duration best_latency = Duration::max();
+Host* LoadBalancer::pick_by_load_and_share(const PickContext& context) {
+  using upstream::AdaptiveWeight;
+  const auto own_weight = [&](const Host* host) {
+    return host->slot() < context.own_weights.size() ? context.own_weights[host->slot()]
+                                                     : AdaptiveWeight();
+  };
+  Duration best_common = Duration::max();
+  Duration best_own = Duration::max();
   for (Host* host : candidates_) {
-    best_latency = std::min(best_latency, host->weight().typical_latency());
+    best_common = std::min(best_common, host->weight().get().typical_latency());
+    best_own = std::min(best_own, own_weight(host).typical_latency());
   }
+  const auto share_of = [&](Host* host) {
+    const double weight =
+        std::min(host->weight().get().share(best_common), own_weight(host).share(best_own));
+    return std::max(AdaptiveWeight::kMinShare, warmth_of(*host) * weight);
+  };
   double best_share = 0;
-  for (Host* host : candidates_) best_share = std::max(best_share, share_of(*host, best_latency));
+  for (Host* host : candidates_) best_share = std::max(best_share, share_of(host));
 
+  const upstream::Work work = context.work;
   const size_t turn = turns_[static_cast<size_t>(work)]++ % candidates_.size();
   std::rotate(candidates_.begin(), candidates_.begin() + static_cast<ptrdiff_t>(turn),
               candidates_.end());
@@ -53,7 +66,7 @@ Host* LoadBalancer::pick_by_load_and_share(upstream::Work work) {
     const auto least = std::min_element(
         candidates_.begin(), candidates_.end(),
         [&](Host* a, Host* b) { return a->compared_load(work) < b->compared_load(work); });
-    const double share = share_of(**least, best_latency);
+    const double share = share_of(*least);
     if (share >= best_share || (*least)->weight().takes_its_turn(share / best_share)) {
       return *least;
     }
@@ -61,13 +74,11 @@ Host* LoadBalancer::pick_by_load_and_share(upstream::Work work) {
   }
 }
 
-double LoadBalancer::share_of(Host& host, Duration best_latency) const {
+double LoadBalancer::warmth_of(const Host& host) const {
   const Duration ramp = settings_.slow_start;
   const Duration back_for = loop_.now() - host.status().returned_at;
-  const double warmth = back_for >= ramp ? 1.0
-                                         : static_cast<double>(back_for.count()) /
-                                               static_cast<double>(ramp.count() + 1);
-  return std::max(upstream::AdaptiveWeight::kMinShare, warmth * host.weight().share(best_latency));
+  if (back_for >= ramp) return 1;
+  return static_cast<double>(back_for.count()) / static_cast<double>(ramp.count() + 1);
 }
 
 }  // namespace kubefront::cluster

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "proxy/upstream/host.h"
@@ -15,6 +16,7 @@ struct PickContext {
   std::optional<unsigned> preferred;  // a Host::slot() to take if it can serve
   // A watch's position dates from then, so prefer a backend that has been up since.
   std::optional<TimePoint> history_since;
+  std::span<const upstream::AdaptiveWeight> own_weights;  // this client's experience, by slot
 };
 
 // One worker's choice among the backends: the least outstanding work, ties in turn. Workers need
@@ -30,8 +32,8 @@ class LoadBalancer {
  private:
   void gather_candidates(const Hosts& hosts, uint64_t tried);
   void keep_those_with_history(TimePoint since);
-  Host* pick_by_load_and_share(upstream::Work work);
-  double share_of(Host& host, Duration best_latency) const;
+  Host* pick_by_load_and_share(const PickContext& context);
+  double warmth_of(const Host& host) const;
 
   net::Loop& loop_;
   const config::Health& settings_;

@@ -16,7 +16,8 @@ upstream::Credential credential_for(request::Certificate certificate) {
 
 Host* Route::pick(uint64_t tried) {
   const std::optional<unsigned> pinned = pinned_slot();
-  Host* host = cluster_.pick({.work = work(), .tried = tried, .preferred = pinned});
+  Host* host = cluster_.pick(
+      {.work = work(), .tried = tried, .preferred = pinned, .own_weights = affinity_.weights});
   if (host == nullptr) return nullptr;
   if (!pinned || (pinned != host->slot() && !cluster_.can_serve(*pinned))) {
     affinity_.slot = host->slot();
@@ -30,9 +31,24 @@ Host* Route::pick_to_resume(uint64_t tried, std::optional<unsigned> preferred,
   return cluster_.pick({work(), tried, preferred ? preferred : pinned_slot(), history_since});
 }
 
+void Route::note_response(Host& host, int status, Duration latency) {
+  pin_after_write(host);
+  if (request_.is_long_running()) return;
+  const bool throttled = status == 429;
+  if (const ClientId client = request_.caller->id(); client != request::kUnproven) {
+    host.weight().note_response(client, latency, throttled, cluster_.loop().now());
+  }
+  std::vector<upstream::AdaptiveWeight>& own = affinity_.weights;
+  if (own.empty() && !throttled && latency <= upstream::AdaptiveWeight::kAlwaysTolerated) return;
+  if (own.size() <= host.slot()) own.resize(host.slot() + 1);
+  own[host.slot()].note_response(latency, throttled);
+}
+
+// The client's next requests follow a write that the other backends may not have seen yet.
 void Route::pin_after_write(const Host& host) {
-  if (request_.kind.cached_write)
-    affinity_ = {host.slot(), cluster_.loop().now() + kCachedWritePin};
+  if (!request_.kind.cached_write) return;
+  affinity_.slot = host.slot();
+  affinity_.pinned_until = cluster_.loop().now() + kCachedWritePin;
 }
 
 std::optional<unsigned> Route::pinned_slot() const {
@@ -54,7 +70,7 @@ upstream::PoolKey Route::pool() const {
   using Kind = upstream::PoolKey::Kind;
   const upstream::Credential credential = credential_for(request_.caller->certificate());
   if (request_.head.upgrade) return {credential, Kind::kDedicated};
-  const bool shared = request_.caller->is_authenticated();
+  const bool shared = request_.may_share_connection();
   if (request_.kind.long_running)
     return {credential, shared ? Kind::kSharedLong : Kind::kSerialLong};
   return {credential, shared ? Kind::kShared : Kind::kSerial};

@@ -5,10 +5,11 @@
 
 namespace kubefront::cluster {
 
-// The backend that one client connection stays with, at the times when that matters.
+// What routing remembers of one client connection.
 struct Affinity {
-  std::optional<unsigned> slot;
+  std::optional<unsigned> slot;  // the backend to stay with, at the times when that matters
   TimePoint pinned_until = kLongAgo;
+  std::vector<upstream::AdaptiveWeight> weights;  // by slot; empty until an answer has been poor
 };
 
 // Where one request may go: which backends, and which of their connections.
@@ -21,8 +22,8 @@ class Route {
   Host* pick(uint64_t tried);
   // For the rest of a watch whose position dates from `history_since`.
   Host* pick_to_resume(uint64_t tried, std::optional<unsigned> preferred, TimePoint history_since);
-  // The client's next requests follow a write that the other backends may not have seen yet.
-  void pin_after_write(const Host& host);
+  // `latency` is the time that the backend took.
+  void note_response(Host& host, int status, Duration latency);
   // The backend to stay on, if it matters now.
   std::optional<unsigned> pinned_slot() const;
 
@@ -34,6 +35,8 @@ class Route {
   request::RequestInfo& request() const { return request_; }
 
  private:
+  void pin_after_write(const Host& host);
+
   ClusterView& cluster_;
   Affinity& affinity_;
   request::RequestInfo& request_;

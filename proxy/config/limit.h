@@ -6,7 +6,7 @@
 
 namespace kubefront::config {
 
-// Named after the key, in `limits` or `timeouts`, that was passed.
+// Most are named after the key, in `limits` or `timeouts`, that was passed.
 enum class Limit : uint8_t {
   kHeaderBytes,
   kUrlBytes,
@@ -28,6 +28,8 @@ enum class Limit : uint8_t {
   kRequestBodyTimeout,
   kDescriptors,
   kMalformed,
+  kUnreadTimeout,
+  kBackendConnections,
   kCount
 };
 
@@ -37,7 +39,8 @@ inline std::string_view to_string(Limit limit) {
                  "resets_per_second", "control_frames_per_second", "continuation_frames",
                  "replay_body_bytes", "replay_total_bytes", "retries_per_second",
                  "watch_event_bytes", "buffered_bytes", "handshake_timeout", "request_head_timeout",
-                 "request_body_timeout", "descriptors", "malformed");
+                 "request_body_timeout", "descriptors", "malformed", "unread_timeout",
+                 "backend_connections");
 }
 
 // How often each was enforced.

@@ -11,6 +11,7 @@ class Downstream {
  public:
   // For the body, and for flow control.
   virtual http::Stream& stream() = 0;
+  virtual MemoryAccount& memory() = 0;
   // May give `source` to a watch or a tunnel, and stop the caller.
   virtual void send_head(const http::Head& head, bool end, Attempt& source) = 0;
   // These three finish the request. After a head, a reply can only break the response off.

@@ -3,6 +3,9 @@
 namespace kubefront::exchange {
 namespace {
 
+// As long as the apiserver lets a request wait in its own queues.
+constexpr Duration kMaxWaitForConnection = 15s;
+
 Duration check_period(const config::Timeouts& timeouts) {
   return std::min<Duration>({1s, timeouts.request_body / 2, timeouts.response / 2});
 }
@@ -14,24 +17,25 @@ Exchange::Exchange(cluster::Route& route, RetryBudget& budget, Downstream& clien
       timeouts_(route.cluster().config().timeouts),
       request_(route.request()),
       client_(client),
-      body_(budget, !request_.has_body),
+      body_(budget, client.memory(), !request_.has_body),
       attempt_(route, *this),
       retry_(budget),
       deadline_check_(loop_, Callback::to<&Exchange::check_deadlines>(this)),
       last_progress_(loop_.now()) {
-  if (request_.is_long_running()) return;
   deadline_check_.start(check_period(timeouts_));
-  client.stream().allow_bulk();
+  if (!request_.is_long_running()) client.stream().mark_finite();
 }
 
 void Exchange::start(upstream::Host& host, std::string target) {
   target_ = std::move(target);
+  if (request_.has_body) body_.charge_to(request_.caller->id());
   note_progress();
   attempt_.begin(host);
 }
 
 void Exchange::on_stream() {
-  if (!request_.is_long_running()) attempt_.stream()->allow_bulk();
+  note_progress();
+  if (!request_.is_long_running()) attempt_.stream()->mark_finite();
   attempt_.send_head(target_);
   body_.replay(*attempt_.stream());
 }
@@ -61,16 +65,10 @@ void Exchange::on_failure(http::Failure /*failure*/) {
 }
 
 void Exchange::on_response_head(http::Head& head, bool end) {
-  upstream::Host& host = *attempt_.host();
-  if (!request_.is_long_running()) {
-    host.weight().note_response(loop_.now() - last_progress_, head.status == 429);
-  }
-  attempt_.route().pin_after_write(host);
+  attempt_.route().note_response(*attempt_.host(), head.status, loop_.now() - last_progress_);
   note_progress();
   if (!end && !HeldResponse::is_worthwhile(request_, head)) return forward_head(head, false);
-  held_.emplace();
-  held_->head = std::move(head);
-  held_->since = last_progress_;
+  held_.emplace(std::move(head), client_.memory(), last_progress_);
 }
 
 void Exchange::on_response_data(std::string_view bytes) {
@@ -133,11 +131,21 @@ void Exchange::retry(RetryReason reason) {
   const RetryState::Decision decision = retry_.decide(reason, attempt_, body_.can_replay());
   if (const auto* reply = std::get_if<request::LocalReply>(&decision)) return client_.reply(*reply);
   note_progress();
+  deadline_check_.start(check_period(timeouts_));
   attempt_.begin(*std::get<upstream::Host*>(decision));
 }
 
 void Exchange::check_deadlines() {
   const TimePoint now = loop_.now();
+  if (attempt_.stream() == nullptr) {
+    const TimePoint since = attempt_.is_waiting() ? attempt_.began_at() : request_.received_at;
+    if (now - since < std::max<Duration>(kMaxWaitForConnection, 2 * timeouts_.connect)) {
+      return deadline_check_.start(check_period(timeouts_));
+    }
+    return client_.reply({429, "no connection to an apiserver came free for this client",
+                          config::Limit::kBackendConnections, true});
+  }
+  if (request_.is_long_running()) return;
   if (held_ && now - held_->since >= HeldResponse::kMaxTime) release_held();
   if (client_.stream().queued() > 0) note_progress();  // it is the client that is slow
 

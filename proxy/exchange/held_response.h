@@ -12,6 +12,9 @@ struct HeldResponse {
   // Something may stream although its path does not say so.
   static constexpr Duration kMaxTime = 2s;
 
+  HeldResponse(http::Head&& response, MemoryAccount& memory, TimePoint now)
+      : head(std::move(response)), body(&memory), since(now) {}
+
   // A pod behind a proxy path could say the same words after it has acted.
   static bool may_be_shutdown_reply(const request::RequestInfo& request, const http::Head& head) {
     return (head.status == 503 || head.status == 429) && !request.kind.proxied &&

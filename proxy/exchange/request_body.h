@@ -9,10 +9,12 @@ namespace kubefront::exchange {
 // limits; past them it forfeits only that retry.
 class RequestBody {
  public:
-  RequestBody(RetryBudget& budget, bool absent)
-      : budget_(budget), absent_(absent), ended_(absent) {}
+  RequestBody(RetryBudget& budget, MemoryAccount& memory, bool absent)
+      : budget_(budget), kept_(&memory), in_flight_(memory), absent_(absent), ended_(absent) {}
   ~RequestBody() { forget(); }
 
+  // Call before the first attempt. Until then the copy counts against no client's share.
+  void charge_to(ClientId client);
   // `upstream` is null while no attempt has a stream.
   void append(std::string_view bytes, http::Stream* upstream);
   void end(http::Stream* upstream);
@@ -30,7 +32,9 @@ class RequestBody {
   void enforce_limits();
 
   RetryBudget& budget_;
+  std::optional<ClientId> client_;
   ByteQueue kept_;
+  MemoryCharge in_flight_;  // what waits in the backend connection's queue
   uint32_t ungranted_ = 0;
   bool absent_;
   bool ended_;

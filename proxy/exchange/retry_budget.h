@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proxy/base/token_bucket.h"
+#include "proxy/base/clock.h"
+#include "proxy/base/fair_share.h"
 #include "proxy/config/config.h"
 #include "proxy/config/limit.h"
 #include "proxy/exchange/retry_reason.h"
@@ -8,24 +9,36 @@
 namespace kubefront::exchange {
 
 // What one worker may spend on retries: their rate, and the copies of bodies that they need.
+// No client gets more than its share of either.
 class RetryBudget {
  public:
   RetryBudget(const config::Limits& limits, config::Refusals& refusals)
       : limits_(limits), refusals_(refusals) {}
 
   // For a request that a backend may have seen. The others are free.
-  bool take_retry(TimePoint now) {
+  bool take_retry(ClientId client, TimePoint now) {
     constexpr double kBurstSeconds = 4;
     const auto rate = static_cast<double>(limits_.retries_per_second);
-    return within(rate > 0 && rate_.take(now, rate, rate * kBurstSeconds),
-                  config::Limit::kRetriesPerSecond);
+    if (const std::chrono::duration<double> elapsed = now - refilled_at_; elapsed >= 50ms) {
+      refilled_at_ = now;
+      spent_.refill(elapsed.count() * rate);
+    }
+    if (!within(spent_.has_room(client, rate * kBurstSeconds), config::Limit::kRetriesPerSecond))
+      return false;
+    spent_.add(client, 1);
+    return true;
   }
 
-  void add_copy(size_t bytes) { copied_ += bytes; }
-  void remove_copy(size_t bytes) { copied_ -= bytes; }
-  bool allows_copy_of(size_t body_bytes) {
+  void add_copy(ClientId client, size_t bytes) { copied_.add(client, static_cast<double>(bytes)); }
+  void remove_copy(ClientId client, size_t bytes) {
+    copied_.add(client, -static_cast<double>(bytes));
+  }
+  // Its other bodies are held to the client's share. This one may take whatever is free.
+  bool allows_copy_of(ClientId client, size_t body_bytes) {
+    const double free = copied_.free_of(static_cast<double>(limits_.replay_total_bytes));
     return within(body_bytes <= limits_.replay_body_bytes, config::Limit::kReplayBodyBytes) &&
-           within(copied_ <= limits_.replay_total_bytes, config::Limit::kReplayTotalBytes);
+           within(copied_.held_by(client) - static_cast<double>(body_bytes) <= free,
+                  config::Limit::kReplayTotalBytes);
   }
 
   void count(RetryReason reason) { retries_.add(reason); }
@@ -39,8 +52,9 @@ class RetryBudget {
 
   const config::Limits& limits_;
   config::Refusals& refusals_;
-  TokenBucket rate_;
-  size_t copied_ = 0;
+  FairShare spent_;
+  TimePoint refilled_at_ = kLongAgo;
+  FairShare copied_;
   Counters<RetryReason> retries_;
 };
 

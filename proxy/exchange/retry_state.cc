@@ -22,7 +22,7 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
         "the connection to the apiserver broke, and the request may or may not have been applied"};
   }
   const TimePoint now = failed.route().cluster().loop().now();
-  if (has_whole_body && (!may_have_run || budget_.take_retry(now))) {
+  if (has_whole_body && (!may_have_run || budget_.take_retry(request.caller->id(), now))) {
     if (upstream::Host* next = pick_next(reason, failed)) {
       budget_.count(reason);
       return next;

@@ -28,6 +28,7 @@ enum class Violation : uint8_t {
   kControlFrames,
   kContinuationFrames,
   kHeadTimeout,
+  kUnreadTimeout,
   kMalformed,
 };
 
@@ -52,8 +53,7 @@ class ServerConnection : public net::Disposable {
   virtual void close() = 0;
   // The owner calls this a few times a second, which spares each connection a timer.
   virtual void check_deadlines() = 0;
-  // What waits for the peer to read it.
-  virtual size_t unread_bytes() = 0;
+  virtual size_t open_streams() const = 0;
 };
 
 class ClientConnection : public net::Disposable {
@@ -90,6 +90,11 @@ std::unique_ptr<ServerConnection> make_server(net::Loop& loop, net::Transport& t
 std::unique_ptr<ClientConnection> make_client(net::Loop& loop, net::Transport& transport,
                                               ClientConnection::Owner& owner);
 
+// Stream windows grow past 64 KiB by at most this much, in the whole process.
+void limit_window_growth(size_t bytes);
+
+// What a header field counts for besides its text, as Go's HTTP/2 server counts it.
+inline constexpr size_t kFieldOverhead = 32;
 // How long a draining server waits for requests that are already on the wire.
 inline constexpr Duration kDrainGrace = 1s;
 // How long we read on after our last byte, lest a reset destroy it in the peer's kernel.

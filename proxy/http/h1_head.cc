@@ -157,13 +157,6 @@ class HeadBuilder final : public beast::http::basic_parser<IsRequest> {
   int hosts_ = 0;
 };
 
-bool is_valid_authority(std::string_view authority) {
-  constexpr std::string_view kForbidden = "\"#/<>?@\\^`{|}";
-  return std::all_of(authority.begin(), authority.end(), [&](char c) {
-    return c > ' ' && c < '\x7f' && kForbidden.find(c) == std::string_view::npos;
-  });
-}
-
 }  // namespace
 
 H1HeadReader::Result H1HeadReader::read(std::string_view& input, size_t max_head_bytes,
@@ -177,12 +170,14 @@ H1HeadReader::Result H1HeadReader::read(std::string_view& input, size_t max_head
   const size_t size = found == Result::kComplete ? scanned_ : input.size();
   const size_t first_line = first_line_ > 0 ? first_line_ : size;
   if (first_line > max_url_bytes + kMethodAndVersion) return refuse(Violation::kUrlBytes, "");
-  if (size - first_line > max_head_bytes) return refuse(Violation::kHeaderBytes, "");
+  constexpr size_t kPunctuation = 4;  // of a field's line
+  if (size - first_line + fields_ * (kFieldOverhead - kPunctuation) > max_head_bytes)
+    return refuse(Violation::kHeaderBytes, "");
   if (found == Result::kIncomplete) return found;
 
   const std::string_view text = input.substr(0, size);
   input.remove_prefix(size);
-  scanned_ = first_line_ = 0;
+  scanned_ = first_line_ = fields_ = 0;
   const char* problem = kind_ == Kind::kRequest ? HeadBuilder<true>(out).build(text)
                                                 : HeadBuilder<false>(out).build(text);
   if (problem != nullptr) return refuse(Violation::kMalformed, problem);
@@ -206,8 +201,10 @@ H1HeadReader::Result H1HeadReader::find_end(std::string_view input) {
       return refuse(Violation::kMalformed, "a header is folded; send it on one line");
     }
     scanned_ = line_feed + 1;
-    if (first_line_ == 0) first_line_ = scanned_;
+    const bool is_first = first_line_ == 0;
+    if (is_first) first_line_ = scanned_;
     if (line.size() == 1) return Result::kComplete;
+    if (!is_first) ++fields_;
   }
 }
 

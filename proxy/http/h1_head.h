@@ -38,6 +38,7 @@ class H1HeadReader {
   Violation violation_ = Violation::kMalformed;
   size_t scanned_ = 0;
   size_t first_line_ = 0;
+  size_t fields_ = 0;
   const char* reason_ = "";
 };
 

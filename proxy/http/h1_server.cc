@@ -105,12 +105,11 @@ void H1Server::on_message_sent() {
 void H1Server::on_writable() {
   transport_.write(output_);
   if (handler_ != nullptr) handler_->on_drained();
-  if (state_ != State::kFlushing && state_ != State::kClosing) return;
-  since_ = loop_.now();
-  if (!output_.empty()) return;
+  if (state_ != State::kAwaitingHead) since_ = loop_.now();
+  if ((state_ != State::kFlushing && state_ != State::kClosing) || !output_.empty()) return;
   if (state_ == State::kClosing) return transport_.end_output();
   enter(State::kAwaitingHead);
-  head_begun_ = response_begun_ = head_request_ = http10_ = false;
+  head_begun_ = response_begun_ = head_request_ = http10_ = finite_ = false;
   body_writer_ = {};
   if (has_input() || input_ended_) loop_.defer_to_next_turn(parse_later_);
 }
@@ -156,8 +155,11 @@ void H1Server::check_deadlines() {
       enter(State::kClosing);
       transport_.want_write();
     }
-  } else if (state_ >= State::kFlushing &&
-             waited > (state_ == State::kLingering ? kLinger : limits_.idle_timeout)) {
+  } else if (state_ == State::kLingering) {
+    if (waited > kLinger) close();
+  } else if (waited > limits_.idle_timeout && transport_.has_unsent_bytes() &&
+             (finite_ || state_ >= State::kFlushing)) {
+    owner_.on_violation(Violation::kUnreadTimeout, "", nullptr);
     close();
   }
 }

@@ -16,7 +16,7 @@ class H1Server final : public ServerConnection, private H1Stream {
   void drain() override;
   void close() override;
   void check_deadlines() override;
-  size_t unread_bytes() override { return output_.size(); }
+  size_t open_streams() const override { return handler_ != nullptr ? 1 : 0; }
 
  private:
   enum class State : uint8_t {
@@ -31,6 +31,7 @@ class H1Server final : public ServerConnection, private H1Stream {
 
   void send_head(const Head& head, const Head* more, bool end) override;
   void reset() override;
+  void mark_finite() override { finite_ = true; }
 
   void parse() override;
   void on_message_sent() override;
@@ -61,6 +62,7 @@ class H1Server final : public ServerConnection, private H1Stream {
   bool head_begun_ = false;
   bool response_begun_ = false;
   bool head_request_ = false;
+  bool finite_ = false;
   bool http10_ = false;
   bool keep_alive_ = true;
   bool draining_ = false;

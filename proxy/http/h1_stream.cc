@@ -57,6 +57,7 @@ void H1Stream::on_bytes(std::string_view bytes) {
   } else {
     input_.assign(unread_);
   }
+  input_charge_.set(has_input() ? input_.capacity() : 0);
   update_reading();
 }
 

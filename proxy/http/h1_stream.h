@@ -39,7 +39,7 @@ class H1Stream : public Stream, public net::Transport::Handler {
   net::Transport& transport_;
   StreamHandler* handler_ = nullptr;
   std::string_view unread_;  // inside parse()
-  ByteQueue output_;
+  ByteQueue output_{&transport_.memory()};
   H1BodyReader body_reader_;
   H1BodyWriter body_writer_;
   size_t ungranted_ = 0;
@@ -49,6 +49,7 @@ class H1Stream : public Stream, public net::Transport::Handler {
   void after_write(bool within_length);
 
   std::string input_;
+  MemoryCharge input_charge_{transport_.memory()};
   bool parsing_ = false;
 };
 

@@ -14,10 +14,13 @@ namespace {
 constexpr size_t kFrameBufferSize = kFrameHeaderSize + 1 + kDefaultFrameSize;
 
 void* reallocate(void* old, size_t size, void* /*user*/) {
-  const bool is_new_frame_buffer = old == nullptr && size == kFrameBufferSize;
-  void* block = std::realloc(old, size);
-  if (!is_new_frame_buffer || block == nullptr) return block;
+  if (old != nullptr || size != kFrameBufferSize) return std::realloc(old, size);
   static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* block = std::malloc(size + page);
+  if (block == nullptr) return block;
+  // It then ends where a page does, so that its last page can be handed back too.
+  size += -(reinterpret_cast<uintptr_t>(block) + size) % page;
+  if (void* shrunk = std::realloc(block, size)) block = shrunk;
   void* first_page = block;
   if (std::align(page, page, first_page, size) != nullptr) {
     madvise(first_page, size / page * page, MADV_DONTNEED);

@@ -9,8 +9,6 @@ namespace kubefront::http {
 namespace {
 
 constexpr double kBurstSeconds = 3;
-// What a field costs besides its text in an HTTP/1.1 head, so that one limit suits both.
-constexpr size_t kFieldOverhead = 4;
 // Each this many bytes that we send pay for one WINDOW_UPDATE.
 constexpr size_t kBytesPerWindowUpdate = 16;
 constexpr size_t kMaxPadding = 256;
@@ -38,10 +36,12 @@ void H2Server::enter(State state) {
 
 void H2Server::on_frame_start(const nghttp2_frame_hd& header) {
   if (header.type == NGHTTP2_CONTINUATION) {
+    head_wire_bytes_ += header.length;
     if (++continuations_ > limits_.continuation_frames) cut_off(Violation::kContinuationFrames);
     return;
   }
   continuations_ = 0;
+  head_wire_bytes_ = header.length;
   head_since_.reset();
   if (does_no_work(header) &&
       !within_rate(control_frames_, loop_.now(), limits_.control_frames_per_second)) {
@@ -76,7 +76,8 @@ void H2Server::on_head_start(const nghttp2_frame& frame) {
   expects_continue_ = false;
   if (frame.headers.cat != NGHTTP2_HCAT_REQUEST) return;
   H2Stream& stream = add_stream(frame.hd.stream_id);
-  stream.opened_at = loop_.now();
+  stream.waiting_since = loop_.now();
+  if ((frame.hd.flags & NGHTTP2_FLAG_END_HEADERS) == 0) large_head_id_ = frame.hd.stream_id;
   nghttp2_session_set_stream_user_data(handle(), frame.hd.stream_id, &stream);
 }
 
@@ -122,6 +123,8 @@ void H2Server::on_frame(const nghttp2_frame& frame, H2Stream* stream) {
 }
 
 void H2Server::start_request(H2Stream& stream, bool end) {
+  large_head_id_ = 0;
+  charge_.set(0);  // the head is the request's from here on
   if (incoming_.target().size() > limits_.url_bytes) {
     return owner_.on_violation(Violation::kUrlBytes, "", &stream);
   }
@@ -131,6 +134,17 @@ void H2Server::start_request(H2Stream& stream, bool end) {
   data_bytes_sent_ += kBytesPerWindowUpdate;  // curl widens each new stream
   if (expects_continue_ && !end) stream.send_continue();
   stream.adopt_handler(owner_.on_request(stream, std::move(incoming_), end));
+}
+
+// nghttp2 decodes no field over 64 KiB, and the connection cannot go on without it. The client
+// should still learn why.
+void H2Server::on_frame_sending(const nghttp2_frame& frame) {
+  if (frame.hd.type != NGHTTP2_GOAWAY || frame.goaway.error_code != NGHTTP2_COMPRESSION_ERROR)
+    return;
+  H2Stream* stream = find_stream(large_head_id_);
+  if (stream == nullptr) return;
+  owner_.on_violation(Violation::kHeaderBytes, "", stream);
+  stream->write_response(431, transport_);
 }
 
 void H2Server::on_frame_sent(const nghttp2_frame& frame) {
@@ -157,7 +171,7 @@ void H2Server::on_stream_closed(H2Stream& stream, uint32_t /*error_code*/) {
   // Ending a watch is routine, and so is giving up on a slow answer. Dropping requests at once is
   // a cheap way to leave the apiserver with work.
   if (is_live() && !stream.head_left() && !stream.was_reset_by_us() &&
-      loop_.now() - stream.opened_at < kPatience &&
+      loop_.now() - stream.waiting_since < kPatience &&
       !within_rate(resets_, loop_.now(), limits_.resets_per_second)) {
     cut_off(Violation::kResets);
   }
@@ -186,6 +200,8 @@ void H2Server::check_deadlines() {
     if (waited > kLinger) close();
   } else if (head_since_ && loop_.now() - *head_since_ > limits_.head_timeout) {
     cut_off(Violation::kHeadTimeout);
+  } else if (has_unread_response()) {
+    cut_off(Violation::kUnreadTimeout);
   } else if (state_ == State::kWarned) {
     if (waited > kDrainGrace) send_final_goaway();
   } else if (streams_.empty() && waited > limits_.idle_timeout) {
@@ -193,10 +209,26 @@ void H2Server::check_deadlines() {
   }
 }
 
-size_t H2Server::unread_bytes() {
-  size_t total = 0;
-  streams_.visit_each([&](const H2Stream& stream) { total += stream.queued(); });
-  return total;
+bool H2Server::has_unread_response() {
+  if (transport_.memory().held() == 0) return false;  // which spares a walk over quiet watches
+  Duration longest{};
+  streams_.visit_each(
+      [&](H2Stream& stream) { longest = std::max(longest, stream.unread_for(loop_.now())); });
+  return longest > limits_.idle_timeout;
+}
+
+void H2Server::on_bytes(std::string_view bytes) {
+  H2Session::on_bytes(bytes);
+  update_charge();
+}
+
+// What nghttp2 and we hold of an unfinished head, and the frames that wait for the client to read.
+void H2Server::update_charge() {
+  constexpr size_t kBytesPerQueuedFrame = 256;
+  const size_t queued =
+      transport_.has_unsent_bytes() ? nghttp2_session_get_outbound_queue_size(handle()) : 0;
+  charge_.set((incoming_.bytes() > 0 ? incoming_.capacity() : 0) +
+              (head_since_ ? 2 * head_wire_bytes_ : 0) + queued * kBytesPerQueuedFrame);
 }
 
 void H2Server::cut_off(Violation violation) {
@@ -220,6 +252,7 @@ void H2Server::on_session_over(bool broken) {
 
 void H2Server::on_writable() {
   H2Session::on_writable();
+  update_charge();
   if (state_ != State::kEnding) return;
   if (parting_code_ != NGHTTP2_NO_ERROR) {
     // By hand, since nghttp2 must not run again after a failed callback.

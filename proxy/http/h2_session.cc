@@ -123,6 +123,7 @@ struct H2Session::Callbacks {
 
   static int before_send(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* user) {
     return run(user, [&](H2Session& self) {
+      self.on_frame_sending(*frame);
       if (frame->hd.type != NGHTTP2_HEADERS) return 0;
       if (H2Stream* stream = self.find_stream(frame->hd.stream_id)) {
         self.literals_ = stream->take_literals();
@@ -221,7 +222,7 @@ void H2Session::on_writable() {
 }
 
 H2Stream& H2Session::add_stream(int32_t id) {
-  return streams_.add(std::make_unique<H2Stream>(*this, id));
+  return streams_.add(std::make_unique<H2Stream>(*this, id, transport_.memory()));
 }
 
 H2Stream* H2Session::find_stream(int32_t id) const {

@@ -38,6 +38,7 @@ class H2Session : public net::Transport::Handler {
   // False resets the stream.
   virtual bool on_field(std::string_view name, std::string_view value) = 0;
   virtual void on_frame(const nghttp2_frame& frame, H2Stream* stream) = 0;
+  virtual void on_frame_sending(const nghttp2_frame& /*frame*/) {}
   virtual void on_frame_sent(const nghttp2_frame& /*frame*/) {}
   virtual void on_invalid_frame(H2Stream* stream) = 0;
   virtual void on_stream_closed(H2Stream& stream, uint32_t error_code) = 0;

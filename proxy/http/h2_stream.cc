@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "proxy/http/connection.h"
 #include "proxy/http/h2_fields.h"
 #include "proxy/http/h2_session.h"
 
@@ -13,7 +14,8 @@ namespace {
 // A window is memory that a stalled reader can pin. So it starts at 64 KiB, grows only for a
 // stream that keeps draining, and all growth in the process shares one budget.
 constexpr uint32_t kMaxWindow = 1024 * 1024;
-constexpr int64_t kGrowthBudget = int64_t{24} * 1024 * 1024;
+constexpr size_t kMaxGrowth = size_t{24} * 1024 * 1024;
+std::atomic<int64_t> growth_budget{kMaxGrowth};
 std::atomic<int64_t> total_growth{0};
 
 nghttp2_nv name_value(std::string_view name, std::string_view value) {
@@ -24,6 +26,10 @@ nghttp2_nv name_value(std::string_view name, std::string_view value) {
 }
 
 }  // namespace
+
+void limit_window_growth(size_t bytes) {
+  growth_budget = static_cast<int64_t>(std::min(bytes, kMaxGrowth));
+}
 
 H2Stream::~H2Stream() {
   if (window_ > NGHTTP2_INITIAL_WINDOW_SIZE) total_growth -= window_ - NGHTTP2_INITIAL_WINDOW_SIZE;
@@ -37,6 +43,7 @@ void H2Stream::adopt_handler(std::unique_ptr<StreamHandler> handler) {
 void H2Stream::send_head(const Head& head, const Head* more, bool end) {
   if (!can_send()) return;
   literals_ = encode_literals(head, more);
+  head_charge_.set(literals_.capacity() + sizeof(H2Stream));
   ended_ = end;
   const nghttp2_data_provider body{{.ptr = this}, measure_data};
   if (head.status == 0) {
@@ -60,7 +67,8 @@ void H2Stream::send_continue() {
 
 std::string H2Stream::take_literals() {
   if (std::exchange(continue_queued_, false)) return {};
-  head_left_ = true;
+  head_left_ = moved_ = true;
+  head_charge_.set(0);
   return std::move(literals_);
 }
 
@@ -103,6 +111,7 @@ ssize_t H2Stream::measure_data(nghttp2_session* /*session*/, int32_t /*id*/, uin
 }
 
 void H2Stream::write_data_frame(std::string_view header, size_t length, net::Transport& transport) {
+  moved_ = true;
   transport.write(header);
   while (length > 0) {
     const std::string_view piece = outgoing_.front().substr(0, length);
@@ -111,6 +120,26 @@ void H2Stream::write_data_frame(std::string_view header, size_t length, net::Tra
     outgoing_.consume(piece.size());
   }
   if (handler_ != nullptr) handler_->on_drained();
+}
+
+void H2Stream::write_response(int status, net::Transport& transport) {
+  const auto write_header = [&](size_t length, uint8_t type, uint8_t flags) {
+    const FrameHeader header = frame_header(length, type, flags, static_cast<uint32_t>(id_));
+    transport.write({header.data(), header.size()});
+  };
+  // A literal with the name of the static table's entry 8 (RFC 7541, 6.2.2).
+  const std::string block = fmt::format("\x08\x03{}{}", status, take_literals());
+  write_header(block.size(), NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS);
+  transport.write(block);
+  write_header(outgoing_.size(), NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM);
+  transport.write(outgoing_);
+}
+
+Duration H2Stream::unread_for(TimePoint now) {
+  const bool is_unread = ended_ || reset_ || (finite_ && !outgoing_.empty());
+  if (!is_unread) return {};
+  if (std::exchange(moved_, false)) waiting_since = now;
+  return now - waiting_since;
 }
 
 void H2Stream::reset() {
@@ -129,7 +158,7 @@ void H2Stream::reset(uint32_t error_code) {
 void H2Stream::grant(size_t bytes) {
   if (!can_send()) return;
   nghttp2_session_consume_stream(session_->handle(), id_, bytes);
-  if (bulk_allowed_ && window_ < kMaxWindow) {
+  if (finite_ && window_ < kMaxWindow) {
     granted_ += static_cast<uint32_t>(bytes);
     if (granted_ >= window_ / 2) grow_window();
   }
@@ -139,7 +168,7 @@ void H2Stream::grant(size_t bytes) {
 void H2Stream::grow_window() {
   granted_ = 0;
   const uint32_t growth = std::min(3 * window_, kMaxWindow - window_);
-  if (total_growth.fetch_add(growth) + growth > kGrowthBudget) {
+  if (total_growth.fetch_add(growth) + growth > growth_budget) {
     total_growth -= growth;
     return;
   }

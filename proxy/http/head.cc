@@ -1,5 +1,6 @@
 #include "proxy/http/head.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <utility>
@@ -66,6 +67,13 @@ void Head::clear() {
 Head::Span Head::store(std::string_view value) {
   add({Name::kHidden, {}, value});
   return {static_cast<uint32_t>(block_.size() - value.size()), static_cast<uint32_t>(value.size())};
+}
+
+bool is_valid_authority(std::string_view authority) {
+  constexpr std::string_view kForbidden = "\"#/<>?@\\^`{|}";
+  return std::all_of(authority.begin(), authority.end(), [&](char c) {
+    return c > ' ' && c < '\x7f' && kForbidden.find(c) == std::string_view::npos;
+  });
 }
 
 std::optional<uint64_t> parse_length(std::string_view text) {

@@ -74,6 +74,7 @@ class Head {
   void remove(Name name);
 
   size_t bytes() const { return block_.size(); }
+  size_t capacity() const { return block_.capacity(); }
   void reserve(size_t bytes) { block_.reserve(bytes); }
   // For a head that is kept for long.
   void shrink() { block_.shrink_to_fit(); }
@@ -113,6 +114,9 @@ class Head {
   Span authority_;
   std::string block_;
 };
+
+// A host and port, with no user and nothing that could end a line.
+bool is_valid_authority(std::string_view authority);
 
 // A Content-Length value: digits alone.
 std::optional<uint64_t> parse_length(std::string_view text);

@@ -51,8 +51,9 @@ class Stream {
 
   virtual size_t queued() const = 0;
   virtual void grant(size_t bytes) = 0;
-  // Lets the peer send further ahead, if it turns out to have much to send.
-  virtual void allow_bulk() {}
+  // It is no endless stream. So the peer may send further ahead, if it turns out to have much to
+  // send, and a client may not leave its response unread.
+  virtual void mark_finite() {}
   // The peer has said that it takes no new streams on this connection.
   virtual bool peer_is_leaving() const { return false; }
   // After a 101: lends the transport to a tunnel, until reset(). HTTP/1.1 only.

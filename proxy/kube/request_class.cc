@@ -104,7 +104,9 @@ std::string_view to_string(Verb verb) {
 RequestClass classify(std::string_view method, std::string_view target) {
   RequestClass request{.path = take_until(target, '?')};
   const std::string_view query = target;
-  if (const Unescaped path(request.path, Unescaped::Part::kPath); path.text() != request.path) {
+  const Unescaped path(request.path, Unescaped::Part::kPath);
+  request.bad_escape = !path.valid();
+  if (path.text().data() != request.path.data()) {
     request.unescaped = std::make_unique<std::string>(path.text());
     request.path = *request.unescaped;
   }

@@ -31,6 +31,7 @@ struct RequestClass {
   std::string_view subresource;
   std::unique_ptr<const std::string> unescaped;  // what they point into instead, if it has escapes
   Verb verb = Verb::kOther;
+  bool bad_escape = false;    // in the path
   bool long_running = false;  // no response or idle deadline
   bool safe_read = false;     // may be repeated, if it has no body and is no upgrade
   bool proxied = false;       // the reply may come from a pod or node, not the apiserver

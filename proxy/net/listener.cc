@@ -31,8 +31,15 @@ void Listener::accept_waiting() {
 }
 
 void Listener::on_readable() {
-  for (int i = 0; i < kAcceptsPerTurn && accept_one(); ++i) {
+  for (int i = 0; i < kAcceptsPerTurn; ++i) {
+    if (handler_.is_making_room()) return pause(5ms);
+    if (!accept_one()) return;
   }
+}
+
+void Listener::pause(Duration duration) {
+  readable_.enable(false);
+  retry_.start(duration);
 }
 
 bool Listener::accept_one() {
@@ -46,9 +53,7 @@ bool Listener::accept_one() {
   const int error = errno;
   if (would_block(error)) return false;
   if (error == ECONNABORTED || (out_of_descriptors(error) && turn_one_away())) return true;
-  // The socket may stay readable, so trying again at once would spin.
-  readable_.enable(false);
-  retry_.start(50ms);
+  pause(50ms);  // the socket may stay readable, so trying again at once would spin
   return false;
 }
 

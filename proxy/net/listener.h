@@ -11,6 +11,8 @@ class Listener {
   class Handler {
    public:
     virtual void on_accepted(Descriptor socket, const Address& peer) = 0;
+    // If true, connections stay in the kernel's queue for a moment.
+    virtual bool is_making_room() = 0;
     // A connection was closed unserved, for want of a descriptor.
     virtual void on_out_of_descriptors() {}
 
@@ -27,6 +29,7 @@ class Listener {
 
  private:
   void on_readable();
+  void pause(Duration duration);
   bool accept_one();
   bool turn_one_away();
 

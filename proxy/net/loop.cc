@@ -4,8 +4,17 @@
 #include <sys/eventfd.h>
 
 #include "files/error.h"
+#include "proxy/net/event_memory.h"
 
 namespace kubefront::net {
+namespace {
+
+event_base* new_base() {
+  pool_libevent_memory();
+  return event_base_new();
+}
+
+}  // namespace
 
 void Timer::start(Duration delay) {
   unlink();
@@ -34,9 +43,7 @@ void Loop::FreeBase::operator()(event_base* base) const {
 }
 
 Loop::Loop(std::function<TimePoint()> clock)
-    : base_(event_base_new()),
-      clock_(std::move(clock)),
-      wakeup_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+    : base_(new_base()), clock_(std::move(clock)), wakeup_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
   if (!base_ || !wakeup_) {
     throw Error("cannot create an event loop; raise the descriptor limit or lower `workers`");
   }
@@ -85,10 +92,17 @@ void Loop::set_alarm() {
 
 void Loop::run_timers() {
   while (!timers_.empty() && timers_.begin()->deadline_ <= now()) {
-    const Timer& timer = *timers_.begin();
+    const Callback callback = timers_.begin()->callback_;  // it may destroy its timer
     timers_.erase(timers_.begin());
-    timer.callback_();
+    callback();
   }
+}
+
+// The descriptors that were ready keep their places, for the next turn.
+void Loop::defer_urgently(Task& task) {
+  task.unlink();
+  this_turn_.push_front(task);
+  event_base_loopbreak(base_.get());
 }
 
 void Loop::dispose(std::unique_ptr<Disposable> object) {

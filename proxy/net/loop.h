@@ -99,12 +99,14 @@ class Loop {
   void defer(Task& task) {
     if (!task.is_linked()) this_turn_.push_back(task);
   }
+  // Runs it before any further descriptor is handled.
+  void defer_urgently(Task& task);
   // Lets other connections go first.
   void defer_to_next_turn(Task& task) {
     if (!task.is_linked()) next_turn_.push_back(task);
   }
   void dispose(std::unique_ptr<Disposable> object);
-  // Destroys what was disposed of, for an owner that is about to go itself.
+  // Destroys what was disposed of, ahead of time. No callback of those objects may be running.
   void finish_turn();
 
   // The only member that other threads may call.

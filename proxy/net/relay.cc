@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "proxy/net/descriptor_budget.h"
 #include "proxy/net/socket.h"
 #include "proxy/net/tunnel.h"
 
@@ -23,6 +24,7 @@ struct Relay::Pipe {
 
   // Null when descriptors or pipe pages have run out; the caller then copies.
   static std::unique_ptr<Pipe> open() {
+    if (!has_descriptor_for(DescriptorUse::kOptional)) return nullptr;
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) != 0) return nullptr;
     auto pipe = std::make_unique<Pipe>(Pipe{Descriptor(ends[0]), Descriptor(ends[1])});

@@ -28,13 +28,15 @@ Scratch& scratch() {
 
 }  // namespace
 
-Transport::Transport(Loop& loop, Descriptor socket, std::unique_ptr<tls::Engine> tls)
+Transport::Transport(Loop& loop, Descriptor socket, std::unique_ptr<tls::Engine> tls,
+                     MemoryBudget* budget)
     : loop_(loop),
       socket_(std::move(socket)),
       tls_(std::move(tls)),
       readable_(loop, fd(), Readiness::For::kReading, Callback::to<&Transport::on_readable>(this)),
       writable_(loop, fd(), Readiness::For::kWriting, Callback::to<&Transport::flush>(this)),
-      flush_(Callback::to<&Transport::flush>(this)) {
+      flush_(Callback::to<&Transport::flush>(this)),
+      memory_(budget) {
   readable_.enable(true);
 }
 
@@ -50,7 +52,9 @@ void Transport::pause_reading(bool paused) {
 }
 
 void Transport::on_readable() {
-  paused_ ? readable_.enable(false) : read_now();
+  if (!paused_) return read_now();
+  readable_.enable(false);
+  handler_->on_input_waiting();
 }
 
 void Transport::read_now() {
@@ -72,6 +76,7 @@ void Transport::decrypt_and_deliver(std::string_view wire) {
   const bool was_secured = tls_->handshake_done();
   const std::string_view plaintext = tls_->receive(wire, scratch().plaintext, scratch().outgoing);
   keep_tls_output();
+  if (!was_secured) tls_charge_.set(tls_->unusual_bytes());
   if (tls_->state() == tls::Engine::State::kFailed) {
     // The alert tells the peer why, if it happens to fit.
     if (!unsent_.empty()) send(fd(), unsent_.front().data(), unsent_.front().size(), MSG_NOSIGNAL);

@@ -17,6 +17,8 @@ class Transport {
    public:
     // The TLS handshake has finished.
     virtual void on_secured() {}
+    // Input has come while reading is paused. It is said once.
+    virtual void on_input_waiting() {}
     // The view dies with the call.
     virtual void on_bytes(std::string_view bytes) = 0;
     // Nothing more will arrive. `clean` is false if TLS was cut off without its close_notify.
@@ -32,8 +34,9 @@ class Transport {
     ~Handler() = default;
   };
 
-  // `tls` may be null.
-  Transport(Loop& loop, Descriptor socket, std::unique_ptr<tls::Engine> tls);
+  // `tls` may be null. A client's connection has a `budget`.
+  Transport(Loop& loop, Descriptor socket, std::unique_ptr<tls::Engine> tls,
+            MemoryBudget* budget = nullptr);
 
   void set_handler(Handler& handler) { handler_ = &handler; }
   // Sends the ClientHello.
@@ -58,6 +61,8 @@ class Transport {
 
   bool is_open() const { return static_cast<bool>(socket_); }
   bool has_unsent_bytes() const { return !unsent_.empty(); }
+  // For all that is held on behalf of this connection.
+  MemoryAccount& memory() { return memory_; }
   int fd() const { return socket_.get(); }
   tls::Engine* tls() const { return tls_.get(); }
   bool chose_http2() const { return tls_ && tls_->chose_http2(); }
@@ -85,7 +90,9 @@ class Transport {
   Readiness readable_;
   Readiness writable_;
   Task flush_;
-  ByteQueue unsent_;
+  MemoryAccount memory_;
+  MemoryCharge tls_charge_{memory_};
+  ByteQueue unsent_{&memory_};
   size_t written_ = 0;
   Output output_ = Output::kOpen;
   bool input_ended_ = false;

@@ -8,8 +8,8 @@ constexpr size_t kHighWater = 64 * size_t{1024};
 }  // namespace
 
 Tunnel::Tunnel(Loop& loop, const End& first, const End& second, Callback on_finished)
-    : first_(*this, second_, first),
-      second_(*this, first_, second),
+    : first_(*this, second_, first, first.transport.memory()),
+      second_(*this, first_, second, first.transport.memory()),
       half_closed_(loop, Callback::to<&Tunnel::finish>(this)),
       on_finished_(on_finished) {
   first_.on_bytes(first.already_received);
@@ -27,8 +27,8 @@ void Tunnel::finish() {
   on_finished_();
 }
 
-Tunnel::Side::Side(Tunnel& tunnel, Side& other, const End& end)
-    : tunnel_(tunnel), other_(other), transport_(end.transport) {
+Tunnel::Side::Side(Tunnel& tunnel, Side& other, const End& end, MemoryAccount& memory)
+    : tunnel_(tunnel), other_(other), transport_(end.transport), outgoing_(&memory) {
   outgoing_.splice(end.not_yet_written);
   transport_.set_handler(*this);
 }

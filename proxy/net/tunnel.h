@@ -15,7 +15,8 @@ class Tunnel {
     ByteQueue& not_yet_written;
   };
 
-  // `on_finished` is called once. The transports' owners then close them.
+  // What waits in either direction is charged to `first`. `on_finished` is called once. The
+  // transports' owners then close them.
   Tunnel(Loop& loop, const End& first, const End& second, Callback on_finished);
 
   // For an owner that closes the transports first.
@@ -24,7 +25,7 @@ class Tunnel {
  private:
   class Side final : public Transport::Handler {
    public:
-    Side(Tunnel& tunnel, Side& other, const End& end);
+    Side(Tunnel& tunnel, Side& other, const End& end, MemoryAccount& memory);
 
     void on_bytes(std::string_view bytes) override;
     void on_end_of_input(bool clean) override;

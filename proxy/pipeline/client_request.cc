@@ -10,7 +10,7 @@ using request::Verdict;
 
 ClientRequest::ClientRequest(Pipeline& pipeline, Client& client, http::Stream& stream,
                              http::Head&& head, bool end)
-    : Admission(client.quota),
+    : Admission(client.quota, request_),
       pipeline_(pipeline),
       client_(client),
       stream_(stream),
@@ -68,8 +68,9 @@ void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attemp
   } else if (head.status == 101) {
     hand_over(std::make_unique<exchange::UpgradedStream>(source, downstream)).start();
   } else if (request_.is_watch() && head.status == 200 && !head.content_length) {
-    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, memory(),
-                                                   pipeline_.watch_stats_));
+    note_watching();
+    hand_over(
+        std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watch_stats_));
   }
 }
 

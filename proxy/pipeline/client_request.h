@@ -23,7 +23,7 @@ class ClientRequest final : public http::StreamHandler,
 
  private:
   request::Verdict identify();
-  request::Verdict admit() { return Admission::admit(request_); }
+  request::Verdict admit() { return Admission::admit(); }
   request::Verdict route();
   void on_admitted() override { run_stages(); }
 
@@ -36,6 +36,7 @@ class ClientRequest final : public http::StreamHandler,
 
   // To the client.
   http::Stream& stream() override { return stream_; }
+  MemoryAccount& memory() override { return client_.quota.memory; }
   void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
   void reply(const request::LocalReply& reply) override;
   void end() override;

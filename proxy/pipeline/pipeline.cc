@@ -5,7 +5,7 @@
 namespace kubefront::pipeline {
 
 Pipeline::Pipeline(upstream::Connector& connector)
-    : memory_(connector.config().limits),
+    : connection_share_(connector.loop()),
       cluster_(connector, stats_.refusals),
       retry_budget_(connector.config().limits, stats_.refusals) {}
 
@@ -16,8 +16,9 @@ void Pipeline::configure(cluster::CredentialsPtr credentials) {
 }
 
 Client Pipeline::make_client(request::ClientCredentials::ChainSource chain, std::string_view ip,
-                             Callback ask_to_reconnect) {
-  return {{authenticator_, std::move(chain), ip, ask_to_reconnect}, {cluster_.loop(), memory_}};
+                             MemoryAccount& memory, Callback ask_to_reconnect) {
+  return {{authenticator_, std::move(chain), ip, ask_to_reconnect},
+          {memory, policy::ConnectionShare::Client(connection_share_)}};
 }
 
 std::unique_ptr<http::StreamHandler> Pipeline::open(Client& client, http::Stream& stream,
@@ -40,7 +41,6 @@ observe::Stats Pipeline::stats() const {
   stats.watch_resumptions = watch_stats_.resumptions;
   stats.watches_ended = watch_stats_.abandoned;
   stats.refusals.merge(watch_stats_.oversized_events);
-  stats.buffered_bytes = memory_.used();
   return stats;
 }
 

@@ -25,7 +25,7 @@ class Pipeline {
   void configure(cluster::CredentialsPtr credentials);
 
   Client make_client(request::ClientCredentials::ChainSource chain, std::string_view ip,
-                     Callback ask_to_reconnect);
+                     MemoryAccount& memory, Callback ask_to_reconnect);
   // Starts a request. The result hears the client's stream.
   std::unique_ptr<http::StreamHandler> open(Client& client, http::Stream& stream, http::Head&& head,
                                             bool end);
@@ -37,7 +37,7 @@ class Pipeline {
   config::Refusals& refusals() { return stats_.refusals; }
   exchange::RetryBudget& retry_budget() { return retry_budget_; }
   const cluster::Credentials& credentials() const { return *credentials_; }
-  const policy::MemoryBudget& memory() const { return memory_; }
+  policy::ConnectionShare& connection_share() { return connection_share_; }
   cluster::ClusterView& cluster() { return cluster_; }
 
  private:
@@ -46,7 +46,7 @@ class Pipeline {
   observe::Stats stats_;
   cluster::CredentialsPtr credentials_;
   request::Authenticator authenticator_;
-  policy::MemoryBudget memory_;
+  policy::ConnectionShare connection_share_;
   cluster::ClusterView cluster_;
   exchange::RetryBudget retry_budget_;
   watch::Stats watch_stats_;

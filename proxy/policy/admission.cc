@@ -6,9 +6,11 @@ namespace {
 using config::Limit;
 using request::LocalReply;
 
-// Ordinary heads are smaller, and the limits on streams and connections bound them.
-constexpr size_t kLargeHeadBytes = 8192;
+// The objects that serve one request, on both of its connections.
+constexpr size_t kRequestBytes = 3072;
+constexpr size_t kOrdinaryHeadBytes = 2048;
 
+// The apiserver would reset the stream of most of these, which looks like a fault of its own.
 std::optional<LocalReply> find_fault(const request::RequestInfo& request) {
   const http::Head& head = request.head;
   if (head.method() == "CONNECT") {
@@ -16,6 +18,13 @@ std::optional<LocalReply> find_fault(const request::RequestInfo& request) {
   }
   if (!head.target().starts_with('/') && !(head.target() == "*" && head.method() == "OPTIONS")) {
     return LocalReply{400, "the request's path must start with /", Limit::kMalformed};
+  }
+  if (request.kind.bad_escape) {
+    return LocalReply{400, "the request's path has a % that two hexadecimal digits do not follow",
+                      Limit::kMalformed};
+  }
+  if (!http::is_valid_authority(head.authority())) {
+    return LocalReply{400, "the request's authority is not a host and port", Limit::kMalformed};
   }
   if (head.upgrade && request.has_body) {
     return LocalReply{400, "an upgrade request must have no body", Limit::kMalformed};
@@ -25,22 +34,22 @@ std::optional<LocalReply> find_fault(const request::RequestInfo& request) {
 
 }  // namespace
 
-request::Verdict Admission::admit(const request::RequestInfo& request) {
-  if (const std::optional<LocalReply> fault = find_fault(request)) return *fault;
-  const bool large_head = request.head.bytes() > kLargeHeadBytes;
-  if ((request.has_body || large_head) && quota_.memory.budget().is_exceeded()) {
-    return LocalReply{429, "too much data is in flight (limits.buffered_bytes)",
+request::Verdict Admission::admit() {
+  // The head twice, for the copy on its way to a backend.
+  charge_.set(kRequestBytes + request().head.capacity() + request().head.bytes());
+  if (const std::optional<LocalReply> fault = find_fault(request())) return *fault;
+  // Memory is shed between two reads. This stops what a single read can ask for.
+  const MemoryAccount& memory = charge_.account();
+  if (memory.budget().is_exceeded() && memory.held() > memory.budget().limit() / 8) {
+    return LocalReply{429, "this connection has too much data in flight (limits.buffered_bytes)",
                       Limit::kBufferedBytes, true};
   }
-  if (large_head) quota_.memory.update(head_charge_, request.head.bytes());
-  const bool shares_connection = request.caller->is_authenticated() && !request.head.upgrade;
-  if (shares_connection || quota_.unshared.acquire(*this)) return request::Pass{};
+  if (acquire()) return request::Pass{};
   return request::Suspend{};
 }
 
-void Admission::release() {
-  note_answered();
-  quota_.memory.update(head_charge_, 0);
+void Admission::note_watching() {
+  charge_.set(std::max(request().head.bytes(), kOrdinaryHeadBytes) - kOrdinaryHeadBytes);
 }
 
 }  // namespace kubefront::policy

@@ -1,41 +1,32 @@
 #pragma once
 
-#include "proxy/policy/concurrency_limiter.h"
-#include "proxy/policy/memory_budget.h"
-#include "proxy/request/request_info.h"
+#include "proxy/policy/connection_share.h"
 #include "proxy/request/verdict.h"
 
 namespace kubefront::policy {
 
-// What one client connection may use.
+// What one client connection uses of the things that all share.
 struct ClientQuota {
-  // What the apiserver allows one connection.
-  static constexpr size_t kMaxUnshared = 100;
-
-  ClientQuota(net::Loop& loop, MemoryBudget& budget)
-      : memory(budget), unshared(loop, kMaxUnshared) {}
-
-  MemoryAccount memory;
-  ConcurrencyLimiter unshared;  // unanswered requests that each take a backend connection
+  MemoryAccount& memory;
+  ConnectionShare::Client connections;
 };
 
 // One request's admission, and what it holds of its client's quota.
-class Admission : public ConcurrencyLimiter::Waiter {
+class Admission : public ConnectionShare::Permit {
  public:
-  explicit Admission(ClientQuota& quota) : quota_(quota) {}
+  Admission(ClientQuota& quota, const request::RequestInfo& request)
+      : Permit(quota.connections, request), charge_(quota.memory) {}
 
   // After Suspend, on_admitted() follows.
-  request::Verdict admit(const request::RequestInfo& request);
-  void note_answered() { quota_.unshared.release(*this); }
-  void release();
-  MemoryAccount& memory() { return quota_.memory; }
+  request::Verdict admit();
+  // An open watch is what a cluster needs, not traffic in flight, so it is not charged as such.
+  void note_watching();
 
  protected:
   ~Admission() = default;
 
  private:
-  ClientQuota& quota_;
-  uint32_t head_charge_ = 0;
+  MemoryCharge charge_;
 };
 
 }  // namespace kubefront::policy

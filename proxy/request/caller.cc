@@ -19,6 +19,11 @@ bool Caller::is_authenticated() const {
   return token_ && client_.authenticator().accepted_tokens().contains(*token_);
 }
 
+ClientId Caller::id() const {
+  if (!is_authenticated()) return kUnproven;
+  return token_ ? client_id_of(*token_) : client_.id();
+}
+
 const http::Head& Caller::replace_identity_fields(http::Head& request) const {
   request.remove_if([&](const http::Field& field) {
     // Beside a valid certificate the apiserver ignores a token, so it need not travel.
@@ -30,7 +35,10 @@ const http::Head& Caller::replace_identity_fields(http::Head& request) const {
 
 void Caller::note_status(int status) const {
   TokenCache& accepted = client_.authenticator().accepted_tokens();
-  if (token_ && status / 100 == 2) accepted.insert(*token_);
+  if (token_ && status / 100 == 2) {
+    accepted.insert(*token_);
+    client_.note_accepted(*token_);
+  }
   if (status != 401) return;
   if (token_) accepted.erase(*token_);
   if (certificate_ == Certificate::kInvalid) client_.reconnect_if_once_trusted();

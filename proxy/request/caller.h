@@ -15,12 +15,15 @@ class Caller {
   std::string_view ip() const { return client_.ip(); }
   // Whether the apiserver is known to accept the credential as some user's.
   bool is_authenticated() const;
+  // Who pays for this request.
+  ClientId id() const;
   // False once the clock or a reload has changed what its certificate is worth.
   bool is_unchanged() const { return client_.certificate() == certificate_; }
 
   // Removes the fields that only we may set, and returns ours. Call it each time that the request
   // is sent, since a reload may rename them.
   const http::Head& replace_identity_fields(http::Head& request) const;
+  size_t identity_bytes() const { return client_.identity_fields(certificate_).bytes(); }
   // Learns from the apiserver's answer.
   void note_status(int status) const;
 

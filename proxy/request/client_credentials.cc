@@ -13,10 +13,15 @@ bool is_bearer(std::string_view authorization) {
 
 }  // namespace
 
+ClientId client_id_of(const tls::Sha256& digest) {
+  return tls::DigestHash()(digest) | 1;
+}
+
 ClientCredentials::ClientCredentials(Authenticator& authenticator, ChainSource chain,
                                      std::string_view ip, Callback ask_to_reconnect)
     : authenticator_(authenticator), chain_(std::move(chain)), ask_to_reconnect_(ask_to_reconnect) {
   address_field_.add("x-forwarded-for", ip);
+  verify();  // at once, since that frees the parsed chain
 }
 
 Certificate ClientCredentials::certificate() {
@@ -37,11 +42,14 @@ void ClientCredentials::verify() {
   if (chain.empty()) return;
   const std::optional<tls::Identity> identity = authenticator_.verifier().verify(chain);
   validity_ = identity ? identity->window : tls::Window{.not_before = 1, .not_after = 0};
+  id_ = kUnproven;
   if (!identity) return;
 
   user_ = identity->user;
   anonymous_user_ = user_ == "system:anonymous" ||
                     std::ranges::count(identity->groups, "system:unauthenticated") > 0;
+  if (!anonymous_user_ && validity_->contains(tls::unix_now()))
+    id_ = client_id_of(tls::sha256(user_));
   const config::IdentityHeaders& names = authenticator_.headers();
   identity_fields_ = address_field_;
   identity_fields_.add(names.user, user_);

@@ -3,12 +3,18 @@
 #include <functional>
 
 #include "proxy/base/callback.h"
+#include "proxy/base/fair_share.h"
 #include "proxy/http/head.h"
 #include "proxy/request/authenticator.h"
 
 namespace kubefront::request {
 
 enum class Certificate : uint8_t { kNone, kValid, kInvalid };
+
+// All clients that the apiserver is not known to accept pay as one.
+inline constexpr ClientId kUnproven = 0;
+// A start of the digest. It grants nothing: two that collided would only share their limits.
+ClientId client_id_of(const tls::Sha256& digest);
 
 // The credentials of one client connection, checked once for all of its requests.
 class ClientCredentials {
@@ -30,6 +36,10 @@ class ClientCredentials {
   void reconnect_if_once_trusted() const {
     if (!user_.empty()) ask_to_reconnect_();
   }
+
+  // Who pays for the connection: its certificate's user, or the last token that was accepted on it.
+  ClientId id() const { return id_; }
+  void note_accepted(const tls::Sha256& token) { id_ = client_id_of(token); }
 
   Authenticator& authenticator() const { return authenticator_; }
   std::string_view ip() const { return address_field_.get(http::Name::kOther); }
@@ -53,6 +63,7 @@ class ClientCredentials {
   std::string user_;
   std::optional<tls::Window> validity_;    // none without a certificate; empty for an untrusted one
   std::unique_ptr<LastToken> last_token_;  // most clients repeat one, and comparing beats hashing
+  ClientId id_ = kUnproven;
   uint32_t generation_ = 0;
   bool anonymous_user_ = false;
 };

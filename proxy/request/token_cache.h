@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/container_hash/hash.hpp>
 #include <unordered_set>
 
 #include "tls/digest.h"
@@ -16,7 +15,7 @@ class TokenCache {
   void erase(const tls::Sha256& token);
 
  private:
-  using Set = std::unordered_set<tls::Sha256, boost::hash<tls::Sha256>>;
+  using Set = std::unordered_set<tls::Sha256, tls::DigestHash>;
 
   // When `recent_` fills up it becomes `older_`, so tokens in use stay and the others fade.
   Set recent_;

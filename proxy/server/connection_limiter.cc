@@ -1,31 +1,54 @@
 #include "proxy/server/connection_limiter.h"
 
-#include <sys/resource.h>
-
+#include "proxy/net/descriptor_budget.h"
 #include "proxy/process/host.h"
 
 namespace kubefront::server {
+namespace {
+
+// In passthrough each client needs a second descriptor, for its backend.
+size_t room_for_clients(config::Mode mode) {
+  return net::descriptor_ceiling(net::DescriptorUse::kClient) /
+         (mode == config::Mode::kPassthrough ? 2 : 1);
+}
+
+}  // namespace
 
 ConnectionLimiter::ConnectionLimiter(const config::Config& config, size_t workers)
     : config_(config), by_worker_(workers) {
   // The largest cluster that Kubernetes supports, with a kubelet and a kube-proxy on each node.
   constexpr size_t kLargestCluster = 10000;
   const size_t descriptors = process::raise_descriptor_limit();
-  read_descriptor_limit();
-  if (descriptor_room_ < std::min(kLargestCluster, config.limits.connections)) {
+  net::read_descriptor_limit();
+  const size_t room = room_for_clients(config.mode);
+  if (room < std::min(kLargestCluster, config.limits.connections)) {
     log::warning("the descriptor limit is low; raise it with LimitNOFILE or ulimit -n",
                  {{"descriptors", std::to_string(descriptors)},
-                  {"client_connections", std::to_string(descriptor_room_)}});
+                  {"client_connections", std::to_string(room)}});
   }
 }
 
-// Clients may not take the descriptors that backend connections and health checks need.
-void ConnectionLimiter::read_descriptor_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  const size_t reserve = std::min<size_t>(limit.rlim_cur / 2, 64 + limit.rlim_cur / 8);
-  descriptor_room_ =
-      (limit.rlim_cur - reserve) / (config_.mode == config::Mode::kPassthrough ? 2 : 1);
+bool ConnectionLimiter::has_descriptor() const {
+  return open_ < room_for_clients(config_.mode) &&
+         net::has_descriptor_for(net::DescriptorUse::kClient);
+}
+
+bool ConnectionLimiter::is_nearly_full(size_t connection_limit) const {
+  return open_ > connection_limit - connection_limit / 8 ||
+         !net::has_descriptor_for(net::DescriptorUse::kOptional);
+}
+
+// If the workers have found nobody to close by then, the limit is simply too low.
+bool ConnectionLimiter::is_making_room(TimePoint now) {
+  constexpr Duration kPatience = 1s;
+  constexpr size_t kAcceptMargin = 8;  // other threads open descriptors between this and admit()
+  if (open_ < config_.limits.connections &&
+      net::has_descriptor_for(net::DescriptorUse::kClient, kAcceptMargin)) {
+    full_since_.reset();
+    return false;
+  }
+  if (!full_since_) full_since_ = now;
+  return config_.mode == config::Mode::kTerminate && now - *full_since_ < kPatience;
 }
 
 void ConnectionLimiter::note_out_of_descriptors() {
@@ -56,7 +79,7 @@ std::unique_ptr<ConnectionLimiter::Permit> ConnectionLimiter::admit(const net::A
     log::warning("refused a connection: limits.connections is reached", {{"client", peer.ip()}});
     return nullptr;
   }
-  if (open_ >= descriptor_room_) {
+  if (!has_descriptor()) {
     note_out_of_descriptors();
     return nullptr;
   }
@@ -68,16 +91,6 @@ std::unique_ptr<ConnectionLimiter::Permit> ConnectionLimiter::admit(const net::A
   ++open_;
   ++by_worker_[worker];
   return std::make_unique<Permit>(*this, worker);
-}
-
-size_t ConnectionLimiter::open() const {
-  const std::lock_guard lock(mutex_);
-  return open_;
-}
-
-uint64_t ConnectionLimiter::opened_and_closed() const {
-  const std::lock_guard lock(mutex_);
-  return 2 * admitted_ - open_;
 }
 
 std::vector<size_t> ConnectionLimiter::by_worker() const {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "proxy/base/clock.h"
 #include "proxy/config/config.h"
 #include "proxy/config/limit.h"
 #include "proxy/net/address.h"
@@ -41,24 +43,26 @@ class ConnectionLimiter {
   // These four are for the main thread. The permit is for the worker with the fewest connections,
   // and null if a limit is reached.
   std::unique_ptr<Permit> admit(const net::Address& peer);
+  // Whether new connections should wait, since a limit was only just reached.
+  bool is_making_room(TimePoint now);
   void note_out_of_descriptors();
-  // The limit can be changed from outside.
-  void read_descriptor_limit();
   const config::Refusals& refusals() const { return refusals_; }
 
-  size_t open() const;
-  uint64_t opened_and_closed() const;
+  bool is_nearly_full(size_t connection_limit) const;
+  size_t open() const { return open_; }
   std::vector<size_t> by_worker() const;
 
  private:
+  bool has_descriptor() const;
+
   const config::Config& config_;
   config::Refusals refusals_;
-  size_t descriptor_room_ = 0;  // in client connections
+  std::optional<TimePoint> full_since_;
 
   mutable std::mutex mutex_;
   std::vector<size_t> by_worker_;
   std::unordered_map<std::string, size_t> by_address_;
-  size_t open_ = 0;
+  std::atomic<size_t> open_ = 0;
   uint64_t admitted_ = 0;
 };
 

@@ -27,29 +27,35 @@ class HandshakeQueue {
   }
 
   // Calls shake_hands() when established clients have had their turn.
-  void wait_for_turn(HandshakeSession& session) {
+  void wait_for_turn(HandshakeSession& session, bool has_begun) {
     loop_.defer(run_soon_);
-    waiting_.push_back(session);
+    (has_begun ? begun_ : fresh_).push_back(session);
   }
 
  private:
-  // A handshake costs as much as fifty requests, so a storm of them must not fill a turn.
-  static constexpr int kPerTurn = 4;
+  // A handshake costs as much as fifty requests, so a storm of them must not fill a turn. This is
+  // a time, since a client chooses how long its certificates take to check.
+  static constexpr Duration kTimePerTurn = 2ms;
 
+  // Those that have begun hold memory, so two of them go for each new one. Neither kind starves.
   void run() {
-    for (int i = 0; i < kPerTurn && !waiting_.empty(); ++i) {
-      HandshakeSession& next = waiting_.front();
-      waiting_.pop_front();
+    const TimePoint end = Clock::now() + kTimePerTurn;
+    while (!begun_.empty() || !fresh_.empty()) {
+      if (Clock::now() >= end) return loop_.defer_to_next_turn(run_soon_);
+      auto& queue = begun_.empty() || (!fresh_.empty() && ++turns_ % 3 == 0) ? fresh_ : begun_;
+      HandshakeSession& next = queue.front();
+      queue.pop_front();
       next.shake_hands();
     }
-    if (!waiting_.empty()) loop_.defer_to_next_turn(run_soon_);
   }
 
   net::Loop& loop_;
   const config::Limits& limits_;
   net::Task run_soon_;
   IntrusiveList<HandshakeSession, ByAge> by_age_;
-  IntrusiveList<HandshakeSession, InHandshakeQueue> waiting_;
+  IntrusiveList<HandshakeSession, InHandshakeQueue> fresh_;
+  IntrusiveList<HandshakeSession, InHandshakeQueue> begun_;
+  size_t turns_ = 0;
   size_t size_ = 0;
 };
 

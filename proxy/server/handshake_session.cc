@@ -18,13 +18,11 @@ using config::Limit;
 
 HandshakeSession::HandshakeSession(Session::Owner& worker, HandshakeQueue& queue, Descriptor socket,
                                    PermitPtr permit)
-    : worker_(worker),
+    : Session(worker, std::move(permit)),
       queue_(queue),
       socket_(std::move(socket)),
-      permit_(std::move(permit)),
       readable_(worker.loop(), socket_.get(), net::Readiness::For::kReading,
-                Callback::to<&HandshakeSession::on_readable>(this)),
-      since_(worker.loop().now()) {
+                Callback::to<&HandshakeSession::on_readable>(this)) {
   queue_.add(*this);
 }
 
@@ -46,7 +44,7 @@ void HandshakeSession::on_readable() {
   if (sender_) return read_proxy_header({buffer.data(), static_cast<size_t>(count)});
   readable_.enable(false);
   const bool is_text = buffer[0] >= 'A' && buffer[0] <= 'Z';
-  is_text ? answer_plain_http() : queue_.wait_for_turn(*this);
+  is_text ? answer_plain_http() : queue_.wait_for_turn(*this, false);
 }
 
 // Takes the header off the socket, and not a byte more.
@@ -97,11 +95,20 @@ void HandshakeSession::answer_plain_http() {
 }
 
 void HandshakeSession::shake_hands() {
-  transport_ = std::make_unique<net::Transport>(
-      worker_.loop(), std::move(socket_),
-      std::make_unique<tls::Engine>(*worker_.pipeline().credentials().serving));
-  transport_->set_handler(*this);
+  if (!transport_) {
+    transport_ = std::make_unique<net::Transport>(
+        worker_.loop(), std::move(socket_),
+        std::make_unique<tls::Engine>(*worker_.pipeline().credentials().serving),
+        &worker_.memory());
+    transport_->set_handler(*this);
+  }
+  transport_->pause_reading(false);
   transport_->read_now();
+  if (transport_) transport_->pause_reading(true);  // so that the next flight waits its turn too
+}
+
+void HandshakeSession::on_input_waiting() {
+  queue_.wait_for_turn(*this, true);
 }
 
 void HandshakeSession::on_secured() {
@@ -116,7 +123,7 @@ void HandshakeSession::on_error(int error, std::string_view reason) {
 }
 
 void HandshakeSession::check_deadlines() {
-  if (worker_.loop().now() - since_ > worker_.config().timeouts.handshake)
+  if (worker_.loop().now() - started_at() > worker_.config().timeouts.handshake)
     refuse(Limit::kHandshakeTimeout);
 }
 

@@ -21,11 +21,13 @@ class HandshakeSession final : public Session,
                    PermitPtr permit);
 
   void start(const std::string& peer_ip);
+  // Takes what the client has sent so far.
   void shake_hands();
 
   void check_deadlines() override;
   int fd() const override { return -1; }
   void close() override;
+  Usage usage() override { return {.memory = transport_ ? &transport_->memory() : nullptr}; }
   void refuse(config::Limit limit);
 
  private:
@@ -35,21 +37,19 @@ class HandshakeSession final : public Session,
   void answer_plain_http();
   void leave();
 
+  void on_input_waiting() override;
   void on_secured() override;
   void on_bytes(std::string_view /*bytes*/) override {}
   void on_end_of_input(bool /*clean*/) override { close(); }
   void on_writable() override {}
   void on_error(int error, std::string_view reason) override;
 
-  Session::Owner& worker_;
   HandshakeQueue& queue_;
   Descriptor socket_;  // until the transport has it
-  PermitPtr permit_;
   net::Readiness readable_;
   std::unique_ptr<net::Transport> transport_;
   std::optional<std::string> sender_;  // while it may send a PROXY header
   std::string proxy_header_;
-  TimePoint since_;
 };
 
 }  // namespace kubefront::server

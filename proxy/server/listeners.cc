@@ -60,6 +60,7 @@ struct Listeners::Port final : net::Listener::Handler {
   void on_accepted(Descriptor socket, const net::Address& peer) override {
     owner.handler_.on_accepted(role, std::move(socket), peer);
   }
+  bool is_making_room() override { return role == Role::kProxy && owner.handler_.is_making_room(); }
   void on_out_of_descriptors() override { owner.handler_.on_out_of_descriptors(); }
   bool is(const Wanted& wanted) const { return address.to_string() == wanted.address.to_string(); }
 

@@ -18,6 +18,7 @@ class Listeners {
   class Handler {
    public:
     virtual void on_accepted(Role role, Descriptor socket, const net::Address& peer) = 0;
+    virtual bool is_making_room() = 0;
     virtual void on_out_of_descriptors() = 0;
 
    protected:

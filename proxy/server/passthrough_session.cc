@@ -15,9 +15,8 @@ constexpr Duration kQuiet = 3s;
 }  // namespace
 
 PassthroughSession::PassthroughSession(Session::Owner& worker, Descriptor client, PermitPtr permit)
-    : worker_(worker),
+    : Session(worker, std::move(permit)),
       cluster_(worker.pipeline().cluster()),
-      permit_(std::move(permit)),
       client_(std::move(client)) {}
 
 void PassthroughSession::dial_next() {

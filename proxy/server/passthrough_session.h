@@ -28,9 +28,7 @@ class PassthroughSession final : public Session,
   void on_turn() override;
   bool may_close_now() const;
 
-  Session::Owner& worker_;
   cluster::ClusterView& cluster_;
-  PermitPtr permit_;
   Descriptor client_;
   Descriptor backend_;
   std::optional<net::Readiness> dialing_;

@@ -20,6 +20,7 @@ class Session : public net::Disposable, public SetMember {
     virtual net::Loop& loop() = 0;
     virtual const config::Config& config() const = 0;
     virtual pipeline::Pipeline& pipeline() = 0;
+    virtual MemoryBudget& memory() = 0;
     virtual void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) = 0;
     virtual void pass_through(Descriptor socket, PermitPtr permit) = 0;
     // Destroys the session at the end of the turn.
@@ -29,14 +30,32 @@ class Session : public net::Disposable, public SetMember {
     ~Owner() = default;
   };
 
+  // What it holds of the things that all clients share, and who pays for that.
+  struct Usage {
+    ClientId client = request::kUnproven;
+    MemoryAccount* memory = nullptr;
+    size_t descriptors = 1;
+  };
+
+  Session(Owner& worker, PermitPtr permit)
+      : worker_(worker), permit_(std::move(permit)), started_at_(worker.loop().now()) {}
+
   // Called a few times a second.
   virtual void check_deadlines() = 0;
   // The client's socket, or -1.
   virtual int fd() const = 0;
   virtual void drain() {}
   virtual void close() = 0;
-  // The memory that it pins, mostly by not reading.
-  virtual size_t unread_bytes() { return 0; }
+  virtual Usage usage() { return {}; }
+  TimePoint started_at() const { return started_at_; }
+  const std::string& ip() const { return permit_->ip(); }
+
+ protected:
+  Owner& worker_;
+  PermitPtr permit_;
+
+ private:
+  TimePoint started_at_;
 };
 
 }  // namespace kubefront::server

@@ -1,9 +1,12 @@
 #include "proxy/server/supervisor.h"
 
+#include <malloc.h>
+
 #include <csignal>
 #include <system_error>
 
 #include "files/error.h"
+#include "proxy/net/descriptor_budget.h"
 #include "proxy/process/host.h"
 #include "version.h"
 
@@ -197,8 +200,12 @@ void Supervisor::on_backends_changed(const upstream::BackendSet& backends) {
 }
 
 void Supervisor::tick() {
-  workers_->limiter().read_descriptor_limit();
-  heap_trimmer_.tick(loop_.now(), workers_->limiter().opened_and_closed());
+  net::read_descriptor_limit();
+  // Whatever has ended leaves holes in the heap, which malloc would keep.
+  if (loop_.now() >= next_heap_trim_) {
+    next_heap_trim_ = loop_.now() + 4s;
+    malloc_trim(0);
+  }
   tick_timer_.start(1s);
 }
 

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "proxy/cluster/cluster.h"
-#include "proxy/process/heap_trimmer.h"
 #include "proxy/server/admin_server.h"
 #include "proxy/server/hot_restart.h"
 #include "proxy/server/listeners.h"
@@ -35,6 +34,7 @@ class Supervisor final : private Listeners::Handler,
   };
 
   void on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) override;
+  bool is_making_room() override { return workers_->limiter().is_making_room(loop_.now()); }
   void on_out_of_descriptors() override { workers_->limiter().note_out_of_descriptors(); }
   void make_report(bool stats, Receive receive) override;
   void set_draining(const std::string& address, bool draining) override;
@@ -68,7 +68,7 @@ class Supervisor final : private Listeners::Handler,
   std::optional<WorkerPool> workers_;
   AdminServer admin_;
   HotRestart hot_restart_;
-  process::HeapTrimmer heap_trimmer_;
+  TimePoint next_heap_trim_ = kLongAgo;
   net::Timer tick_timer_;
   net::Timer phase_timer_;
   Phase phase_ = Phase::kStarting;

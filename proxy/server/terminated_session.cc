@@ -18,6 +18,9 @@ request::LocalReply reply_to(Violation violation, std::string_view detail) {
     case Violation::kHeadTimeout:
       return {408, "the request's head took too long to arrive (timeouts.request_head)",
               Limit::kRequestHeadTimeout};
+    case Violation::kUnreadTimeout:
+      return {408, "a response went unread for too long (timeouts.client_idle)",
+              Limit::kUnreadTimeout};
     case Violation::kStreams:
       return {429, "too many streams (limits.streams_per_connection)",
               Limit::kStreamsPerConnection};
@@ -38,13 +41,19 @@ request::LocalReply reply_to(Violation violation, std::string_view detail) {
 
 TerminatedSession::TerminatedSession(Session::Owner& worker, const http::ServerLimits& limits,
                                      std::unique_ptr<net::Transport> transport, PermitPtr permit)
-    : worker_(worker),
-      permit_(std::move(permit)),
+    : Session(worker, std::move(permit)),
       transport_(std::move(transport)),
       client_(worker.pipeline().make_client([this] { return transport_->tls()->client_chain(); },
-                                            permit_->ip(),
+                                            ip(), transport_->memory(),
                                             Callback::to<&TerminatedSession::drain>(this))),
       connection_(http::make_server(worker.loop(), *transport_, limits, *this)) {}
+
+Session::Usage TerminatedSession::usage() {
+  constexpr size_t kStreamsPerBackendConnection = 100;
+  return {client_.credentials.id(), &transport_->memory(),
+          1 + client_.quota.connections.held() +
+              connection_->open_streams() / kStreamsPerBackendConnection};
+}
 
 std::unique_ptr<http::StreamHandler> TerminatedSession::on_request(http::Stream& stream,
                                                                    http::Head&& head, bool end) {
@@ -55,7 +64,7 @@ void TerminatedSession::on_violation(Violation violation, std::string_view detai
                                      http::Stream* answer_on) {
   const request::LocalReply reply = reply_to(violation, detail);
   worker_.pipeline().refusals().add(*reply.limit);
-  log::warning("refused a client's input", {{"client", permit_->ip()}, {"cause", reply.message}});
+  log::warning("refused a client's input", {{"client", ip()}, {"cause", reply.message}});
   if (answer_on != nullptr) worker_.pipeline().refuse(*answer_on, reply);
 }
 

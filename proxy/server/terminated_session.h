@@ -14,9 +14,7 @@ class TerminatedSession final : public Session, private http::ServerConnection::
   int fd() const override { return transport_->fd(); }
   void drain() override { connection_->drain(); }
   void close() override { connection_->close(); }
-  size_t unread_bytes() override {
-    return connection_->unread_bytes() + client_.quota.memory.charged();
-  }
+  Usage usage() override;
 
  private:
   std::unique_ptr<http::StreamHandler> on_request(http::Stream& stream, http::Head&& head,
@@ -25,8 +23,6 @@ class TerminatedSession final : public Session, private http::ServerConnection::
                     http::Stream* answer_on) override;
   void on_closed() override { worker_.remove(*this); }
 
-  Session::Owner& worker_;
-  PermitPtr permit_;
   std::unique_ptr<net::Transport> transport_;
   pipeline::Client client_;
   std::unique_ptr<http::ServerConnection> connection_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proxy/base/log.h"
+#include "proxy/net/descriptor_budget.h"
 #include "proxy/net/socket.h"
 #include "proxy/server/passthrough_session.h"
 #include "proxy/server/terminated_session.h"
@@ -13,8 +14,6 @@ namespace kubefront::server {
 namespace {
 
 constexpr Duration kSweepInterval = 250ms;
-// A client with less than this waiting is only busy.
-constexpr size_t kLagBytes = 16 * size_t{1024};
 // After an upgrade, watches go to the new process over about this long.
 constexpr double kHandoverSeconds = 20;
 constexpr double kMinHandoverRate = 20;
@@ -22,8 +21,10 @@ constexpr double kMinHandoverRate = 20;
 }  // namespace
 
 Worker::Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-               size_t worker_count)
-    : worker_count_(worker_count), sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
+               const ConnectionLimiter& limiter)
+    : limiter_(limiter),
+      worker_count_(limiter.by_worker().size()),
+      sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
   configure(config, std::move(credentials));
   thread_ = std::thread([this] { run(); });
 }
@@ -49,6 +50,7 @@ void Worker::serve(Descriptor socket, PermitPtr permit, const net::Address& peer
       std::make_shared<std::pair<Descriptor, PermitPtr>>(std::move(socket), std::move(permit));
   loop_.post([this, moved, peer] {
     ++connections_accepted_;
+    make_room();
     Session::Owner& worker = *this;
     sessions_
         .add(std::make_unique<HandshakeSession>(worker, handshakes_, std::move(moved->first),
@@ -74,6 +76,7 @@ void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
   loop_.post([this, receive = std::move(receive)] {
     observe::Stats stats = pipeline_.stats();
     stats.connections_accepted = connections_accepted_;
+    stats.buffered_bytes = memory().used();
     stats.open_connections = sessions_.size();
     receive(stats);
   });
@@ -82,6 +85,9 @@ void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
 void Worker::configure(const config::Config& config, cluster::CredentialsPtr credentials) {
   config_ = config;
   config::Limits& limits = config_.limits;
+  // What we choose to hold, for speed or for a retry, must never be what gets a client shed.
+  limits.replay_total_bytes = std::min(limits.replay_total_bytes, limits.buffered_bytes / 2);
+  http::limit_window_growth(limits.buffered_bytes / 4 / worker_count_);
   for (size_t* shared : {&limits.handshakes, &limits.replay_total_bytes, &limits.retries_per_second,
                          &limits.buffered_bytes}) {
     *shared = (*shared + worker_count_ - 1) / worker_count_;
@@ -136,11 +142,17 @@ void Worker::sweep() {
   const bool draining = shut_down_at_ != TimePoint::max();
   sessions_.visit_each([&](Session& session) {
     if (draining) session.drain();
+    if (MemoryAccount* memory = session.usage().memory) memory->decay();
     session.check_deadlines();
   });
   if (now >= shut_down_at_) pipeline_.cluster().begin_shutdown();
   pipeline_.cluster().sweep();
-  if (pipeline_.memory().is_exceeded()) shed_memory();
+  constexpr size_t kMaxUnproven = 4096;  // each is a TLS handshake for an apiserver
+  const size_t descriptors = net::descriptor_ceiling(net::DescriptorUse::kClient);
+  pipeline_.connection_share().set_capacity(
+      {.proven = descriptors / 2 / worker_count_ + 1,
+       .unproven = std::min(kMaxUnproven, descriptors / 4) / worker_count_ + 1});
+  make_room();
   if (now >= next_housekeeping_) {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
     drop_vanished_clients();
@@ -164,20 +176,11 @@ void Worker::drop_vanished_clients() {
   });
 }
 
-// Those who read least pay, rather than whoever comes next.
-void Worker::shed_memory() {
-  std::vector<std::pair<size_t, Session*>> holders;
-  sessions_.visit_each([&](Session& session) {
-    if (const size_t unread = session.unread_bytes(); unread >= kLagBytes)
-      holders.emplace_back(unread, &session);
-  });
-  std::sort(holders.begin(), holders.end(), std::greater<>());
-  for (const auto& [unread, session] : holders) {
-    if (!pipeline_.memory().is_exceeded()) return;
-    log::warning("closed a client that does not read: limits.buffered_bytes is reached");
-    pipeline_.refusals().add(config::Limit::kBufferedBytes);
-    session->close();
-  }
+// In passthrough, clients cannot be told apart.
+void Worker::make_room() {
+  if (config_.mode == config::Mode::kTerminate &&
+      limiter_.is_nearly_full(config_.limits.connections))
+    shedder_.make_room();
 }
 
 }  // namespace kubefront::server

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "proxy/server/handshake_queue.h"
+#include "proxy/server/load_shedder.h"
 
 namespace kubefront::server {
 
@@ -14,7 +15,8 @@ class Worker final : private Session::Owner {
  public:
   enum class DrainReason : uint8_t { kShutdown, kUpgrade };
 
-  Worker(const config::Config& config, cluster::CredentialsPtr credentials, size_t worker_count);
+  Worker(const config::Config& config, cluster::CredentialsPtr credentials,
+         const ConnectionLimiter& limiter);
   // Closes what is still open, and waits for the thread.
   ~Worker();
 
@@ -30,6 +32,7 @@ class Worker final : private Session::Owner {
   net::Loop& loop() override { return loop_; }
   const config::Config& config() const override { return config_; }
   pipeline::Pipeline& pipeline() override { return pipeline_; }
+  MemoryBudget& memory() override { return shedder_.memory(); }
   void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) override;
   void pass_through(Descriptor socket, PermitPtr permit) override;
   void remove(Session& session) override { loop_.dispose(sessions_.take(session)); }
@@ -39,9 +42,10 @@ class Worker final : private Session::Owner {
   void begin_drain(DrainReason reason);
   void sweep();
   void drop_vanished_clients();
-  void shed_memory();
+  void make_room();
 
   net::Loop loop_;
+  const ConnectionLimiter& limiter_;
   const size_t worker_count_;
   config::Config config_;  // with this worker's share of the limits on the whole process
   http::ServerLimits server_limits_;
@@ -50,6 +54,7 @@ class Worker final : private Session::Owner {
   pipeline::Pipeline pipeline_{connector_};
   HandshakeQueue handshakes_{loop_, config_.limits};
   OwnerSet<Session> sessions_;
+  LoadShedder shedder_{loop_, sessions_, config_.limits, pipeline_.refusals()};
   uint64_t connections_accepted_ = 0;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;

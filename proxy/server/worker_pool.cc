@@ -8,7 +8,8 @@ WorkerPool::WorkerPool(net::Loop& loop, const config::Config& config,
                        const cluster::CredentialsPtr& credentials)
     : loop_(loop), limiter_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
   const size_t count = limiter_.by_worker().size();
-  while (size() < count) workers_.push_back(std::make_unique<Worker>(config, credentials, count));
+  while (size() < count)
+    workers_.push_back(std::make_unique<Worker>(config, credentials, limiter_));
 }
 
 void WorkerPool::serve(Descriptor socket, const net::Address& peer) {

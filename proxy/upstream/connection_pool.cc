@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "proxy/net/descriptor_budget.h"
 #include "proxy/upstream/host.h"
 
 namespace kubefront::upstream {
@@ -42,8 +43,10 @@ void ConnectionPool::serve(PendingRequest& request) {
 
 void ConnectionPool::sweep() {
   const size_t worth_keeping = multiplexed_ ? kWorthKeeping : kSerialConnections;
+  const Duration surplus_idle =
+      net::has_descriptor_for(net::DescriptorUse::kOptional) ? kMaxSurplusIdle : kStuck;
   connections_.visit_each([&](UpstreamConnection& connection) {
-    connection.check_liveness(connections_.size() > worth_keeping ? kMaxSurplusIdle : kMaxIdle);
+    connection.check_liveness(connections_.size() > worth_keeping ? surplus_idle : kMaxIdle);
   });
 }
 
@@ -72,6 +75,11 @@ void ConnectionPool::open_connections() {
   }
   while (dialing_ * per_connection < waiting) {
     if (should_wait_for_reuse()) return serve_later_.start(kStuck);
+    if (!net::has_descriptor_for(key_.kind == PoolKey::Kind::kShared
+                                     ? net::DescriptorUse::kBackendForMany
+                                     : net::DescriptorUse::kBackendForFew)) {
+      return serve_later_.start(kStuck);
+    }
     UpstreamConnection::Owner& owner = *this;
     connections_.add(std::make_unique<UpstreamConnection>(
         connector_, host_.status().backend, key_.credential, is_shared(key_.kind), owner));

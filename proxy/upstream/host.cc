@@ -64,6 +64,7 @@ void Host::update(const BackendStatus& status) {
 }
 
 void Host::sweep() {
+  weight_.forget_if_stale(connector_.loop().now());
   for (const std::unique_ptr<ConnectionPool>& pool : pools_) {
     if (pool) pool->sweep();
   }
@@ -89,8 +90,7 @@ void Host::note_trouble() {
 }
 
 void Host::note_dial_failure(int error) {
-  if (net::out_of_descriptors(error)) refusals_.add(config::Limit::kDescriptors);
-  note_trouble();
+  net::out_of_descriptors(error) ? refusals_.add(config::Limit::kDescriptors) : note_trouble();
 }
 
 }  // namespace kubefront::upstream

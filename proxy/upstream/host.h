@@ -56,7 +56,7 @@ class Host final : public net::Disposable {
 
   const BackendStatus& status() const { return status_; }
   const std::string& label() const { return status_.backend->label(); }
-  AdaptiveWeight& weight() { return weight_; }
+  CommonWeight& weight() { return weight_; }
   size_t load(Work work) const { return load_[static_cast<size_t>(work)]; }
   // What the balancer compares.
   size_t compared_load(Work work) const;
@@ -79,7 +79,7 @@ class Host final : public net::Disposable {
   Connector& connector_;
   config::Refusals& refusals_;
   BackendStatus status_;
-  AdaptiveWeight weight_;
+  CommonWeight weight_;
   std::array<std::unique_ptr<ConnectionPool>, kCredentialCount * PoolKey::kKindCount> pools_;
   IntrusiveList<ActiveRequest> active_;
   std::array<size_t, 3> load_{};  // by Work

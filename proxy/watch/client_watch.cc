@@ -9,21 +9,19 @@ constexpr Duration kShortestWatch = 1500ms;
 }  // namespace
 
 ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
-                         exchange::Downstream& client, policy::MemoryAccount& memory, Stats& stats)
+                         exchange::Downstream& client, Stats& stats)
     : loop_(answered.route().cluster().loop()),
       client_(client),
-      end_timer_(loop_, Callback::to<&exchange::Downstream::end>(&client)),
       earliest_end_(answered.route().request().received_at + kShortestWatch),
-      watch_(answered, head, *this, memory, stats) {
-  hides_bookmarks_ =
-      answered.route().cluster().config().watch_resume && !watch_.cursor().client_wants_bookmarks();
+      watch_(answered, head, *this, client.memory(), stats) {
   lacks_columns_ = watch_.cursor().wants_table();
 }
 
 bool ClientWatch::on_event(const kube::WatchEvent& event) {
   if (event.ends_initial_events) {
     earliest_end_ = loop_.now() + kShortestWatch;
-  } else if (event.type == kube::EventType::kBookmark && hides_bookmarks_) {
+  } else if (event.type == kube::EventType::kBookmark &&
+             !watch_.cursor().client_wants_bookmarks()) {
     return !lacks_columns_;
   }
   on_bytes(event.bytes);
@@ -39,13 +37,16 @@ void ClientWatch::on_bytes(std::string_view bytes) {
 void ClientWatch::on_watch_ended(Ending ending) {
   switch (ending) {
     case Ending::kComplete: return client_.end();
-    case Ending::kAbandoned: return end_timer_.start(earliest_end_ - loop_.now());
+    case Ending::kAbandoned:
+      end_timer_ =
+          std::make_unique<net::Timer>(loop_, Callback::to<&exchange::Downstream::end>(&client_));
+      return end_timer_->start(earliest_end_ - loop_.now());
     case Ending::kBroken: return client_.abort();
   }
 }
 
 void ClientWatch::on_failure(http::Failure /*failure*/) {
-  end_timer_.stop();
+  end_timer_.reset();
   watch_.cancel();
 }
 

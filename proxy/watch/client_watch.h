@@ -9,7 +9,7 @@ namespace kubefront::watch {
 class ClientWatch final : public http::StreamHandler, private Subscriber {
  public:
   ClientWatch(exchange::Attempt& answered, const http::Head& head, exchange::Downstream& client,
-              policy::MemoryAccount& memory, Stats& stats);
+              Stats& stats);
 
  private:
   void on_drained() override { watch_.on_subscriber_drained(); }
@@ -22,9 +22,8 @@ class ClientWatch final : public http::StreamHandler, private Subscriber {
 
   net::Loop& loop_;
   exchange::Downstream& client_;
-  net::Timer end_timer_;
+  std::unique_ptr<net::Timer> end_timer_;  // few watches ever need it
   TimePoint earliest_end_;
-  bool hides_bookmarks_;
   bool lacks_columns_;
   ResumableWatch watch_;
 };

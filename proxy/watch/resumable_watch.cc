@@ -16,6 +16,7 @@ constexpr int64_t kRefreshTimeoutSeconds = 3;
 // A bookmark is as old as etcd's last progress report, which kubeadm asks for every 5 s.
 constexpr Duration kBookmarkAge = 6s;
 constexpr size_t kOversizedFactor = 8;
+constexpr size_t kWorthSpilling = 64 * size_t{1024};
 
 size_t hash_of_content_type(const http::Head& head) {
   return std::hash<std::string_view>()(head.get(http::Name::kContentType));
@@ -32,13 +33,12 @@ std::string ResumableWatch::prepare(request::RequestInfo& request, const config:
 }
 
 ResumableWatch::ResumableWatch(exchange::Attempt& answered, const http::Head& head,
-                               Subscriber& subscriber, policy::MemoryAccount& memory, Stats& stats)
+                               Subscriber& subscriber, MemoryAccount& memory, Stats& stats)
     : subscriber_(subscriber),
-      memory_(memory),
+      partial_event_(memory),
       stats_(stats),
       attempt_(answered, *this),
       cursor_(request().head.target(), request().head.get(http::Name::kAccept)),
-      state_timeout_(cluster().loop(), Callback::to<&ResumableWatch::on_timeout>(this)),
       content_type_hash_(hash_of_content_type(head)),
       position_as_of_(request().received_at) {
   const auto encoding = kube::watch_encoding(head.get(http::Name::kContentType));
@@ -58,14 +58,14 @@ void ResumableWatch::fire(Event event) {
                                        {"from", to_string(state_)},
                                        {"to", to_string(row->to)}});
   state_ = row->to;
-  state_timeout_.stop();
+  if (move_) move_->timeout.stop();
   Paced::unlink();
   if (state_ != State::kStreaming && state_ != State::kLeaving) drop_attempt();
   switch (state_) {
     case State::kLeaving: return enter_leaving();
     case State::kQueued: return cluster().pacer().enqueue(*this, Urgency::kStalled);
     case State::kResuming: return enter_resuming();
-    case State::kBackingOff: return state_timeout_.start(kBetweenRounds);
+    case State::kBackingOff: return move_->timeout.start(kBetweenRounds);
     default: return;
   }
 }
@@ -75,7 +75,7 @@ void ResumableWatch::drop_attempt() {
   attempt_.cancel();
   attempt_had_event_ = false;
   if (framer_) framer_->reset();
-  memory_.update(partial_event_charge_, 0);
+  partial_event_.set(0);
 }
 
 void ResumableWatch::enter_leaving() {
@@ -99,7 +99,7 @@ void ResumableWatch::enter_resuming() {
                                                 position_as_of_);
   if (host != nullptr) {
     // A backend may answer PINGs and still leave the request in its queue.
-    state_timeout_.start(patience / 2);
+    move_->timeout.start(patience / 2);
     attempt_.begin(*host);
   } else if (!move_->withheld_error.empty()) {
     subscriber_.on_bytes(move_->withheld_error);
@@ -136,11 +136,8 @@ void ResumableWatch::on_response_head(http::Head& head, bool /*end*/) {
 void ResumableWatch::on_response_data(std::string_view bytes) {
   if (framer_) {
     framer_->feed(bytes, *this);
-    memory_.update(partial_event_charge_, framer_->held().size());
-    if (partial_event_charge_ > 0 && memory_.budget().is_exceeded()) {
-      framer_->spill(*this);
-      memory_.update(partial_event_charge_, 0);
-    }
+    if (framer_->held().size() >= kWorthSpilling && is_short_of_memory()) framer_->spill(*this);
+    partial_event_.set(framer_->held().size());
   } else {
     subscriber_.on_bytes(bytes);
   }
@@ -152,7 +149,7 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
   // "Too old" comes as the first event, and an apiserver that has been up longer may not say it.
   if (first && event.type == kube::EventType::kError &&
       (purpose_ != Purpose::kOriginal || event.error_code == 410) && can_resume()) {
-    if (!move_ || now() >= *move_->deadline) begin_move({});
+    if (!move_ || now() >= *move_->deadline) begin_move();
     move_->withheld_error = event.bytes;
     ask_another(Event::kRefused);
     return false;
@@ -168,8 +165,8 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
 
 bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
   if (oversized_bytes_ == 0) {
-    stats_.oversized_events.add(memory_.budget().is_exceeded() ? config::Limit::kBufferedBytes
-                                                               : config::Limit::kWatchEventBytes);
+    stats_.oversized_events.add(is_short_of_memory() ? config::Limit::kBufferedBytes
+                                                     : config::Limit::kWatchEventBytes);
     cursor_.lose_position();
     attempt_had_event_ = true;
     move_.reset();
@@ -213,14 +210,15 @@ void ResumableWatch::on_eviction(MoveReason reason) {
                         (state_ == State::kResuming || leaving_for_ == MoveReason::kRefresh));
   if (!is_news || !should_leave(reason)) return;
   leaving_for_ = reason;
-  if (state_ == State::kResuming) begin_move({.reason = reason});
+  if (state_ == State::kResuming) begin_move(reason);
   fire(Event::kEvicted);
 }
 
 void ResumableWatch::on_turn() {
   if (state_ == State::kLeaving) {
     if (!should_leave(leaving_for_)) return fire(Event::kSpared);
-    begin_move({.reason = leaving_for_, .preferred = attempt_.host()->slot()});
+    begin_move(leaving_for_);
+    if (attempt_.host()->status().usable) move_->preferred = attempt_.host()->slot();
   }
   fire(Event::kTurn);
 }
@@ -229,9 +227,10 @@ void ResumableWatch::on_timeout() {
   state_ == State::kResuming ? ask_another(Event::kTimeout) : fire(Event::kTimeout);
 }
 
-void ResumableWatch::begin_move(Move move) {
-  purpose_ = move.reason == MoveReason::kRefresh ? Purpose::kRefresh : Purpose::kContinuation;
-  move_ = std::make_unique<Move>(std::move(move));
+void ResumableWatch::begin_move(std::optional<MoveReason> reason) {
+  purpose_ = reason == MoveReason::kRefresh ? Purpose::kRefresh : Purpose::kContinuation;
+  move_ = std::make_unique<Move>(
+      Move{{cluster().loop(), Callback::to<&ResumableWatch::on_timeout>(this)}, reason});
 }
 
 void ResumableWatch::lose_backend(MoveReason reason) {
@@ -240,7 +239,8 @@ void ResumableWatch::lose_backend(MoveReason reason) {
   if (move_ && (state_ == State::kResuming || now() - attempt_.began_at() <= 1s)) {
     return ask_another(Event::kRefused);
   }
-  begin_move({.reason = reason, .tried = attempt_.host()->bit()});
+  begin_move(reason);
+  move_->tried = attempt_.host()->bit();
   fire(Event::kLost);
 }
 
@@ -251,8 +251,10 @@ void ResumableWatch::ask_another(Event event) {
 }
 
 void ResumableWatch::ask_again() {
-  move_ = std::make_unique<Move>(Move{.preferred = attempt_.host()->slot()});
-  purpose_ = std::max(purpose_, Purpose::kContinuation);
+  const bool refreshes = purpose_ == Purpose::kRefresh;
+  begin_move();
+  if (refreshes) purpose_ = Purpose::kRefresh;
+  move_->preferred = attempt_.host()->slot();
   fire(Event::kAskAgain);
 }
 
@@ -264,6 +266,12 @@ void ResumableWatch::end(Ending ending) {
 
 void ResumableWatch::cancel() {
   if (state_ != State::kClosed) fire(Event::kEnded);
+}
+
+// Before the limit, since an event that passes unread costs its client less than being shed.
+bool ResumableWatch::is_short_of_memory() const {
+  const MemoryBudget& budget = partial_event_.account().budget();
+  return budget.used() > budget.limit() / 4 * 3;
 }
 
 bool ResumableWatch::can_resume() const {

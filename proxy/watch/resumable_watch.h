@@ -2,7 +2,6 @@
 
 #include "proxy/exchange/attempt.h"
 #include "proxy/kube/watch_cursor.h"
-#include "proxy/policy/memory_budget.h"
 #include "proxy/watch/transitions.h"
 
 namespace kubefront::watch {
@@ -19,8 +18,8 @@ class Subscriber {
  public:
   enum class Ending : uint8_t {
     kComplete,   // by the apiserver's decision
-    kAbandoned,  // between two events, since it could not be resumed
-    kBroken,     // within an event
+    kAbandoned,  // it could not be resumed
+    kBroken,     // an event is too large even to pass unread
   };
 
   // False if it has left the event out, and still lacks the columns that a Table's first names.
@@ -47,7 +46,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   // Takes over `answered`, whose response head is `head`.
   ResumableWatch(exchange::Attempt& answered, const http::Head& head, Subscriber& subscriber,
-                 policy::MemoryAccount& memory, Stats& stats);
+                 MemoryAccount& memory, Stats& stats);
 
   void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
   // The subscriber hears no more.
@@ -62,6 +61,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   // The search for a backend. It lasts until one has sent an event that is no refusal.
   struct Move {
+    net::Timer timeout;                          // of the state
     std::optional<upstream::MoveReason> reason;  // until the resumption is counted
     uint64_t tried = 0;
     std::optional<unsigned> preferred;
@@ -86,12 +86,13 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   void on_turn() override;
   void on_timeout();
 
-  void begin_move(Move move);
+  void begin_move(std::optional<upstream::MoveReason> reason = {});
   void lose_backend(upstream::MoveReason reason);
   void ask_another(Event event);
   void ask_again();
   void end(Subscriber::Ending ending);
 
+  bool is_short_of_memory() const;
   bool can_resume() const;
   bool should_leave(upstream::MoveReason reason) const;
   bool needs_refresh() const;
@@ -101,16 +102,14 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   TimePoint now() const { return cluster().loop().now(); }
 
   Subscriber& subscriber_;
-  policy::MemoryAccount& memory_;
+  MemoryCharge partial_event_;
   Stats& stats_;
   exchange::Attempt attempt_;
   kube::WatchCursor cursor_;
   std::optional<kube::WatchFramer> framer_;  // none if we cannot read the encoding
   std::unique_ptr<Move> move_;
-  net::Timer state_timeout_;
   size_t content_type_hash_;
-  TimePoint position_as_of_;  // no backend that was up by then can lack our position
-  uint32_t partial_event_charge_ = 0;
+  TimePoint position_as_of_;      // no backend that was up by then can lack our position
   uint32_t oversized_bytes_ = 0;  // of the event that is passing unread
   State state_ = State::kStreaming;
   Purpose purpose_ = Purpose::kOriginal;

@@ -4,7 +4,7 @@ BACKENDS = 1
 
 
 def test_targets_are_never_normalised(rig, pairing):
-    targets = ["/", "//api//v1/", "/api/../apis/./x", "/api/v1/pods/a%2Fb%2f%41", "/a?", "/a%zz",
+    targets = ["/", "//api//v1/", "/api/../apis/./x", "/api/v1/pods/a%2Fb%2f%41", "/a?", "/a?%zz",
                "/api/v1/pods?labelSelector=a%3Db+c,d&x=1&x=2;y", "/a?b=%00&c=[]{}|^"]
     client = rig.paired(pairing)
     for target in targets:

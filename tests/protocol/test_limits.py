@@ -67,6 +67,13 @@ def test_header_bytes_count_after_decompression(rig, repeats, status):
         assert (response.wait_end().status, rig.calls) == (status, [])
 
 
+def test_a_field_that_is_too_large_to_decode_still_gets_its_431(rig):
+    client = rig.connect()
+    with counted(rig, "header_bytes"):
+        assert_our_error(client.get(PODS, {"a": "x" * 70_000}), 431)
+        client.wait_ended()
+
+
 def test_url_bytes(rig, protocol):
     client = rig.connect(protocol)
     assert client.get("/" + "x" * 2047).status == 200
@@ -222,6 +229,28 @@ def test_idle_clients_are_sent_away(new_rig):
     assert clients[0].session.goaway == (0, http2.NO_ERROR)
 
 
+def test_a_response_that_goes_unread_has_a_deadline_but_a_watch_has_none(new_rig):
+    rig = new_rig(backends=1)
+
+    def stalled_client():
+        return Http2Client(dial(rig.proxy.address, rig.pki.ca, alpn="h2", certificate=rig.alice),
+                           [], window=0)
+
+    with stalled_client() as watcher, stalled_client() as small, stalled_client() as large:
+        rig.handle(lambda call: begin(call, event("ADDED", 2)))
+        watcher.open("GET", WATCH)
+        rig.handle(lambda call: call.respond(200, b"{}"))
+        small.open("GET", PODS)
+        rig.handle(lambda call: call.respond(200, bytes(64 << 20)))
+        large.open("GET", PODS)
+        rig.connect("http/1.1").open("GET", PODS, stalled=True)
+        assert rig.proxy.reload({"timeouts": {"client_idle": "500ms"}})
+        small.wait_ended()
+        large.wait_ended()
+        rig.wait_count("refusals", "unread_timeout", 3)
+        watcher.session.ping()
+
+
 SMALL_BUFFERS = {"limits": {"buffered_bytes": 2 << 20}}
 
 
@@ -251,19 +280,20 @@ def test_buffered_bytes_make_unfinished_events_flow_on(new_rig):
     rig.wait(lambda: any(watch.size for watch in watches), "part of an event")
 
 
-def test_buffered_bytes_refuse_uploads_and_large_heads_but_no_small_read(new_rig):
+def test_buffered_bytes_close_one_clients_many_small_holders_and_refuse_nobody_else(new_rig):
     rig = new_rig({"limits": {"buffered_bytes": 1 << 20}}, backends=1)
     rig.handle(lambda call: begin(call) if "watch" in call.query else rig.backends[0].echo(call))
-    # Large enough to count, and too small for its connection to be closed to make room.
-    large = {"a": "x" * 15_000}
-    statuses = [rig.connect().open("GET", WATCH, large).status for _ in range(80)]
-    assert (statuses[0], statuses[-1]) == (200, 429)
-    client = rig.connect()
-    assert_our_error(client.get(PODS, large), 429, retry_after="1")
-    assert_our_error(client.request("POST", PODS, body=b"{}"), 429, retry_after="1")
-    assert client.get(PODS).status == 200
-    rig.close_clients()
-    rig.wait(lambda: rig.connect().request("POST", PODS, body=b"{}").status == 200, "room again")
+    bob = rig.connect(certificate=rig.pki.ca.client("bob"))
+    bobs_watch = bob.open("GET", WATCH, {"a": "x" * 30_000})
+    holders = [rig.connect() for _ in range(120)]
+    for holder in holders:
+        with contextlib.suppress(ConnectionError):  # it may be the one that is closed
+            holder.open("GET", WATCH, {"a": "x" * 12_000})
+        assert bob.request("POST", PODS, body=b"{}").status == 200
+    assert rig.count("refusals", "buffered_bytes") > 0
+    rig.wait(lambda: any(holder.ended for holder in holders), "a holder to be closed")
+    assert not bobs_watch.ending
+    assert rig.proxy.status()["buffered_bytes"] <= 1 << 20
 
 
 def test_buffered_bytes_count_large_heads(new_rig):
@@ -272,7 +302,6 @@ def test_buffered_bytes_count_large_heads(new_rig):
     client = rig.connect()
     large = [("a", "x" * 50_000)] * 4
     assert client.open("GET", WATCH, large).status == 200
-    # Past the limit, further ones are refused until the next sweep closes the connection.
     with contextlib.suppress(ConnectionError):
         for _ in range(14):
             client.open("GET", WATCH, large)

@@ -19,7 +19,9 @@ std::string content(const ByteQueue& queue) {
 
 TEST(ByteQueue, BehavesLikeAStringAndHoldsNothingWhenEmpty) {
   std::mt19937 random(7);
-  ByteQueue queue;
+  MemoryAccount account;
+  MemoryAccount other_account;
+  ByteQueue queue(&account);
   std::string model;
   for (int step = 0; step < 2000; ++step) {
     const std::string bytes(random() % (step % 9 == 0 ? 40000 : 900), static_cast<char>(step));
@@ -31,7 +33,7 @@ TEST(ByteQueue, BehavesLikeAStringAndHoldsNothingWhenEmpty) {
       queue.append(bytes);
       model += bytes;
     } else {
-      ByteQueue other;
+      ByteQueue other(&other_account);
       other.append(bytes);
       queue.splice(other);
       model += bytes;
@@ -39,9 +41,11 @@ TEST(ByteQueue, BehavesLikeAStringAndHoldsNothingWhenEmpty) {
     }
     ASSERT_EQ(queue.size(), model.size());
     ASSERT_EQ(content(queue), model);
+    ASSERT_GE(account.held(), model.size());
+    ASSERT_EQ(other_account.held(), 0U);
   }
   queue.clear();
-  EXPECT_EQ(ByteQueue::bytes_on_this_thread(), 0U);
+  EXPECT_EQ(account.held(), 0U);
 }
 
 TEST(OwnerSet, AVisitMissesNobodyWhileMembersLeave) {

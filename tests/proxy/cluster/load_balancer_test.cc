@@ -73,11 +73,11 @@ TEST_F(BalancerTest, AReturningBackendGetsLittleAlthoughItHasNoWatches) {
 }
 
 TEST_F(BalancerTest, SlowAndThrottlingBackendsGetLessButOneHugeListChangesNothing) {
-  host(0).weight().note_response(30s, false);
+  host(0).weight().note_response(1, 30s, false, loop_.now());
   EXPECT_EQ(spread(300), (Counts{100, 100, 100}));
-  for (int i = 0; i < 20; ++i) {
-    host(0).weight().note_response(500ms, false);
-    host(1).weight().note_response(1ms, true);
+  for (ClientId client = 2; client < 22; ++client) {
+    host(0).weight().note_response(client, 500ms, false, loop_.now());
+    host(1).weight().note_response(client, 1ms, true, loop_.now());
   }
   const Counts counts = spread(300);
   EXPECT_GT(counts[2], 250);

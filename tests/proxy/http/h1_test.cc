@@ -16,10 +16,10 @@ std::string rewrite(const std::string& text, size_t split) {
   H1HeadReader reader(H1HeadReader::Kind::kRequest);
   H1Head parsed;
   std::string_view input = std::string_view{text}.substr(0, split);
-  HeadResult result = reader.read(input, 200, 50, parsed);
+  HeadResult result = reader.read(input, 400, 50, parsed);
   if (result == HeadResult::kIncomplete) {
     input = std::string_view{text}.substr(split - input.size());
-    result = reader.read(input, 200, 50, parsed);
+    result = reader.read(input, 400, 50, parsed);
   }
   if (result == HeadResult::kIncomplete) return "incomplete";
   if (result == HeadResult::kRefused) {
@@ -57,7 +57,10 @@ TEST(H1Head, GivesOneResultWhereverItsBytesAreSplit) {
       {start + "Host: again\r\n\r\n", "malformed"},
       {"GET / HTTP/1.1\r\n\r\n", "malformed"},
       {"GET /" + std::string(50, 'a') + " HTTP/1.1\r\nHost: h\r\n\r\n", "long url"},
-      {start + "X-A: " + std::string(200, 'a'), "large head"},
+      {start + "X-A: " + std::string(400, 'a'), "large head"},
+      {start +
+           "a:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\na:b\r\n",
+       "large head"},
       {start, "incomplete"},
   };
   for (const auto& [text, expected] : cases) {

@@ -140,6 +140,17 @@ TEST_F(Exchange, SilenceHasADeadlineOnEitherSideUnlessTheRequestIsLongRunning) {
   EXPECT_TRUE(log.is_open());
 }
 
+TEST_F(Exchange, AnUploadThatKeepsComingOutlivesTheBodyTimeout) {
+  const Request& upload = send(alice_, "POST", kPods, {}, false);
+  for (int i = 0; i < 3; ++i) {
+    pass(50s);
+    ASSERT_TRUE(upload.is_open());
+    upload.owned->on_data("x");
+    call().handler->on_drained();
+  }
+  EXPECT_EQ(upload.granted, 3U);
+}
+
 TEST_F(Exchange, AClientThatLeavesCancelsItsAttempt) {
   leave(get());
   EXPECT_TRUE(call().was_reset);

@@ -31,24 +31,25 @@ class Rig : public testing::Test {
 
   // A client's connection.
   struct Connection {
-    Connection(Pipeline& pipeline, X509* certificate, std::string_view ip)
-        : client(pipeline.make_client(
+    Connection(Pipeline& pipeline, MemoryBudget& budget, X509* certificate, std::string_view ip)
+        : memory(&budget),
+          client(pipeline.make_client(
               [certificate] {
                 std::vector<tls::CertificatePtr> chain;
                 if (certificate != nullptr) chain.push_back(tls::share(certificate));
                 return chain;
               },
-              ip, Callback::to<&Connection::ask_to_reconnect>(this))) {}
+              ip, memory, Callback::to<&Connection::ask_to_reconnect>(this))) {}
 
     void ask_to_reconnect() { asked_to_reconnect = true; }
 
+    MemoryAccount memory;
     Client client;
     bool asked_to_reconnect = false;
   };
 
   Rig() {
     log::configure({.level = log::Level::kError});
-    trust(ca_.get());
     pipeline_.cluster().pacer().set_rate(1000);
     for (size_t i = 0; i < 3; ++i) {
       backends_.backends.push_back(
@@ -66,7 +67,7 @@ class Rig : public testing::Test {
     }
     clock_.settle();
     requests_.clear();
-    EXPECT_EQ(pipeline_.memory().used(), 0U);
+    EXPECT_EQ(memory_.used(), 0U);
     for (const auto& host : pipeline_.cluster().hosts()) EXPECT_TRUE(host->idle());
   }
 
@@ -104,7 +105,7 @@ class Rig : public testing::Test {
   }
 
   Connection& connect(X509* certificate = nullptr, std::string_view ip = "10.0.0.9") {
-    return connections_.emplace_back(pipeline_, certificate, ip);
+    return connections_.emplace_back(pipeline_, memory_, certificate, ip);
   }
 
   Request& send(Connection& connection, std::string_view method, std::string_view target,
@@ -141,6 +142,7 @@ class Rig : public testing::Test {
     clock_.settle();
     return network_.calls.size();
   }
+  void on_memory_exceeded() { memory_was_exceeded_ = true; }
   observe::Stats stats() const { return pipeline_.stats(); }
 
   tls::KeyPtr key_ = tls::generate_ecdsa_key();
@@ -152,15 +154,20 @@ class Rig : public testing::Test {
   tls::CertificatePtr certificate_ =
       sign({tls::Role::kClient, "alice"}, key_.get(), ca_.get(), ca_key_.get());
 
+  bool memory_was_exceeded_ = false;
   fake::Clock clock_;
   config::Config config_;
+  MemoryBudget memory_{config_.limits.buffered_bytes, Callback::to<&Rig::on_memory_exceeded>(this)};
   fake::Network network_{clock_.loop(), config_};
   Pipeline pipeline_{network_};
   cluster::CredentialsPtr credentials_;
   upstream::BackendSet backends_;
   std::deque<Connection> connections_;
   std::deque<Request> requests_;
-  Connection& alice_ = connect(certificate_.get());
+  Connection& alice_ = [this]() -> Connection& {
+    trust(ca_.get());
+    return connect(certificate_.get());
+  }();
 };
 
 }  // namespace kubefront::pipeline

@@ -1,4 +1,4 @@
-// Succession needs a real program to replace, so tests/protocol/test_upgrade.py covers it.
+// Succession needs a real program to replace, so tests/protocol/test_hot_restart.py covers it.
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
