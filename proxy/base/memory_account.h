@@ -50,6 +50,7 @@ class MemoryAccount {
   const MemoryBudget& budget() const { return *budget_; }
   // Its bytes pass through, as in a large download, rather than stand.
   bool is_flowing() const { return refunded_lately_ >= held_ / 2; }
+  void forget_flow() { refunded_lately_ = 0; }
   // Call a few times a second.
   void decay() { refunded_lately_ -= (refunded_lately_ + 3) / 4; }
 

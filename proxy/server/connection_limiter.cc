@@ -40,7 +40,7 @@ bool ConnectionLimiter::is_nearly_full(size_t connection_limit) const {
 
 // If the workers have found nobody to close by then, the limit is simply too low.
 bool ConnectionLimiter::is_making_room(TimePoint now) {
-  constexpr Duration kPatience = 1s;
+  constexpr Duration kPatience = 4s;   // longer than any connection counts as new
   constexpr size_t kAcceptMargin = 8;  // other threads open descriptors between this and admit()
   if (open_ < config_.limits.connections &&
       net::has_descriptor_for(net::DescriptorUse::kClient, kAcceptMargin)) {

@@ -102,6 +102,7 @@ void HandshakeSession::shake_hands() {
         &worker_.memory());
     transport_->set_handler(*this);
   }
+  last_step_ = worker_.loop().now();
   transport_->pause_reading(false);
   transport_->read_now();
   if (transport_) transport_->pause_reading(true);  // so that the next flight waits its turn too
@@ -123,8 +124,18 @@ void HandshakeSession::on_error(int error, std::string_view reason) {
 }
 
 void HandshakeSession::check_deadlines() {
-  if (worker_.loop().now() - started_at() > worker_.config().timeouts.handshake)
+  if (worker_.loop().now() - started_at_ > worker_.config().timeouts.handshake)
     refuse(Limit::kHandshakeTimeout);
+}
+
+// Time in our own queue is not held against it.
+Session::Usage HandshakeSession::usage() {
+  const TimePoint now = worker_.loop().now();
+  const TimePoint new_until =
+      (ListHook<InHandshakeQueue>::is_linked() ? now : last_step_) + kTimeForAStep;
+  return {.bytes = transport_ ? transport_->memory().held() : 0,
+          .is_moving = now < new_until,
+          .new_until = new_until};
 }
 
 void HandshakeSession::refuse(Limit limit) {

@@ -27,7 +27,7 @@ class HandshakeSession final : public Session,
   void check_deadlines() override;
   int fd() const override { return -1; }
   void close() override;
-  Usage usage() override { return {.memory = transport_ ? &transport_->memory() : nullptr}; }
+  Usage usage() override;
   void refuse(config::Limit limit);
 
  private:
@@ -50,6 +50,7 @@ class HandshakeSession final : public Session,
   std::unique_ptr<net::Transport> transport_;
   std::optional<std::string> sender_;  // while it may send a PROXY header
   std::string proxy_header_;
+  TimePoint last_step_ = started_at_;
 };
 
 }  // namespace kubefront::server

@@ -13,6 +13,7 @@ struct Holder {
   Session* session;
   size_t amount;  // what closing it frees
   size_t blame;   // what it counts for
+  TimePoint new_until;
 };
 
 // Gives out the connections of whichever client has the most blame left: first those with the most,
@@ -27,8 +28,7 @@ class Ranking {
 
   void sort() {
     const auto rank = [](const Holder& holder) {
-      return std::pair(std::bit_width(holder.blame / 4),
-                       -holder.session->started_at().time_since_epoch());
+      return std::pair(std::bit_width(holder.blame / 4), -holder.new_until.time_since_epoch());
     };
     for (auto& [id, client] : clients_) {
       std::ranges::sort(client.holders, {}, rank);
@@ -70,8 +70,8 @@ LoadShedder::LoadShedder(net::Loop& loop, OwnerSet<Session>& sessions, const con
       shed_soon_(Callback::to<&LoadShedder::shed_memory>(this)) {}
 
 void LoadShedder::shed_memory() {
-  // A download that moves holds a large window, but is not what fills memory.
-  constexpr size_t kFlowingDiscount = 32;
+  // A download or a handshake that moves holds much, but is not what fills memory.
+  constexpr size_t kMovingDiscount = 32;
   loop_.finish_turn();  // what has ended is refunded only when it is destroyed
   // With a margin, so that the ranking is not made again for each read.
   const size_t goal = memory_.limit() / 8 * 7;
@@ -79,10 +79,9 @@ void LoadShedder::shed_memory() {
   Ranking ranking;
   sessions_.visit_each([&](Session& session) {
     const Session::Usage usage = session.usage();
-    const size_t bytes = usage.memory != nullptr ? usage.memory->held() : 0;
-    if (bytes > 0)
-      ranking.add(usage.client,
-                  {&session, bytes, usage.memory->is_flowing() ? bytes / kFlowingDiscount : bytes});
+    if (usage.bytes == 0) return;
+    const size_t blame = usage.bytes / (usage.is_moving ? kMovingDiscount : 1);
+    ranking.add(usage.client, {&session, usage.bytes, blame, usage.new_until});
   });
   ranking.sort();
   for (size_t held = memory_.used(); held > goal && !ranking.empty();) {
@@ -104,7 +103,8 @@ void LoadShedder::make_room() {
   sessions_.visit_each([&](Session& session) {
     const Session::Usage usage = session.usage();
     total += usage.descriptors;
-    ranking.add(usage.client, {&session, usage.descriptors, usage.descriptors});
+    if (loop_.now() < usage.new_until) return;  // meanwhile newcomers wait in the kernel's queue
+    ranking.add(usage.client, {&session, usage.descriptors, usage.descriptors, usage.new_until});
   });
   ranking.sort();
   const config::Limit limit = net::has_descriptor_for(net::DescriptorUse::kOptional)
@@ -119,7 +119,7 @@ void LoadShedder::make_room() {
     refusals_.add(limit);
     holder.session->close();
   }
-  next_look_for_room_ = loop_.now() + (freed > 0 ? 10ms : 250ms);
+  next_look_for_room_ = loop_.now() + (freed > 0 ? 10ms : 100ms);
 }
 
 }  // namespace kubefront::server

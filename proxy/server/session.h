@@ -11,6 +11,9 @@ namespace kubefront::server {
 
 using PermitPtr = std::unique_ptr<ConnectionLimiter::Permit>;
 
+// How long a new client may take over each step, when its place is wanted.
+inline constexpr Duration kTimeForAStep = 1s;
+
 // A client connection in one stage of its life. Its worker owns it.
 class Session : public net::Disposable, public SetMember {
  public:
@@ -33,8 +36,11 @@ class Session : public net::Disposable, public SetMember {
   // What it holds of the things that all clients share, and who pays for that.
   struct Usage {
     ClientId client = request::kUnproven;
-    MemoryAccount* memory = nullptr;
+    size_t bytes = 0;
+    bool is_moving = false;  // those bytes are about to go, as far as one can tell
     size_t descriptors = 1;
+    // Until then it has not had the time to show who it is.
+    TimePoint new_until = kLongAgo;
   };
 
   Session(Owner& worker, PermitPtr permit)
@@ -47,15 +53,12 @@ class Session : public net::Disposable, public SetMember {
   virtual void drain() {}
   virtual void close() = 0;
   virtual Usage usage() { return {}; }
-  TimePoint started_at() const { return started_at_; }
   const std::string& ip() const { return permit_->ip(); }
 
  protected:
   Owner& worker_;
   PermitPtr permit_;
-
- private:
-  TimePoint started_at_;
+  const TimePoint started_at_;
 };
 
 }  // namespace kubefront::server

@@ -46,13 +46,24 @@ TerminatedSession::TerminatedSession(Session::Owner& worker, const http::ServerL
       client_(worker.pipeline().make_client([this] { return transport_->tls()->client_chain(); },
                                             ip(), transport_->memory(),
                                             Callback::to<&TerminatedSession::drain>(this))),
-      connection_(http::make_server(worker.loop(), *transport_, limits, *this)) {}
+      connection_(http::make_server(worker.loop(), *transport_, limits, *this)) {
+  transport_->memory().forget_flow();  // the end of the handshake is no download
+}
 
 Session::Usage TerminatedSession::usage() {
   constexpr size_t kStreamsPerBackendConnection = 100;
-  return {client_.credentials.id(), &transport_->memory(),
-          1 + client_.quota.connections.held() +
-              connection_->open_streams() / kStreamsPerBackendConnection};
+  const size_t streams = connection_->open_streams();
+  return {
+      .client = client_.credentials.id(),
+      .bytes = transport_->memory().held(),
+      .is_moving = transport_->memory().is_flowing(),
+      .descriptors = 1 + client_.quota.connections.held() + streams / kStreamsPerBackendConnection,
+      .new_until = started_at_ + (streams > 0 ? 3 : 1) * kTimeForAStep};
+}
+
+void TerminatedSession::check_deadlines() {
+  transport_->memory().decay();
+  connection_->check_deadlines();
 }
 
 std::unique_ptr<http::StreamHandler> TerminatedSession::on_request(http::Stream& stream,

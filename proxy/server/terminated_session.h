@@ -10,7 +10,7 @@ class TerminatedSession final : public Session, private http::ServerConnection::
   TerminatedSession(Session::Owner& worker, const http::ServerLimits& limits,
                     std::unique_ptr<net::Transport> transport, PermitPtr permit);
 
-  void check_deadlines() override { connection_->check_deadlines(); }
+  void check_deadlines() override;
   int fd() const override { return transport_->fd(); }
   void drain() override { connection_->drain(); }
   void close() override { connection_->close(); }

@@ -142,7 +142,6 @@ void Worker::sweep() {
   const bool draining = shut_down_at_ != TimePoint::max();
   sessions_.visit_each([&](Session& session) {
     if (draining) session.drain();
-    if (MemoryAccount* memory = session.usage().memory) memory->decay();
     session.check_deadlines();
   });
   if (now >= shut_down_at_) pipeline_.cluster().begin_shutdown();

@@ -25,7 +25,9 @@ class Shedder : public testing::Test, private Session::Owner {
    private:
     void check_deadlines() override {}
     int fd() const override { return -1; }
-    Usage usage() override { return {client_, &account}; }
+    Usage usage() override {
+      return {client_, account.held(), account.is_flowing(), 1, started_at_ + kTimeForAStep};
+    }
     void close() override {
       test_.closed_ += name_;
       worker_.remove(*this);
@@ -96,11 +98,15 @@ TEST_F(Shedder, OfOneClientsConnectionsThoseThatStandStillGoFirstAndThenTheOldes
 TEST_F(Shedder, RoomIsMadeOnlyAtTheCostOfAClientThatHasMany) {
   for (ClientId node = 1; node <= 100; ++node) hold(node, "n", 0);
   for (int i = 0; i < 30; ++i) hold(request::kUnproven, "o", 0);
+  clock_.advance(1s);
   shedder_.make_room();
   EXPECT_EQ(closed_, "");
 
   for (int i = 0; i < 30; ++i) hold(request::kUnproven, "y", 0);
-  clock_.advance(1s);
+  clock_.advance(500ms);
+  shedder_.make_room();
+  EXPECT_EQ(closed_, "") << "those that are new count for nothing yet";
+  clock_.advance(500ms);
   shedder_.make_room();
   EXPECT_EQ(closed_, std::string(11, 'o'));
 }
