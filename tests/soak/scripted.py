@@ -1,0 +1,112 @@
+"""Light traffic of every kind to scripted backends, which can tell whether a write ran twice."""
+
+import contextlib
+import functools
+import itertools
+import random
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from soak.repeat import Repeated
+from soak.site import CONFIG, ENVIRONMENT, Site
+from support.calls import Call
+from support.clients import Client
+from support.rig import PAIRINGS, PODS, Pairing, Rig
+from support.watches import History
+
+UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
+LIST = bytes(300_000)
+PAUSE = 0.5  # leaves the machine to the heavy traffic
+
+
+class ScriptedTraffic:
+    def __init__(self, site: Site, rig: Rig) -> None:
+        self._site = site
+        self._rig = rig
+        self._history = History()
+        self._serial = itertools.count()
+        self._written: set[str] = set()
+        self._users = Repeated([functools.partial(self._use, pairing) for pairing in PAIRINGS])
+        rig.handle(self._answer)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._open_watches()
+        with self._users.running():
+            yield
+        self._rig.close_clients()
+
+    def change(self) -> None:
+        self._history.change()
+
+    def check(self, restarted: bool) -> None:
+        self._users.check()
+        expected = self._history.since(self._watched_from)
+        for watch in self._watches:
+            if restarted:
+                assert expected.startswith(watch.wait_complete().body), "a watch went wrong"
+            else:
+                assert watch.wait_size(len(expected)).body == expected, "a watch went wrong"
+        if restarted:
+            self._open_watches()
+        for backend in self._rig.backends:
+            assert not backend.faults, backend.faults
+            backend.forget()
+
+    def _open_watches(self) -> None:
+        self._watched_from = self._history.version
+        self._watches = [self._rig.paired(pairing).open("GET", self._watch_target())
+                         for pairing in PAIRINGS * 5]
+
+    def _use(self, pairing: Pairing) -> None:
+        action = random.choice([self._read, self._write, self._write, self._list, self._visit])
+        with self._rig.paired(pairing) as client:
+            action(client)
+        self._site.counts["requests"] += 1
+        time.sleep(random.uniform(0, PAUSE))
+
+    def _read(self, client: Client) -> None:
+        response = client.get(PODS)
+        assert response.status == 200, response
+
+    def _write(self, client: Client) -> None:
+        body = random.randbytes(random.choice([100, 5000, 100_000]))
+        response = client.start("POST", f"{PODS}?serial={next(self._serial)}", body=body).wait_end()
+        cut = response.status == 502 or response.ending != "complete"
+        assert cut or response.body == body, response
+        self._site.counts["writes cut"] += cut
+
+    def _list(self, client: Client) -> None:
+        response = client.start("GET", PODS + "?large=1").wait_end()
+        assert response.ending != "complete" or response.body == LIST, response
+
+    def _visit(self, client: Client) -> None:
+        """A new user, who leaves without waiting for the end."""
+        name = f"visitor-{next(self._serial)}"
+        certificate = random.choice([self._rig.pki.ca.client(name), None])
+        with self._rig.connect(client.wire.alpn, certificate=certificate, token=name) as visitor:
+            if client.wire.alpn == "h2":
+                visitor.open("GET", self._watch_target())
+            else:
+                visitor.open("GET", PODS + "/a/exec", UPGRADE)
+
+    def _watch_target(self) -> str:
+        return f"{PODS}?watch=1&resourceVersion={self._history.version}"
+
+    def _answer(self, call: Call) -> None:
+        if call.method == "POST":
+            assert call.target not in self._written, "a write ran twice"
+            self._written.add(call.target)
+        if "watch" in call.query:
+            self._history(call)
+        elif call.header("upgrade"):
+            call.send_head(101, UPGRADE)
+        else:
+            call.respond(200, LIST if "large" in call.query else call.wait_complete().body)
+
+
+def soak(directory: Path, kubefront: Path, seconds: float) -> bool:
+    with Rig(directory, CONFIG, backends=3, executable=kubefront, env=ENVIRONMENT) as rig:
+        site = Site("scripted", rig.proxy, rig.pki, rig.backends)
+        return site.soak(ScriptedTraffic(site, rig), seconds)
