@@ -114,7 +114,7 @@ class Site:
         if random.randrange(3) == 0:
             before = self.proxy.status()["reloads"]
             self._pki.renew()
-            wait_for(lambda: self.proxy.status()["reloads"] > before, "new certificates")
+            wait_for(lambda: bool(self.proxy.status()["reloads"] > before), "new certificates")
             self.counts["renewals"] += 1
             return
         for chosen in random.sample(addresses, 2), addresses:

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from soak.repeat import Repeated
-from soak.site import CONFIG, ENVIRONMENT, Site
+from soak_test.repeat import Repeated
+from soak_test.site import CONFIG, ENVIRONMENT, Site
 from support.calls import Call
 from support.clients import Client
 from support.rig import PAIRINGS, PODS, Pairing, Rig

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from driver.stage import Tool
-from soak.repeat import Repeated
-from soak.site import CONFIG, ENVIRONMENT, Site
+from soak_test.repeat import Repeated
+from soak_test.site import CONFIG, ENVIRONMENT, Site
 from support.pki import Pki
 from support.ports import free_address
 from support.process import run
@@ -150,4 +150,5 @@ def soak(directory: Path, kubefront: Path, tools: Path, seconds: float) -> bool:
         proxy.wait_state("ready")
         site = Site("heavy", proxy, pki, backends)
         traffic = HeavyTraffic(site, backends, tools / "bench_fleet", pki.ca.write(directory, "ca"))
-        return site.soak(traffic, seconds)
+        passed = site.soak(traffic, seconds)
+    return passed
