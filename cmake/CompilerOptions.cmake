@@ -1,5 +1,8 @@
 set(KUBEFRONT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(KUBEFRONT_WERROR "Treat warnings as errors; turn off to package, or for another compiler" ON)
+# It takes a third of the time, since the standard library's templates are made once for each folder.
+option(CMAKE_UNITY_BUILD "Compile the files of a folder together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +17,10 @@ check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes its files for headers.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 if(KUBEFRONT_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -8,7 +8,7 @@
 namespace kubefront::kube {
 namespace {
 
-constexpr uint8_t kLengthBytes = 4;
+constexpr uint8_t kFrameLengthBytes = 4;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ WatchFramer::Cut WatchFramer::cut_line(std::string_view bytes) {
 
 WatchFramer::Cut WatchFramer::cut_counted(std::string_view bytes) {
   size_t used = 0;
-  for (; length_bytes_ < kLengthBytes; ++length_bytes_) {
+  for (; length_bytes_ < kFrameLengthBytes; ++length_bytes_) {
     if (used == bytes.size()) return {used, false};
     remaining_ = remaining_ << 8 | static_cast<uint8_t>(bytes[used++]);
   }

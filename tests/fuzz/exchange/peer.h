@@ -137,7 +137,7 @@ class Peer {
       const int flags = (at == 0 && end ? NGHTTP2_FLAG_END_STREAM : 0) |
                         (at + kMaxFrame >= block.size() ? NGHTTP2_FLAG_END_HEADERS : 0);
       send_frame(at == 0 ? NGHTTP2_HEADERS : NGHTTP2_CONTINUATION, static_cast<uint8_t>(flags),
-                 stream, std::string_view(block).substr(at, kMaxFrame));
+                 stream, std::string_view{block}.substr(at, kMaxFrame));
     }
   }
 
