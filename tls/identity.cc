@@ -98,4 +98,19 @@ std::optional<Identity> ClientVerifier::verify(const std::vector<CertificatePtr>
   return identity;
 }
 
+Rejection ClientVerifier::explain(const std::vector<CertificatePtr>& presented) const {
+  if (find_chain(presented, anchors_, Usage::kAny)) {
+    return find_chain(presented, anchors_, Usage::kClient) ? Rejection::kInvalidSubject
+                                                           : Rejection::kWrongUsage;
+  }
+  X509* leaf = presented.front().get();
+  ERR_set_mark();
+  const bool is_ours = std::ranges::any_of(anchors_, [leaf](const CertificatePtr& anchor) {
+    return names_issuer(leaf, anchor.get()) &&
+           X509_verify(leaf, X509_get0_pubkey(anchor.get())) == 1;
+  });
+  ERR_pop_to_mark();
+  return is_ours ? Rejection::kInvalidChain : Rejection::kUnknownAuthority;
+}
+
 }  // namespace kubefront::tls

@@ -17,6 +17,16 @@ struct Identity {
   Window window;              // in which the whole chain is valid
 };
 
+enum class Rejection : uint8_t {
+  kExpired,
+  kNotYetValid,
+  kUnknownAuthority,
+  kWrongUsage,      // it is not for clients
+  kInvalidChain,    // a trusted CA signed it, but it breaks another of chain_rules.h
+  kInvalidSubject,  // it names no user that a header can carry
+  kCount
+};
+
 // Safe to share between threads.
 class ClientVerifier {
  public:
@@ -25,6 +35,8 @@ class ClientVerifier {
   // `presented` starts with the leaf. A chain that is only out of date still gives an identity:
   // callers compare its window with the clock on every request.
   std::optional<Identity> verify(const std::vector<CertificatePtr>& presented) const;
+  // Why verify() gave nothing.
+  Rejection explain(const std::vector<CertificatePtr>& presented) const;
 
  private:
   std::vector<CertificatePtr> anchors_;

@@ -20,6 +20,9 @@ constexpr std::string_view kProtobufStream = "application/vnd.kubernetes.protobu
 constexpr std::string_view kVersion =
     R"({"major":"1","minor":"34","emulationMajor":"1","emulationMinor":"34",)"
     R"("gitVersion":"v1.34.3"})";
+constexpr std::string_view kReview =
+    R"({"status":{"userInfo":{"username":"system:serviceaccount:default:bench","groups":[)"
+    R"("system:serviceaccounts","system:serviceaccounts:default","system:authenticated"]}}})";
 
 std::string_view parameter(std::string_view target, std::string_view name) {
   for (size_t start = target.find('?'); start != std::string_view::npos;) {
@@ -144,6 +147,9 @@ std::unique_ptr<Reply> Api::respond(const Request& request, std::function<void()
       std::string_view{request.target}.substr(0, request.target.find('?'));
   if (path == "/readyz") return plain("200 OK", "ok");
   if (path == "/version") return std::make_unique<Reply>("200 OK", kJsonType, kVersion);
+  if (path.ends_with("/selfsubjectreviews")) {
+    return std::make_unique<Reply>("201 Created", kJsonType, kReview);
+  }
   ++requests_;
   if (!request.has_credential) return plain("401 Unauthorized", "no credential");
   if (parameter(request.target, "watch") == "true") return watch(request, std::move(wake));

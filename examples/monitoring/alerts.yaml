@@ -70,6 +70,37 @@ groups:
         annotations:
           summary: "The {{ $labels.certificate }} certificate has under 7 days left; renew it now"
 
+      # These two replace KubeClientCertificateExpiration, which sees no client behind kubefront.
+      # They fire for a single request. 24 hours and 7 days are bounds of buckets.
+      - alert: KubefrontClientCertificateExpiring
+        expr: increase(kubefront_client_certificate_expiration_seconds_bucket{le=~"604800(.0)?"}[10m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A client of {{ $labels.instance }} has a certificate with under 7 days left; run `kubefront certs clients`"
+
+      - alert: KubefrontClientCertificateAboutToExpire
+        expr: increase(kubefront_client_certificate_expiration_seconds_bucket{le=~"86400(.0)?"}[10m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A client of {{ $labels.instance }} has a certificate with under 24 hours left; run `kubefront certs clients`"
+
+      # Any stranger can cause unknown_authority, so it must go on for longer.
+      - alert: KubefrontClientCertificateRejected
+        expr: increase(kubefront_client_certificates_rejected_total{reason!="unknown_authority"}[10m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} rejects a certificate of the cluster's CA as {{ $labels.reason }}; run `kubefront certs clients`"
+
+      - alert: KubefrontClientCertificateOfUnknownAuthority
+        expr: increase(kubefront_client_certificates_rejected_total{reason="unknown_authority"}[5m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps rejecting certificates that no trusted CA signed; run `kubefront certs clients`"
+
       - alert: KubefrontReloadFailed
         expr: increase(kubefront_failed_reloads_total[30m]) > 0
         labels: {severity: warning}

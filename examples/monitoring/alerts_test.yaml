@@ -105,3 +105,34 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a refused new settings, and might not survive a restart"}
       - {eval_time: 50m, alertname: KubefrontReloadFailed}
+
+  - name: a client with 3 days left, one with 3 hours, an expired one and a passing stranger
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_client_certificate_expiration_seconds_bucket{instance="a", le="86400"}', values: 0x40}
+      - {series: 'kubefront_client_certificate_expiration_seconds_bucket{instance="a", le="604800"}', values: 0+6x40}
+      - {series: 'kubefront_client_certificate_expiration_seconds_bucket{instance="b", le="86400.0"}', values: 0 1x40}
+      - {series: 'kubefront_client_certificates_rejected_total{instance="a", reason="expired"}', values: 0+6x40}
+      - {series: 'kubefront_client_certificates_rejected_total{instance="a", reason="unknown_authority"}', values: 0 9x40}
+      - {series: 'kubefront_client_certificates_rejected_total{instance="b", reason="unknown_authority"}', values: 0+6x40}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: KubefrontClientCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, le: "604800"}
+            exp_annotations: {summary: "A client of a has a certificate with under 7 days left; run `kubefront certs clients`"}
+      - eval_time: 8m
+        alertname: KubefrontClientCertificateAboutToExpire
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, le: "86400.0"}
+            exp_annotations: {summary: "A client of b has a certificate with under 24 hours left; run `kubefront certs clients`"}
+      - eval_time: 8m
+        alertname: KubefrontClientCertificateRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, reason: expired}
+            exp_annotations: {summary: "a rejects a certificate of the cluster's CA as expired; run `kubefront certs clients`"}
+      - eval_time: 35m
+        alertname: KubefrontClientCertificateOfUnknownAuthority
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, reason: unknown_authority}
+            exp_annotations: {summary: "b keeps rejecting certificates that no trusted CA signed; run `kubefront certs clients`"}

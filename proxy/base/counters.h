@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace kubefront {
 
@@ -26,6 +28,16 @@ template <class Enum, class... Names>
 constexpr const char* name_of(Enum value, Names... names) {
   static_assert(sizeof...(names) == static_cast<size_t>(Enum::kCount));
   return std::array{names...}[static_cast<size_t>(value)];
+}
+
+// The to_string() of each value, in order.
+template <class Enum>
+std::vector<std::string> names_of() {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < static_cast<size_t>(Enum::kCount); ++i) {
+    names.emplace_back(to_string(static_cast<Enum>(i)));
+  }
+  return names;
 }
 
 }  // namespace kubefront

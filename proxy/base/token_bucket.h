@@ -10,6 +10,7 @@ namespace kubefront {
 class TokenBucket {
  public:
   bool take(TimePoint now, double per_second, double burst) {
+    now = std::max(now, updated_);  // threads that share one read the clock at different times
     const double elapsed = std::chrono::duration<double>(now - updated_).count();
     spent_ = std::max(0.0, spent_ - elapsed * per_second);
     updated_ = now;

@@ -12,15 +12,29 @@
 
 namespace kubefront::cli {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Backend, name, address, state, reason, version,
-                                   usable, draining, removed, recent_share, since, open_requests,
-                                   open_watches, open_tunnels)
+// With defaults where an older proxy lacks a field, or a grouping does.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProxyStatus::Backend, name, address, state, reason,
+                                                version, usable, draining, removed, recent_share,
+                                                since, open_requests, open_watches, open_tunnels,
+                                                silent_since, since_first_check)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Change, time, backend, from, to, reason)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::User, name, recent_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProxyStatus::User, name, claimed_name, recent_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Certificate, name, not_after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus, version, mode, not_ready_reason, ready,
                                    failing_open, now, started, connections, backends,
                                    recent_changes, certificates)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CallerLabel, user, claimed_user, agent, address,
+                                                verb, resource, share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CallerList::Caller, user, claimed_user, agent,
+                                                address, resource, requests_per_second,
+                                                errors_per_second, bytes_per_second,
+                                                apiserver_seconds_per_second, open_requests,
+                                                open_watches, groups, users, agents, addresses,
+                                                operations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallerList, by, sort, now, callers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClientCertificateList::Certificate, subject, sha256, address,
+                                   rejected, not_after, last_seen)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClientCertificateList, now, certificates)
 
 namespace {
 
@@ -60,6 +74,29 @@ ProxyStatus AdminClient::status() const {
   } catch (const json::exception&) {
     throw not_an_admin_listener();
   }
+}
+
+template <class List>
+List AdminClient::get(const std::string& path) const {
+  const std::string body = call("GET", path);
+  try {
+    auto list = json::parse(body).get<List>();
+    // In ASCII, since JSON lets through characters that some terminals obey.
+    list.json = nlohmann::ordered_json::parse(body).dump(2, ' ', true) + '\n';
+    return list;
+  } catch (const json::exception&) {
+    throw not_an_admin_listener();
+  }
+}
+
+CallerList AdminClient::callers(const std::string& by, const std::string& sort,
+                                size_t limit) const {
+  return get<CallerList>(fmt::format("/callers?by={}&sort={}", by, sort) +
+                         (limit > 0 ? fmt::format("&limit={}", limit) : ""));
+}
+
+ClientCertificateList AdminClient::client_certificates() const {
+  return get<ClientCertificateList>("/client-certificates");
 }
 
 std::vector<std::string> AdminClient::drain(const std::string& backend, bool force) const {

@@ -15,7 +15,8 @@ struct ProxyStatus {
     std::string name, address, state, reason, version;
     bool usable = false, draining = false, removed = false;
     double recent_share = 0;
-    int64_t since = 0;
+    int64_t since = 0, silent_since = 0;
+    bool since_first_check = false;
     uint64_t open_requests = 0, open_watches = 0, open_tunnels = 0;
   };
   struct Change {
@@ -23,7 +24,7 @@ struct ProxyStatus {
     std::string backend, from, to, reason;
   };
   struct User {
-    std::string name;
+    std::string name, claimed_name;
     double recent_share = 0;
   };
   struct Certificate {
@@ -42,6 +43,38 @@ struct ProxyStatus {
   std::vector<Certificate> certificates;
 };
 
+// A row of /callers, or a part of one. Only the labels of its grouping are set.
+struct CallerLabel {
+  std::string user, claimed_user, agent, address, verb, resource;
+  double share = 0;
+};
+
+struct CallerList {
+  struct Caller : CallerLabel {
+    double requests_per_second = 0, errors_per_second = 0, bytes_per_second = 0,
+           apiserver_seconds_per_second = 0;
+    uint64_t open_requests = 0, open_watches = 0;
+    std::vector<std::string> groups;
+    std::vector<CallerLabel> users, agents, addresses, operations;
+  };
+
+  std::string json;
+  std::string by, sort;
+  int64_t now = 0;
+  std::vector<Caller> callers;
+};
+
+struct ClientCertificateList {
+  struct Certificate {
+    std::string subject, sha256, address, rejected;
+    int64_t not_after = 0, last_seen = 0;
+  };
+
+  std::string json;
+  int64_t now = 0;
+  std::vector<Certificate> certificates;
+};
+
 // Talks to the admin listener of a running proxy. Every call throws Error if that fails.
 class AdminClient {
  public:
@@ -50,11 +83,16 @@ class AdminClient {
   explicit AdminClient(const Arguments& arguments);
 
   ProxyStatus status() const;
+  // A `limit` of 0 is none.
+  CallerList callers(const std::string& by, const std::string& sort, size_t limit) const;
+  ClientCertificateList client_certificates() const;
   // Each returns the addresses that `backend` stands for.
   std::vector<std::string> drain(const std::string& backend, bool force) const;
   std::vector<std::string> undrain(const std::string& backend) const;
 
  private:
+  template <class List>
+  List get(const std::string& path) const;
   std::string call(const std::string& method, const std::string& path) const;
   std::vector<std::string> act(const std::string& path) const;
   Error not_an_admin_listener() const;

@@ -1,43 +1,18 @@
-#include <fmt/core.h>
-
-#include <algorithm>
+#include <fmt/format.h>
 
 #include "proxy/base/log_format.h"
 #include "proxy/cli/admin_client.h"
 #include "proxy/cli/commands.h"
+#include "proxy/cli/table.h"
 
 namespace kubefront::cli {
 namespace {
 
-using Row = std::vector<std::string>;
 constexpr size_t kChangesShown = 10;
 
 // The first row is the heading; a table with no other is left out.
 void print_table(std::vector<Row> rows) {
-  if (rows.size() < 2) return;
-  std::vector<size_t> widths(rows.front().size());
-  for (Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = row[i].empty() ? "-" : log::printable(row[i]);
-      widths[i] = std::max(widths[i], row[i].size());
-    }
-  }
-  fmt::print("\n");
-  for (const Row& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) fmt::print("{:{}}  ", row[i], widths[i]);
-    fmt::print("{}\n", row.back());
-  }
-}
-
-std::string rough_duration(int64_t seconds) {
-  for (const auto& [unit, length] : {std::pair{'d', 86400L}, {'h', 3600L}, {'m', 60L}}) {
-    if (seconds >= 2 * length) return fmt::format("{}{}", seconds / length, unit);
-  }
-  return fmt::format("{}s", std::max<int64_t>(seconds, 0));
-}
-
-std::string percent(double share) {
-  return fmt::format("{:.0f}%", share * 100);
+  if (rows.size() > 1) fmt::print("\n{}\n", fmt::join(format_table(std::move(rows)), "\n"));
 }
 
 std::string verdict(const ProxyStatus& status) {
@@ -50,12 +25,17 @@ void print_backends(const ProxyStatus& status) {
       {"BACKEND", "STATE", "FOR", "VERSION", "SHARE", "IN-FLIGHT", "WATCHES", "TUNNELS", "REASON"}};
   for (const ProxyStatus::Backend& backend : status.backends) {
     const std::string address = backend.address == backend.name ? "" : " (" + backend.address + ")";
-    const std::string state =
-        backend.state + (backend.draining ? ",draining" : "") + (backend.removed ? ",removed" : "");
-    rows.push_back({backend.name + address, state, rough_duration(status.now - backend.since),
-                    backend.version, percent(backend.recent_share),
-                    std::to_string(backend.open_requests), std::to_string(backend.open_watches),
-                    std::to_string(backend.open_tunnels), backend.reason});
+    const bool silent = backend.silent_since != 0;
+    const std::string state = backend.state + (silent ? ",silent" : "") +
+                              (backend.draining ? ",draining" : "") +
+                              (backend.removed ? ",removed" : "");
+    const std::string duration =
+        rough_duration(status.now - (silent ? backend.silent_since : backend.since)) +
+        (backend.since_first_check && backend.state != "ready" ? "+" : "");
+    rows.push_back({backend.name + address, state, duration, backend.version,
+                    percent(backend.recent_share), std::to_string(backend.open_requests),
+                    std::to_string(backend.open_watches), std::to_string(backend.open_tunnels),
+                    backend.reason});
   }
   print_table(std::move(rows));
 }
@@ -73,16 +53,15 @@ void print_changes(const ProxyStatus& status) {
 
 void print_users(const ProxyStatus& status) {
   std::vector<Row> rows{{"SHARE", "USER"}};
-  for (const auto& user : status.users) rows.push_back({percent(user.recent_share), user.name});
+  for (const auto& user : status.users)
+    rows.push_back({percent(user.recent_share), with_claim(user.name, user.claimed_name)});
   print_table(std::move(rows));
 }
 
 void print_certificates(const ProxyStatus& status) {
   std::vector<Row> rows{{"CERTIFICATE", "EXPIRES"}};
   for (const auto& certificate : status.certificates) {
-    const int64_t left = certificate.not_after - status.now;
-    rows.push_back({certificate.name, left > 0 ? "in " + rough_duration(left)
-                                               : "EXPIRED " + rough_duration(-left) + " ago"});
+    rows.push_back({certificate.name, time_left(certificate.not_after - status.now)});
   }
   print_table(std::move(rows));
 }

@@ -94,6 +94,7 @@ struct Config {
   size_t workers = 0;                       // 0: the CPUs this process may use
   Balance balance = Balance::kAuto;
   bool watch_resume = true;
+  bool review_tokens = true;
   std::string backend_server_name = "kubernetes";
   Duration resolve_interval = 10s;
   std::vector<files::Cidr> proxy_protocol_from;

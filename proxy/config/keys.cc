@@ -109,6 +109,7 @@ constexpr std::array kKeys{
     KEY(workers, workers(v)),
     KEY(balance, static_cast<Balance>(v.one_of({"auto", "request", "connection"}))),
     KEY(watch_resume, files::parse_bool(v.text)),
+    KEY(review_tokens, files::parse_bool(v.text)),
     KEY(backend_server_name, server_name(v)),
     KEY(resolve_interval, v.duration(10ms, kLongest)),
     LIST_KEY(proxy_protocol_from, files::parse_cidr(v.text)),

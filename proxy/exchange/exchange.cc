@@ -36,6 +36,7 @@ void Exchange::start(upstream::Host& host, std::string target) {
 void Exchange::on_stream() {
   note_progress();
   if (!request_.is_long_running()) attempt_.stream()->mark_finite();
+  client_.note_sent_to(*attempt_.host());
   attempt_.send_head(target_);
   body_.replay(*attempt_.stream());
 }
@@ -77,7 +78,7 @@ void Exchange::on_response_data(std::string_view bytes) {
     held_->body.append(bytes);
     if (held_->body.size() >= HeldResponse::kMaxBytes) release_held();
   } else {
-    client_.stream().send_data(bytes);
+    client_.send_data(bytes);
   }
   on_drained();
 }
@@ -94,6 +95,7 @@ void Exchange::on_response_end() {
 
 void Exchange::release_held() {
   forward_head(held_->head, false);
+  client_.count_bytes(0, held_->body.size());
   client_.stream().send_data(held_->body);
   held_.reset();
 }

@@ -16,6 +16,7 @@ class UpgradedStream final : public http::StreamHandler, private Attempt::Listen
     const std::optional<net::Tunnel::End> backend = attempt_.stream()->take_over();
     if (!client || !backend) return client_.abort();
     tunnel_.emplace(attempt_.route().cluster().loop(), *client, *backend,
+                    std::bind_front(&Downstream::count_bytes, &client_),
                     Callback::to<&Downstream::abort>(&client_));
   }
 

@@ -6,6 +6,7 @@ namespace kubefront::health {
 
 void Health::note_probe(const ProbeResult& result, TimePoint now, bool others_usable) {
   if (result.verdict.readiness != kube::Readiness::kProbeRefused) trust_refusal_at_.reset();
+  probe_unanswered_ = result.kind == ProbeResult::Kind::kUnanswered;
   switch (result.kind) {
     case ProbeResult::Kind::kAnswered: return note_answer(result, now, others_usable);
     case ProbeResult::Kind::kUnreachable:

@@ -47,6 +47,10 @@ class Health {
   BackendState state() const;
   std::string reason() const;
   Silence silence() const { return silence_; }
+  // It neither answers nor refuses, as when it is frozen or its machine is off.
+  bool is_silent() const {
+    return probed_ == BackendState::kDown ? probe_unanswered_ : silence_ != Silence::kNone;
+  }
   bool is_leaving() const { return leaving_; }
   bool probe_is_refused() const { return trust_refusal_at_.has_value(); }
   bool rejects_our_certificate() const { return rejects_certificate_; }
@@ -67,6 +71,7 @@ class Health {
   Silence silence_ = Silence::kNone;
   Duration silent_for_{};
   Duration silent_alone_for_{};
+  bool probe_unanswered_ = false;
   bool leaving_ = false;
   bool rejects_certificate_ = false;
 };

@@ -42,6 +42,8 @@ struct HealthMonitor::Member final : net::Disposable {
   BackendState state = BackendState::kUnknown;  // as last reviewed
   std::string set_up_fault;                     // as last logged
   int64_t since = tls::unix_now();
+  int64_t silent_since = 0;
+  bool since_first_check = true;
   TimePoint ready_since = kLongAgo;
   TimePoint checked_at = kLongAgo;
   TimePoint pinged_at = kLongAgo;
@@ -90,15 +92,24 @@ void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
 }
 
 void HealthMonitor::set_draining(const std::string& address, bool draining) {
-  std::erase(draining_, address);
-  if (draining) draining_.push_back(address);
+  draining ? drains_.begin(address, tls::unix_now()) : drains_.end(address, tls::unix_now());
   log::info(draining ? "backend drained by the operator" : "backend undrained by the operator",
             {{"backend", address}});
   review();
 }
 
+void HealthMonitor::note_idle(const std::string& address) {
+  if (drains_.finish(address, tls::unix_now())) log::info("drain finished", {{"backend", address}});
+}
+
+void HealthMonitor::inherit(HealthHistory history) {
+  inherited_ = std::move(history.backends);
+  changes_ = std::move(history.changes);
+  drains_ = Drains(std::move(history.drains));
+}
+
 bool HealthMonitor::is_draining(const Member& member) const {
-  return std::find(draining_.begin(), draining_.end(), member.address()) != draining_.end();
+  return drains_.contains(member.address());
 }
 
 void HealthMonitor::reconnect() {
@@ -190,9 +201,16 @@ void HealthMonitor::note_state(Member& member) {
   const bool is_away = !is_serving(state) && state != BackendState::kUnknown &&
                        member.health.silence() == Health::Silence::kNone;
   if (is_away && (member.ready_since != kLongAgo || any_usable())) member.was_away = true;
+  const TimePoint now = connector_.loop().now();
+  if (!member.health.is_silent()) {
+    member.silent_since = 0;
+  } else if (member.silent_since == 0) {
+    const TimePoint heard = member.status.backend->last_heard();
+    const auto ago = std::chrono::round<std::chrono::seconds>(now - heard);
+    member.silent_since = heard == kLongAgo ? member.since : tls::unix_now() - ago.count();
+  }
   if (state == member.state) return;
 
-  const TimePoint now = connector_.loop().now();
   if (state == BackendState::kReady) {
     member.ready_since = now;
     if (any_other(member, [&](const Member& other) {
@@ -207,10 +225,26 @@ void HealthMonitor::note_state(Member& member) {
                                                               {"from", to_string(member.state)},
                                                               {"to", to_string(state)},
                                                               {"cause", reason}});
+  record_change(member, state, reason);
+}
+
+void HealthMonitor::record_change(Member& member, BackendState state, const std::string& reason) {
+  BackendState from = std::exchange(member.state, state);
+  const auto inherited = std::ranges::find(inherited_, member.address(), &BackendReport::address);
+  if (inherited != inherited_.end()) {
+    from = inherited->state;
+    member.since = inherited->since;
+    member.since_first_check = inherited->since_first_check;
+    if (member.silent_since != 0 && inherited->silent_since != 0) {
+      member.silent_since = inherited->silent_since;
+    }
+    inherited_.erase(inherited);
+    if (from == state) return;
+  }
   member.since = tls::unix_now();
-  changes_.push_back({member.since, member.title(), member.state, state, reason});
-  if (changes_.size() > kRememberedChanges) changes_.pop_front();
-  member.state = state;
+  member.since_first_check = from == BackendState::kUnknown;
+  changes_.push_back({member.since, member.title(), from, state, reason, member.silent_since != 0});
+  if (changes_.size() > kRememberedChanges) changes_.erase(changes_.begin());
 }
 
 // Removed backends serve on until their replacements have been checked.
@@ -226,7 +260,7 @@ void HealthMonitor::drop_removed() {
   for (std::unique_ptr<Member>& member : members_) {
     if (!member->removed) continue;
     log::info("backend removed", {{"backend", member->title()}});
-    std::erase(draining_, member->address());
+    drains_.end(member->address(), tls::unix_now());
     member->prober.disconnect();
     connector_.loop().dispose(std::move(member));
   }
@@ -310,7 +344,9 @@ std::vector<BackendReport> HealthMonitor::describe() const {
                        .version = member->prober.version(),
                        .since = member->since,
                        .usable = member->status.usable,
-                       .draining = is_draining(*member)});
+                       .draining = is_draining(*member),
+                       .since_first_check = member->since_first_check,
+                       .silent_since = member->silent_since});
   }
   return reports;
 }

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "proxy/health/health_report.h"
+#include "proxy/health/drains.h"
 #include "proxy/upstream/backend.h"
 #include "proxy/upstream/connector.h"
 
@@ -29,7 +28,10 @@ class HealthMonitor {
   void set_backends(const std::vector<NamedAddress>& backends);
   // Holds for an address that is not a backend yet, too.
   void set_draining(const std::string& address, bool draining);
-  const std::vector<std::string>& draining() const { return draining_; }
+  // No worker has work on it.
+  void note_idle(const std::string& address);
+  // From the process that this one replaces. Call before the first check has ended.
+  void inherit(HealthHistory history);
   // For new credentials.
   void reconnect();
 
@@ -39,7 +41,8 @@ class HealthMonitor {
   std::string not_ready_reason() const;
   bool is_failing_open() const { return failing_open_; }
   std::vector<BackendReport> describe() const;
-  const std::deque<StateChange>& recent_changes() const { return changes_; }
+  const std::vector<StateChange>& recent_changes() const { return changes_; }
+  const std::vector<Drain>& drains() const { return drains_.all(); }
 
  private:
   struct Member;
@@ -50,6 +53,7 @@ class HealthMonitor {
   void note_state(Member& member);
   void decide_who_is_usable();
   void decide_evacuation(Member& member);
+  void record_change(Member& member, BackendState state, const std::string& reason);
   void drop_removed();
   bool is_draining(const Member& member) const;
   template <class Test>
@@ -58,8 +62,9 @@ class HealthMonitor {
   upstream::Connector& connector_;
   Publish publish_;
   std::vector<std::unique_ptr<Member>> members_;
-  std::vector<std::string> draining_;
-  std::deque<StateChange> changes_;
+  Drains drains_;
+  std::vector<StateChange> changes_;
+  std::vector<BackendReport> inherited_;  // each until its backend's first verdict
   upstream::BackendSet published_;
   net::Timer ticker_;
   net::Task review_soon_;

@@ -36,9 +36,19 @@ struct BackendReport {
   std::string reason;
   std::string version;
   int64_t since = 0;
-  bool usable = false;    // gets new requests now
-  bool draining = false;  // by the operator
-  bool removed = false;   // no longer configured, but still has work
+  bool usable = false;             // gets new requests now
+  bool draining = false;           // by the operator
+  bool removed = false;            // no longer configured, but still has work
+  bool since_first_check = false;  // `since` is only when we first saw the state
+  int64_t silent_since = 0;        // 0 unless it neither answers nor refuses
+};
+
+// Times that have not come yet are 0.
+struct Drain {
+  std::string address;
+  int64_t began = 0;
+  int64_t finished = 0;  // the backend had no work left
+  int64_t ended = 0;     // it was undrained or removed
 };
 
 struct StateChange {
@@ -47,6 +57,14 @@ struct StateChange {
   BackendState from = BackendState::kUnknown;
   BackendState to = BackendState::kUnknown;
   std::string reason;
+  bool silent = false;
+};
+
+// What a new process could not find out for itself.
+struct HealthHistory {
+  std::vector<BackendReport> backends;
+  std::vector<StateChange> changes;  // these two oldest first
+  std::vector<Drain> drains;
 };
 
 }  // namespace kubefront::health

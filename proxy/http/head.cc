@@ -8,7 +8,7 @@
 namespace kubefront::http {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, Name>, 18> kKnownNames{{
+constexpr std::array<std::pair<std::string_view, Name>, 19> kKnownNames{{
     {"accept", Name::kAccept},
     {"accept-encoding", Name::kAcceptEncoding},
     {"audit-id", Name::kAuditId},
@@ -27,6 +27,7 @@ constexpr std::array<std::pair<std::string_view, Name>, 18> kKnownNames{{
     {"trailer", Name::kHopByHop},
     {"transfer-encoding", Name::kTransferEncoding},
     {"upgrade", Name::kUpgrade},
+    {"user-agent", Name::kUserAgent},
 }};
 
 }  // namespace

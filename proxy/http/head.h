@@ -27,6 +27,7 @@ enum class Name : uint8_t {
   kRetryAfter,
   kTransferEncoding,
   kUpgrade,
+  kUserAgent,
 };
 
 Name recognise(std::string_view lower_case_name);

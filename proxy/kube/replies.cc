@@ -1,5 +1,7 @@
 #include "proxy/kube/replies.h"
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "proxy/kube/url.h"
@@ -110,6 +112,24 @@ std::string parse_version(std::string_view body) {
     version += " (emulating " + emulated + ")";
   }
   return version.size() <= kMaxNameBytes ? version : "";
+}
+
+// Go's HTTP server answers 400, 417, 431 and 501 before Kubernetes sees the request.
+bool follows_authentication(int status) {
+  constexpr std::array kStatuses{101, 403, 404, 405, 406, 409, 410, 413, 415, 422, 429, 500, 504};
+  return status / 100 == 2 || std::ranges::count(kStatuses, status) > 0;
+}
+
+std::optional<UserInfo> parse_self_review(std::string_view body) {
+  try {
+    const Json review = Json::parse(body);
+    const Json& user = review.at("status").at("userInfo");
+    UserInfo info{user.at("username"), user.value("groups", std::vector<std::string>())};
+    if (!info.name.empty()) return info;
+    return std::nullopt;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace kubefront::kube

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,5 +24,15 @@ ProbeVerdict judge_probe(int status, std::string_view body);
 
 // "v1.34.3" or "v1.34.3 (emulating 1.33)" from a /version body; empty if it is none.
 std::string parse_version(std::string_view body);
+
+// Whether only a request that has passed authentication gets this status, as a rule.
+bool follows_authentication(int status);
+
+struct UserInfo {
+  std::string name;
+  std::vector<std::string> groups;
+};
+// From the answer to a SelfSubjectReview; nothing if it is none.
+std::optional<UserInfo> parse_self_review(std::string_view body);
 
 }  // namespace kubefront::kube

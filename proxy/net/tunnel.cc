@@ -7,10 +7,11 @@ constexpr size_t kHighWater = 64 * size_t{1024};
 
 }  // namespace
 
-Tunnel::Tunnel(Loop& loop, const End& first, const End& second, Callback on_finished)
+Tunnel::Tunnel(Loop& loop, const End& first, const End& second, Meter meter, Callback on_finished)
     : first_(*this, second_, first, first.transport.memory()),
       second_(*this, first_, second, first.transport.memory()),
       half_closed_(loop, Callback::to<&Tunnel::finish>(this)),
+      meter_(std::move(meter)),
       on_finished_(on_finished) {
   first_.on_bytes(first.already_received);
   second_.on_bytes(second.already_received);
@@ -35,6 +36,7 @@ Tunnel::Side::Side(Tunnel& tunnel, Side& other, const End& end, MemoryAccount& m
 
 void Tunnel::Side::on_bytes(std::string_view bytes) {
   if (!other_.transport_.is_open()) return;
+  this == &tunnel_.first_ ? tunnel_.meter_(bytes.size(), 0) : tunnel_.meter_(0, bytes.size());
   other_.outgoing_.append(bytes);
   other_.transport_.want_write();
   transport_.pause_reading(other_.outgoing_.size() >= kHighWater);

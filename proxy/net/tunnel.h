@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "proxy/net/transport.h"
@@ -15,9 +16,11 @@ class Tunnel {
     ByteQueue& not_yet_written;
   };
 
+  using Meter = std::function<void(size_t from_first, size_t from_second)>;
+
   // What waits in either direction is charged to `first`. `on_finished` is called once. The
   // transports' owners then close them.
-  Tunnel(Loop& loop, const End& first, const End& second, Callback on_finished);
+  Tunnel(Loop& loop, const End& first, const End& second, Meter meter, Callback on_finished);
 
   // For an owner that closes the transports first.
   void stop();
@@ -47,6 +50,7 @@ class Tunnel {
   Side first_;
   Side second_;
   Timer half_closed_;
+  Meter meter_;
   Callback on_finished_;
   bool finished_ = false;
 };

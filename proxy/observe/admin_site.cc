@@ -7,6 +7,7 @@
 
 #include "files/error.h"
 #include "files/values.h"
+#include "proxy/observe/callers_json.h"
 #include "proxy/observe/drain.h"
 #include "proxy/observe/metrics.h"
 #include "proxy/observe/status_json.h"
@@ -16,12 +17,16 @@ namespace kubefront::observe {
 namespace {
 
 constexpr std::string_view kText = "text/plain; charset=utf-8";
+constexpr std::string_view kScript = "text/javascript; charset=utf-8";
 constexpr std::string_view kJson = "application/json";
 constexpr std::string_view kPrometheus = "text/plain; version=0.0.4; charset=utf-8";
 constexpr std::string_view kContentPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'";
+
+constexpr std::string_view kCallers = "/callers";
+constexpr std::string_view kClientCertificates = "/client-certificates";
 
 struct Asset {
   std::string_view path;
@@ -31,8 +36,12 @@ struct Asset {
 constexpr std::array kAssets{
     Asset{"/", "text/html; charset=utf-8", page::index_html},
     Asset{"/page.css", "text/css; charset=utf-8", page::page_css},
-    Asset{"/page.js", "text/javascript; charset=utf-8", page::page_js},
-    Asset{"/plot.js", "text/javascript; charset=utf-8", page::plot_js},
+    Asset{"/page.js", kScript, page::page_js},
+    Asset{"/plot.js", kScript, page::plot_js},
+    Asset{"/dom.js", kScript, page::dom_js},
+    Asset{"/format.js", kScript, page::format_js},
+    Asset{"/backends.js", kScript, page::backends_js},
+    Asset{"/clients.js", kScript, page::clients_js},
     Asset{"/icon.svg", "image/svg+xml", page::icon_svg},
 };
 
@@ -107,11 +116,32 @@ AdminResponse change_draining(const AdminRequest& request, const Report& report,
   return reply(200, kJson, draining_json(decision.addresses, draining));
 }
 
+AdminResponse list_clients(const AdminRequest& request, const Report& report) {
+  if (!is_local(request)) {
+    return refuse(
+        403, "clients are named only on this machine, at a loopback address such as 127.0.0.1");
+  }
+  const ListQuery query(query_of(request));
+  if (!query.error.empty()) return refuse(400, query.error);
+  if (report.mode == "passthrough") {
+    return refuse(409, "passthrough mode cannot see who is calling; that needs `mode: terminate`");
+  }
+  return reply(200, kJson,
+               path_of(request) == kCallers ? callers_json(report, query)
+                                            : client_certificates_json(report));
+}
+
 }  // namespace
 
-bool AdminSite::needs_stats(const AdminRequest& request) {
+ReportParts AdminSite::parts_for(const AdminRequest& request) {
   const std::string_view path = path_of(request);
-  return path == "/metrics" || (path == "/status" && !request.metrics_listener);
+  if (path == "/metrics") return {.stats = true};
+  if (request.metrics_listener) return {};
+  if (path == kCallers && is_local(request)) return {.callers = ListQuery(query_of(request)).by};
+  if (path == kClientCertificates && is_local(request)) {
+    return {.client_certificates = ListQuery(query_of(request)).limit};
+  }
+  return {.stats = path == "/status"};
 }
 
 AdminResponse AdminSite::respond(const AdminRequest& request, const Report& report,
@@ -134,10 +164,11 @@ AdminResponse AdminSite::respond(const AdminRequest& request, const Report& repo
     const UserNames names = is_local(request) ? UserNames::kShown : UserNames::kHidden;
     return reply(200, kJson, status_json(report, history_, names));
   }
+  if (path == kCallers || path == kClientCertificates) return list_clients(request, report);
   for (const Asset& asset : kAssets) {
     if (path == asset.path) return reply(200, asset.type, std::string(asset.content));
   }
-  return refuse(404, "no such path; try /, /status, /metrics, /healthz or /readyz");
+  return refuse(404, "no such path; try /, /status, /callers, /metrics, /healthz or /readyz");
 }
 
 void AdminSite::sample(const Report& report) {

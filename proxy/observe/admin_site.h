@@ -43,8 +43,8 @@ class AdminSite {
  public:
   static constexpr std::chrono::seconds kSampleInterval{5};
 
-  // False for routes, such as the health checks, that are answered without Report::stats.
-  static bool needs_stats(const AdminRequest& request);
+  // What respond() needs for this request. The health checks need none.
+  static ReportParts parts_for(const AdminRequest& request);
 
   AdminResponse respond(const AdminRequest& request, const Report& report, AdminActions& actions);
   // Feeds the plots.

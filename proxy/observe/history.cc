@@ -4,6 +4,15 @@
 #include <utility>
 
 namespace kubefront::observe {
+namespace {
+
+// A backend that was removed and added again counts from zero.
+History::Load growth(const History::Load& before, const History::Load& now) {
+  if (now.started < before.started || now.failed < before.failed) return now;
+  return {now.started - before.started, now.failed - before.failed, now.open};
+}
+
+}  // namespace
 
 void History::add(const Report& report) {
   // After the clock is set back, older samples would lie in the future.
@@ -13,16 +22,18 @@ void History::add(const Report& report) {
   Sample sample{report.now, std::max<int64_t>(report.now - previous_time, 1), {}};
 
   const bool passthrough = report.mode == "passthrough";
-  std::map<std::string, uint64_t> totals;
+  Sample totals;
   for (const BackendReport& backend : report.backends) {
     const BackendStats& traffic = report.traffic(backend);
-    const uint64_t total = passthrough ? traffic.connections_opened : traffic.requests;
-    const uint64_t previous = previous_totals_[backend.address];
-    totals[backend.address] = total;
-    // A backend that was removed and added again counts from zero.
-    sample.backends[backend.address] = {total >= previous ? total - previous : total,
-                                        passthrough ? traffic.open_tunnels : traffic.open_watches};
+    const Load& total = totals.backends[backend.address] =
+        passthrough ? Load{traffic.connections_opened, 0, traffic.open_tunnels}
+                    : Load{traffic.requests, traffic.failures, traffic.open_watches};
+    sample.backends[backend.address] = growth(previous_totals_.backends[backend.address], total);
   }
+  const Stats& stats = report.stats;
+  totals.local = passthrough ? Load{stats.connections_failed, stats.connections_failed}
+                             : Load{stats.local.requests, stats.local.failures};
+  sample.local = growth(previous_totals_.local, totals.local);
   previous_totals_ = std::move(totals);
   samples_.push_back(std::move(sample));
   while (samples_.front().time < report.now - kSpanSeconds) samples_.pop_front();

@@ -17,12 +17,14 @@ class History {
 
   struct Load {
     uint64_t started = 0;  // requests since the previous sample
-    size_t open = 0;       // watches
+    uint64_t failed = 0;
+    size_t open = 0;  // watches
   };
   struct Sample {
     int64_t time = 0;
     int64_t seconds = 0;                   // since the previous sample
     std::map<std::string, Load> backends;  // by address
+    Load local;                            // what we answered ourselves
   };
 
   void add(const Report& report);
@@ -32,7 +34,7 @@ class History {
 
  private:
   std::deque<Sample> samples_;  // oldest first
-  std::map<std::string, uint64_t> previous_totals_;
+  Sample previous_totals_;
 };
 
 }  // namespace kubefront::observe

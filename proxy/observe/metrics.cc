@@ -180,12 +180,38 @@ void write_clients(Exposition& out, const Report& report) {
       .add_each("limit", stats.refusals);
   out.counter("connections_accepted_total", "Client connections accepted.")
       .add(stats.connections_accepted);
+  out.counter("connections_failed_total", "Passthrough connections that no backend was left for.")
+      .add(stats.connections_failed);
   out.gauge("buffered_bytes", "Bytes held for clients and backends.").add(stats.buffered_bytes);
   out.gauge("open_connections", "Client connections open.").add(stats.open_connections);
   out.gauge("worker_connections", "Client connections open on each worker.");
   for (size_t worker = 0; worker < report.connections_by_worker.size(); ++worker) {
     out.add(report.connections_by_worker[worker], {{"worker", std::to_string(worker)}});
   }
+}
+
+void write_credentials(Exposition& out, const Report& report) {
+  out.counter("token_reviews_total",
+              "SelfSubjectReviews that were sent to name tokens, or put off.")
+      .add_each("result", report.stats.token_reviews);
+  out.gauge("known_tokens", "Tokens whose review is remembered.").add(report.known_tokens);
+
+  const CertificateStats& certificates = report.stats.client_certificates;
+  out.counter("client_certificates_rejected_total", "Requests whose certificate was not accepted.")
+      .add_each("reason", certificates.rejections);
+  out.histogram("client_certificate_expiration_seconds",
+                "The time left on the certificate of each request, if a trusted CA signed it.");
+  uint64_t within = 0;
+  for (size_t bucket = 0; bucket < kExpirationBounds.size(); ++bucket) {
+    within += certificates.by_time_left[bucket];
+    // As Go spells it, since Prometheus 2 compares labels as text.
+    out.add(within, {{"le", fmt::format("{:g}", static_cast<double>(kExpirationBounds[bucket]))}},
+            "_bucket");
+  }
+  within += certificates.by_time_left.back();
+  out.add(within, {{"le", "+Inf"}}, "_bucket");
+  out.add(certificates.total_seconds_left, {}, "_sum");
+  out.add(within, {}, "_count");
 }
 
 }  // namespace
@@ -197,6 +223,7 @@ std::string render_metrics(const Report& report) {
   write_backend_load(out, report);
   write_requests(out, report);
   write_clients(out, report);
+  write_credentials(out, report);
   return out.take();
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "proxy/health/health_report.h"
+#include "proxy/observe/caller_table.h"
 #include "proxy/observe/stats.h"
 
 // Everything that the admin listener shows, at one moment. Times are Unix seconds.
@@ -18,6 +19,13 @@ struct CertificateReport {
   int64_t not_after = 0;
 };
 
+// The costly parts of a report. One at most is asked for.
+struct ReportParts {
+  bool stats = false;
+  std::optional<Grouping> callers;
+  size_t client_certificates = 0;  // at most so many
+};
+
 struct Report {
   int64_t now = 0;
   int64_t started = 0;
@@ -28,10 +36,16 @@ struct Report {
   uint64_t reloads = 0;  // of the config or the certificates
   uint64_t failed_reloads = 0;
   std::vector<BackendReport> backends;
-  std::deque<health::StateChange> recent_changes;  // oldest first
+  std::vector<health::StateChange> recent_changes;  // these two oldest first
+  std::vector<health::Drain> drains;
   std::vector<CertificateReport> certificates;
   std::vector<size_t> connections_by_worker;
+  // The rest is filled in only as a ReportParts asks.
   Stats stats;
+  size_t known_tokens = 0;
+  std::vector<CallerTable::Share> users;
+  std::shared_ptr<const CallerSnapshot> callers;
+  std::vector<SeenCertificate> client_certificates;
 
   // All zeros for a backend that no worker has used.
   const BackendStats& traffic(const BackendReport& backend) const {

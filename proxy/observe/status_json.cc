@@ -1,25 +1,11 @@
 #include "proxy/observe/status_json.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "proxy/base/log.h"
+#include "proxy/observe/json.h"
 #include "version.h"
 
 namespace kubefront::observe {
 namespace {
-
-using Json = nlohmann::ordered_json;
-constexpr size_t kUsersShown = 10;
-
-std::string to_text(const Json& json, int indent = 2) {
-  // Names and reasons come from certificates and backends, and need not be UTF-8.
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-double rounded(double value) {
-  return std::round(value * 1000) / 1000;
-}
 
 template <class Enum>
 Json counts_by_name(const Counters<Enum>& counters) {
@@ -39,11 +25,14 @@ Json backends_json(const Report& report, const History& history) {
                         {"state", to_string(backend.state)},
                         {"reason", backend.reason},
                         {"since", backend.since},
+                        {"since_first_check", backend.since_first_check},
+                        {"silent_since", backend.silent_since},
                         {"version", backend.version},
                         {"usable", backend.usable},
                         {"draining", backend.draining},
                         {"removed", backend.removed},
                         {"requests", traffic.requests},
+                        {"failures", traffic.failures},
                         {"recent_share", rounded(history.recent_share(backend.address))},
                         {"open_requests", traffic.open_requests},
                         {"open_watches", traffic.open_watches},
@@ -60,9 +49,21 @@ Json changes_json(const Report& report) {
                        {"backend", change.backend},
                        {"from", to_string(change.from)},
                        {"to", to_string(change.to)},
-                       {"reason", change.reason}});
+                       {"reason", change.reason},
+                       {"silent", change.silent}});
   }
   return changes;
+}
+
+Json drains_json(const Report& report) {
+  Json drains = Json::array();
+  for (const health::Drain& drain : report.drains) {
+    drains.push_back({{"address", drain.address},
+                      {"began", drain.began},
+                      {"finished", drain.finished},
+                      {"ended", drain.ended}});
+  }
+  return drains;
 }
 
 Json certificates_json(const Report& report) {
@@ -73,11 +74,12 @@ Json certificates_json(const Report& report) {
   return certificates;
 }
 
-Json users_json(const UserTally& tally) {
+Json users_json(const Report& report) {
   Json users = Json::array();
-  for (const UserTally::User& user : tally.busiest(kUsersShown)) {
-    const double share = static_cast<double>(user.requests) / static_cast<double>(tally.total());
-    users.push_back({{"name", user.name}, {"recent_share", rounded(share)}});
+  for (const CallerTable::Share& share : report.users) {
+    users.push_back({{"name", share.user},
+                     {"claimed_name", share.claim},
+                     {"recent_share", rounded(share.of_requests)}});
   }
   return users;
 }
@@ -103,24 +105,34 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"log_lines_lost", log::lost_lines()},
                   {"backends", backends_json(report, history)},
                   {"local_replies", stats.local.requests},
+                  {"local_failures", stats.local.failures},
+                  {"connections_failed", stats.connections_failed},
                   {"retries", counts_by_name(stats.retries)},
                   {"watch_resumptions", counts_by_name(stats.watch_resumptions)},
                   {"watches_ended", stats.watches_ended},
                   {"refusals", counts_by_name(stats.refusals)},
+                  {"token_reviews", counts_by_name(stats.token_reviews)},
+                  {"rejected_certificates", counts_by_name(stats.client_certificates.rejections)},
                   {"recent_changes", changes_json(report)},
+                  {"drains", drains_json(report)},
                   {"certificates", certificates_json(report)},
-                  {"users", user_names == UserNames::kShown ? users_json(stats.users) : Json()}});
+                  {"users", user_names == UserNames::kShown ? users_json(report) : Json()}});
 }
 
 std::string history_json(const History& history) {
   Json samples = Json::array();
   for (const History::Sample& sample : history.samples()) {
+    const auto load_json = [&sample](const History::Load& load) -> Json {
+      const auto seconds = static_cast<double>(sample.seconds);
+      return {{"per_second", rounded(static_cast<double>(load.started) / seconds)},
+              {"failures_per_second", rounded(static_cast<double>(load.failed) / seconds)},
+              {"open", load.open}};
+    };
     Json backends = Json::object();
-    for (const auto& [address, load] : sample.backends) {
-      const double rate = static_cast<double>(load.started) / static_cast<double>(sample.seconds);
-      backends[address] = {{"per_second", rounded(rate)}, {"open", load.open}};
-    }
-    samples.push_back({{"time", sample.time}, {"backends", std::move(backends)}});
+    for (const auto& [address, load] : sample.backends) backends[address] = load_json(load);
+    samples.push_back({{"time", sample.time},
+                       {"backends", std::move(backends)},
+                       {"local", load_json(sample.local)}});
   }
   return to_text({{"samples", std::move(samples)}}, -1);
 }

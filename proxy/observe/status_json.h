@@ -7,7 +7,7 @@
 #include "proxy/observe/history.h"
 #include "proxy/observe/report.h"
 
-// Every JSON body of the admin listener.
+// The JSON bodies of the admin listener, but for those in callers_json.h.
 namespace kubefront::observe {
 
 enum class UserNames { kHidden, kShown };

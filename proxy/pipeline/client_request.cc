@@ -1,10 +1,12 @@
 #include "proxy/pipeline/client_request.h"
 
 #include "proxy/exchange/upgraded_stream.h"
+#include "proxy/kube/replies.h"
 #include "proxy/watch/client_watch.h"
 
 namespace kubefront::pipeline {
 
+using OpenHook = ListHook<ClientRequest>;
 using request::LocalReply;
 using request::Verdict;
 
@@ -15,11 +17,11 @@ ClientRequest::ClientRequest(Pipeline& pipeline, Client& client, http::Stream& s
       client_(client),
       stream_(stream),
       request_(std::move(head), end, loop().now()),
-      route_(pipeline.cluster_, client.affinity, request_) {
+      route_(pipeline.cluster_, client.affinity, request_),
+      record_(request_, pipeline.traffic_,
+              pipeline.cluster_.config().log.access.empty() ? nullptr : &pipeline.access_log_) {
   Downstream& downstream = *this;
   producer_ = std::make_unique<exchange::Exchange>(route_, pipeline.retry_budget_, downstream);
-  if (!pipeline.cluster_.config().log.access.empty())
-    access_ = std::make_unique<observe::AccessRecord>();
 }
 
 void ClientRequest::run_stages() {
@@ -33,8 +35,10 @@ void ClientRequest::run_stages() {
 }
 
 Verdict ClientRequest::identify() {
-  request_.caller.emplace(client_.credentials, request_.head);
-  pipeline_.stats_.users.count(request_.caller->name());
+  const request::Caller& caller = request_.caller.emplace(client_.credentials, request_.head);
+  if (caller.presented() != nullptr) pipeline_.note_certificate(client_, caller);
+  pipeline_.open_.push_back(*this);
+  record_.note_start();
   return request::Pass{};
 }
 
@@ -49,18 +53,34 @@ Verdict ClientRequest::route() {
   return request::Pass{};
 }
 
+void ClientRequest::on_data(std::string_view bytes) {
+  count_bytes(bytes.size(), 0);
+  producer_->on_data(bytes);
+}
+
 // A response that ends by itself is worth sending to whoever may still listen.
 void ClientRequest::on_half_close() {
   if (request_.is_long_running()) abort();
 }
 
+void ClientRequest::note_sent_to(const upstream::Host& host) {
+  record_.note_sent_to(host.label(), loop().now());
+}
+
+void ClientRequest::count_bytes(size_t from_client, size_t to_client) {
+  record_.count_bytes(from_client, to_client, loop().now());
+}
+
 void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attempt& source) {
   head_sent_ = true;
   note_answered();
-  upstream::Host& host = *source.host();
-  host.count_response(request_.kind.verb, head.status, age());
-  if (access_) *access_ = {head.status, host.label(), std::string(head.get(http::Name::kAuditId))};
+  source.host()->count_response(request_.kind.verb, head.status, age());
+  record_.note_status(head.status, loop().now());
   stream_.send_head(head, nullptr, end);
+  if (request_.caller->principal()->is_unnamed_token() && request_.head.method() != "OPTIONS" &&
+      kube::follows_authentication(head.status)) {
+    name_token();
+  }
 
   Downstream& downstream = *this;
   if (end) {
@@ -72,6 +92,12 @@ void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attemp
     hand_over(
         std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watch_stats_));
   }
+}
+
+void ClientRequest::name_token() {
+  pipeline_.reviewer_.try_to_name(request_);
+  OpenHook::unlink();
+  pipeline_.open_unnamed_.push_back(*this);
 }
 
 template <class Producer>
@@ -89,8 +115,8 @@ void ClientRequest::reply(const LocalReply& reply) {
                                   {"cause", reply.message}});
   if (head_sent_) return abort();
   pipeline_.stats_.local.count_response(request_.kind.verb, reply.status, age());
-  if (access_) access_->status = reply.status;
-  request::send_reply(stream_, reply, request_.head.method() == "HEAD");
+  record_.note_status(reply.status, loop().now());
+  request::send_reply(stream_, reply, &request_.head);
   finish();
 }
 
@@ -108,7 +134,8 @@ void ClientRequest::abort() {
 void ClientRequest::finish() {
   producer_->on_failure(http::Failure::kLost);
   Admission::release();
-  if (access_) observe::write_access_log(request_, *access_, loop().now());
+  OpenHook::unlink();
+  record_.note_end(loop().now());
 }
 
 std::chrono::microseconds ClientRequest::age() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "proxy/exchange/exchange.h"
-#include "proxy/observe/access_log.h"
 #include "proxy/pipeline/pipeline.h"
 
 namespace kubefront::pipeline {
@@ -12,6 +11,7 @@ namespace kubefront::pipeline {
 //
 // The client's stream owns it.
 class ClientRequest final : public http::StreamHandler,
+                            public ListHook<ClientRequest>,
                             private policy::Admission,
                             private exchange::Downstream {
  public:
@@ -20,6 +20,7 @@ class ClientRequest final : public http::StreamHandler,
 
   // Goes on from where the request stands, until a stage suspends or answers it, or none is left.
   void run_stages();
+  const request::RequestInfo& info() const { return request_; }
 
  private:
   request::Verdict identify();
@@ -28,7 +29,7 @@ class ClientRequest final : public http::StreamHandler,
   void on_admitted() override { run_stages(); }
 
   // From the client.
-  void on_data(std::string_view bytes) override { producer_->on_data(bytes); }
+  void on_data(std::string_view bytes) override;
   void on_end() override { producer_->on_end(); }
   void on_drained() override { producer_->on_drained(); }
   void on_failure(http::Failure /*failure*/) override { finish(); }
@@ -37,6 +38,8 @@ class ClientRequest final : public http::StreamHandler,
   // To the client.
   http::Stream& stream() override { return stream_; }
   MemoryAccount& memory() override { return client_.quota.memory; }
+  void note_sent_to(const upstream::Host& host) override;
+  void count_bytes(size_t from_client, size_t to_client) override;
   void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
   void reply(const request::LocalReply& reply) override;
   void end() override;
@@ -44,6 +47,7 @@ class ClientRequest final : public http::StreamHandler,
 
   template <class Producer>
   Producer& hand_over(std::unique_ptr<Producer> next);
+  void name_token();
   void finish();
   net::Loop& loop() const { return pipeline_.cluster_.loop(); }
   std::chrono::microseconds age() const;
@@ -54,7 +58,7 @@ class ClientRequest final : public http::StreamHandler,
   request::RequestInfo request_;
   cluster::Route route_;
   std::unique_ptr<http::StreamHandler> producer_;  // of the response; at first an Exchange
-  std::unique_ptr<observe::AccessRecord> access_;  // only while the access log is on
+  observe::RequestRecord record_;
   uint8_t next_stage_ = 0;
   bool head_sent_ = false;
 };

@@ -4,10 +4,17 @@
 
 namespace kubefront::pipeline {
 
-Pipeline::Pipeline(upstream::Connector& connector)
-    : connection_share_(connector.loop()),
+Pipeline::Pipeline(upstream::Connector& connector, Shared& shared)
+    : shared_(shared),
+      traffic_(shared.callers, shared.token_names),
+      access_log_(shared.token_names),
+      authenticator_(shared.token_names),
+      connection_share_(connector.loop()),
       cluster_(connector, stats_.refusals),
-      retry_budget_(connector.config().limits, stats_.refusals) {}
+      retry_budget_(connector.config().limits, stats_.refusals),
+      reviewer_(cluster_, shared.token_names) {}
+
+Pipeline::~Pipeline() = default;
 
 void Pipeline::configure(cluster::CredentialsPtr credentials) {
   authenticator_.configure(cluster_.config().identity_headers, credentials->verifier);
@@ -24,6 +31,7 @@ Client Pipeline::make_client(request::ClientCredentials::ChainSource chain, std:
 std::unique_ptr<http::StreamHandler> Pipeline::open(Client& client, http::Stream& stream,
                                                     http::Head&& head, bool end) {
   if (head.authority().empty()) head.set_authority(cluster_.config().backend_server_name);
+  audit_ids_.add_if_missing(head);
   auto request = std::make_unique<ClientRequest>(*this, client, stream, std::move(head), end);
   request->run_stages();
   return request;
@@ -34,11 +42,52 @@ void Pipeline::refuse(http::Stream& stream, const request::LocalReply& reply) {
   request::send_reply(stream, reply);
 }
 
+void Pipeline::note_certificate(Client& client, const request::Caller& caller) {
+  const int64_t now = tls::unix_now();
+  stats_.client_certificates.count(*caller.presented(), now);
+  if (std::exchange(client.noted_certificate, caller.certificate()) == caller.certificate() &&
+      now - client.certificate_noted_at < observe::ClientCertificates::kInterval) {
+    return;
+  }
+  client.certificate_noted_at = now;
+  shared_.certificates.note(*caller.presented(), caller.ip(), now);
+}
+
+void Pipeline::sweep() {
+  const TimePoint now = cluster_.loop().now();
+  cluster_.sweep();
+  name_open_requests();
+  flush_traffic();
+  access_log_.flush(now);
+  shared_.token_names.expire(now);
+  shared_.certificates.expire(now);
+}
+
+// A pod may open its watches and then send nothing for minutes, so they take the spare turns.
+void Pipeline::name_open_requests() {
+  constexpr size_t kMaxPerSweep = 256;
+  IntrusiveList<ClientRequest> visited;
+  for (size_t i = 0; i < kMaxPerSweep && !open_unnamed_.empty(); ++i) {
+    ClientRequest& next = open_unnamed_.front();
+    if (!reviewer_.try_to_name(next.info())) break;
+    open_unnamed_.pop_front();
+    (next.info().caller->principal()->user ? open_ : visited).push_back(next);
+  }
+  open_unnamed_.splice(open_unnamed_.end(), visited);
+}
+
+void Pipeline::add_open_requests(observe::CallerSnapshot& snapshot) const {
+  for (const auto* list : {&open_, &open_unnamed_}) {
+    for (const ClientRequest& request : *list) snapshot.add_open(request.info());
+  }
+}
+
 observe::Stats Pipeline::stats() const {
   observe::Stats stats = stats_;
   for (const auto& host : cluster_.hosts()) stats.backends[host->label()] = host->stats();
   stats.retries = retry_budget_.retries();
   stats.watch_resumptions = watch_stats_.resumptions;
+  stats.token_reviews = reviewer_.results();
   stats.watches_ended = watch_stats_.abandoned;
   stats.refusals.merge(watch_stats_.oversized_events);
   return stats;

@@ -2,24 +2,39 @@
 
 #include "proxy/cluster/credentials.h"
 #include "proxy/exchange/retry_budget.h"
+#include "proxy/naming/token_reviewer.h"
+#include "proxy/observe/request_record.h"
 #include "proxy/observe/stats.h"
 #include "proxy/policy/admission.h"
+#include "proxy/request/audit_id.h"
 #include "proxy/watch/resumable_watch.h"
 
 namespace kubefront::pipeline {
+
+class ClientRequest;
+
+// What all workers' pipelines know of the callers. Each member locks itself.
+struct Shared {
+  request::TokenNames token_names;
+  observe::CallerTable callers;
+  observe::ClientCertificates certificates;
+};
 
 // What the stages remember of one client connection.
 struct Client {
   request::ClientCredentials credentials;
   policy::ClientQuota quota;
   cluster::Affinity affinity;
+  int64_t certificate_noted_at = 0;  // Unix seconds
+  request::Certificate noted_certificate = request::Certificate::kNone;
 };
 
 // What the stages remember on one worker, for one cluster.
 class Pipeline {
  public:
   // The connector's configuration holds this worker's share of each limit.
-  explicit Pipeline(upstream::Connector& connector);
+  Pipeline(upstream::Connector& connector, Shared& shared);
+  ~Pipeline();
 
   // Call at the start, and after each change to the configuration or the credentials.
   void configure(cluster::CredentialsPtr credentials);
@@ -32,8 +47,14 @@ class Pipeline {
   // Answers input that never became a request.
   void refuse(http::Stream& stream, const request::LocalReply& reply);
 
+  // Call a few times a second.
+  void sweep();
+  // Brings the shared table of callers up to date.
+  void flush_traffic() { traffic_.flush(cluster_.loop().now()); }
+  void add_open_requests(observe::CallerSnapshot& snapshot) const;
+
   observe::Stats stats() const;
-  void decay_stats() { stats_.users.decay(); }
+  void count_failed_connection() { ++stats_.connections_failed; }
   config::Refusals& refusals() { return stats_.refusals; }
   exchange::RetryBudget& retry_budget() { return retry_budget_; }
   const cluster::Credentials& credentials() const { return *credentials_; }
@@ -43,13 +64,24 @@ class Pipeline {
  private:
   friend class ClientRequest;
 
+  void note_certificate(Client& client, const request::Caller& caller);
+  void name_open_requests();
+
+  Shared& shared_;
   observe::Stats stats_;
+  observe::TrafficBuffer traffic_;
+  observe::AccessLog access_log_;
+  request::AuditIds audit_ids_;
   cluster::CredentialsPtr credentials_;
   request::Authenticator authenticator_;
   policy::ConnectionShare connection_share_;
   cluster::ClusterView cluster_;
   exchange::RetryBudget retry_budget_;
   watch::Stats watch_stats_;
+  naming::TokenReviewer reviewer_;
+  // Each open request is in one of these. Those in the second have a token to be reviewed.
+  IntrusiveList<ClientRequest> open_;
+  IntrusiveList<ClientRequest> open_unnamed_;
 };
 
 }  // namespace kubefront::pipeline

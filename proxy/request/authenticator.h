@@ -4,6 +4,7 @@
 
 #include "proxy/request/reserved_headers.h"
 #include "proxy/request/token_cache.h"
+#include "proxy/request/token_names.h"
 #include "tls/identity.h"
 
 namespace kubefront::request {
@@ -11,6 +12,8 @@ namespace kubefront::request {
 // What one worker knows about credentials: whom to trust, and which tokens the apiservers accept.
 class Authenticator {
  public:
+  explicit Authenticator(TokenNames& token_names) : token_names_(token_names) {}
+
   void configure(const config::IdentityHeaders& headers,
                  std::shared_ptr<const tls::ClientVerifier> verifier) {
     if (headers == headers_ && verifier == verifier_) return;
@@ -26,6 +29,7 @@ class Authenticator {
   const config::IdentityHeaders& headers() const { return headers_; }
   bool is_reserved(std::string_view field_name) const { return reserved_.contains(field_name); }
   TokenCache& accepted_tokens() { return accepted_tokens_; }
+  TokenNames& token_names() { return token_names_; }
 
  private:
   config::IdentityHeaders headers_;
@@ -33,6 +37,7 @@ class Authenticator {
   std::shared_ptr<const tls::ClientVerifier> verifier_;
   uint32_t generation_ = 1;
   TokenCache accepted_tokens_;
+  TokenNames& token_names_;
 };
 
 }  // namespace kubefront::request

@@ -4,24 +4,23 @@ namespace kubefront::request {
 
 Caller::Caller(ClientCredentials& client, const http::Head& request)
     : client_(client), certificate_(client.certificate()) {
-  if (certificate_ == Certificate::kNone) token_ = client.token_of(request);
-  has_authorization_ = token_ || !request.get(http::Name::kAuthorization).empty();
-}
-
-std::string_view Caller::name() const {
-  if (certificate_ == Certificate::kValid) return client_.user();
-  if (has_authorization_) return "(token)";
-  return certificate_ == Certificate::kNone ? "(anonymous)" : "(invalid certificate)";
+  if (certificate_ != Certificate::kValid) {
+    ClientCredentials::Token token = client.token_of(request);
+    principal_ = std::move(token.principal);
+    has_provable_token_ = token.is_plain && certificate_ == Certificate::kNone;
+  }
+  if (!principal_) principal_ = client.principal(certificate_);
 }
 
 bool Caller::is_authenticated() const {
   if (certificate_ == Certificate::kValid) return !client_.is_anonymous_user();
-  return token_ && client_.authenticator().accepted_tokens().contains(*token_);
+  return has_provable_token_ &&
+         client_.authenticator().accepted_tokens().contains(principal_->token);
 }
 
 ClientId Caller::id() const {
   if (!is_authenticated()) return kUnproven;
-  return token_ ? client_id_of(*token_) : client_.id();
+  return has_provable_token_ ? client_id_of(principal_->token) : client_.id();
 }
 
 const http::Head& Caller::replace_identity_fields(http::Head& request) const {
@@ -33,14 +32,17 @@ const http::Head& Caller::replace_identity_fields(http::Head& request) const {
   return client_.identity_fields(certificate_);
 }
 
-void Caller::note_status(int status) const {
+void Caller::note_status(int status) {
   TokenCache& accepted = client_.authenticator().accepted_tokens();
-  if (token_ && status / 100 == 2) {
-    accepted.insert(*token_);
-    client_.note_accepted(*token_);
+  if (has_provable_token_ && status / 100 == 2) {
+    accepted.insert(principal_->token);
+    client_.note_accepted(principal_->token);
   }
   if (status != 401) return;
-  if (token_) accepted.erase(*token_);
+  if (principal_->kind == Principal::Kind::kToken) {
+    accepted.erase(principal_->token);
+    principal_ = client_.forget_name(principal_);
+  }
   if (certificate_ == Certificate::kInvalid) client_.reconnect_if_once_trusted();
 }
 

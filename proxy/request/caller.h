@@ -10,8 +10,9 @@ class Caller {
   Caller(ClientCredentials& client, const http::Head& request);
 
   Certificate certificate() const { return certificate_; }
-  // The certificate's user, or a placeholder such as "(token)".
-  std::string_view name() const;
+  // Null if the connection has none.
+  const PresentedCertificate* presented() const { return client_.presented(); }
+  const PrincipalPtr& principal() const { return principal_; }
   std::string_view ip() const { return client_.ip(); }
   // Whether the apiserver is known to accept the credential as some user's.
   bool is_authenticated() const;
@@ -25,13 +26,13 @@ class Caller {
   const http::Head& replace_identity_fields(http::Head& request) const;
   size_t identity_bytes() const { return client_.identity_fields(certificate_).bytes(); }
   // Learns from the apiserver's answer.
-  void note_status(int status) const;
+  void note_status(int status);
 
  private:
   ClientCredentials& client_;
+  PrincipalPtr principal_;
   Certificate certificate_;
-  bool has_authorization_ = false;
-  std::optional<tls::Sha256> token_;
+  bool has_provable_token_ = false;  // an answer to this request is a verdict on the token alone
 };
 
 }  // namespace kubefront::request

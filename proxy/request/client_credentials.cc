@@ -2,13 +2,21 @@
 
 #include <algorithm>
 
+#include "proxy/request/bearer_token.h"
+
 namespace kubefront::request {
 namespace {
 
-bool is_bearer(std::string_view authorization) {
+bool is_plain_bearer(std::string_view authorization) {
   constexpr std::string_view kScheme = "Bearer ";
   return authorization.size() > kScheme.size() && authorization.starts_with(kScheme) &&
          authorization.find_first_of(" \t", kScheme.size()) == std::string_view::npos;
+}
+
+PrincipalPtr invalid_certificate(std::string_view common_name) {
+  return std::make_shared<Principal>(
+      Principal{.kind = Principal::Kind::kInvalidCertificate,
+                .claim = std::string(common_name.substr(0, kMaxShownName))});
 }
 
 }  // namespace
@@ -26,8 +34,17 @@ ClientCredentials::ClientCredentials(Authenticator& authenticator, ChainSource c
 
 Certificate ClientCredentials::certificate() {
   if (generation_ != authenticator_.generation()) verify();
-  if (!validity_) return Certificate::kNone;
-  return validity_->contains(tls::unix_now()) ? Certificate::kValid : Certificate::kInvalid;
+  if (!presented_) return Certificate::kNone;
+  return presented_->rejection_at(tls::unix_now()) ? Certificate::kInvalid : Certificate::kValid;
+}
+
+const PrincipalPtr& ClientCredentials::principal(Certificate certificate) {
+  if (certificate == Certificate::kValid && !principal_->user) {
+    principal_ = std::make_shared<Principal>(Principal{Principal::Kind::kCertificate, user_});
+  } else if (certificate == Certificate::kInvalid && principal_->user) {
+    principal_ = invalid_certificate(user_->name);
+  }
+  return principal_;
 }
 
 const http::Head& ClientCredentials::identity_fields(Certificate certificate) {
@@ -39,28 +56,38 @@ const http::Head& ClientCredentials::identity_fields(Certificate certificate) {
 void ClientCredentials::verify() {
   generation_ = authenticator_.generation();
   const std::vector<tls::CertificatePtr> chain = chain_();
-  if (chain.empty()) return;
+  if (chain.empty()) {
+    principal_ = std::make_shared<Principal>();
+    return;
+  }
+  const X509* leaf = chain.front().get();
   const std::optional<tls::Identity> identity = authenticator_.verifier().verify(chain);
-  validity_ = identity ? identity->window : tls::Window{.not_before = 1, .not_after = 0};
+  presented_ = std::make_unique<PresentedCertificate>(
+      PresentedCertificate{tls::sha256(leaf), tls::subject_of(leaf).substr(0, kMaxShownName),
+                           identity ? identity->window : tls::window_of(leaf)});
+  principal_ = invalid_certificate(identity ? identity->user : tls::common_name_of(leaf));
   id_ = kUnproven;
-  if (!identity) return;
+  if (identity) return trust(*identity);
+  presented_->fault = authenticator_.verifier().explain(chain);
+}
 
-  user_ = identity->user;
-  anonymous_user_ = user_ == "system:anonymous" ||
-                    std::ranges::count(identity->groups, "system:unauthenticated") > 0;
-  if (!anonymous_user_ && validity_->contains(tls::unix_now()))
-    id_ = client_id_of(tls::sha256(user_));
+void ClientCredentials::trust(const tls::Identity& identity) {
+  user_ = std::make_shared<User>(identity.user, identity.groups);
+  anonymous_user_ = identity.user == "system:anonymous" ||
+                    std::ranges::count(identity.groups, "system:unauthenticated") > 0;
+  if (!anonymous_user_ && identity.window.contains(tls::unix_now()))
+    id_ = client_id_of(tls::sha256(identity.user));
   const config::IdentityHeaders& names = authenticator_.headers();
   identity_fields_ = address_field_;
-  identity_fields_.add(names.user, user_);
-  for (const std::string& group : identity->groups) identity_fields_.add(names.group, group);
-  if (!identity->uid.empty()) identity_fields_.add(names.uid, identity->uid);
+  identity_fields_.add(names.user, identity.user);
+  for (const std::string& group : identity.groups) identity_fields_.add(names.group, group);
+  if (!identity.uid.empty()) identity_fields_.add(names.uid, identity.uid);
   identity_fields_.add(names.extra_prefix + "authentication.kubernetes.io%2fcredential-id",
-                       identity->credential_id);
+                       identity.credential_id);
   identity_fields_.shrink();
 }
 
-std::optional<tls::Sha256> ClientCredentials::token_of(const http::Head& request) {
+ClientCredentials::Token ClientCredentials::token_of(const http::Head& request) {
   constexpr size_t kMaxRemembered = 4096;
   size_t count = 0;
   std::string_view authorization;
@@ -69,14 +96,33 @@ std::optional<tls::Sha256> ClientCredentials::token_of(const http::Head& request
     ++count;
     authorization = field.value;
   });
-  if (count != 1) return std::nullopt;
-  if (last_token_ && last_token_->authorization == authorization) return last_token_->digest;
-  if (!is_bearer(authorization)) return std::nullopt;
-  const tls::Sha256 digest = tls::sha256(authorization);
-  if (authorization.size() <= kMaxRemembered) {
-    last_token_ = std::make_unique<LastToken>(LastToken{std::string(authorization), digest});
+  if (count == 1 && last_token_ && last_token_->authorization == authorization) {
+    return {last_token_->principal, true};
   }
-  return digest;
+  const std::string text = bearer_token_of(request);
+  if (text.empty()) return {};
+  Token token{std::make_shared<Principal>(
+                  Principal{.kind = Principal::Kind::kToken, .token = tls::sha256(text)}),
+              count == 1 && is_plain_bearer(authorization)};
+  authenticator_.token_names().resolve(*token.principal);
+  if (!token.principal->user) token.principal->claim = claimed_user_of(text);
+  if (token.is_plain && authorization.size() <= kMaxRemembered) {
+    last_token_ =
+        std::make_unique<LastToken>(LastToken{std::string(authorization), token.principal});
+  }
+  return token;
+}
+
+// Requests that were accepted before, such as open watches, keep the name.
+PrincipalPtr ClientCredentials::forget_name(const PrincipalPtr& token) {
+  authenticator_.token_names().forget(token->token);
+  if (!token->user) return token;
+  auto unnamed = std::make_shared<Principal>(
+      Principal{.kind = Principal::Kind::kToken,
+                .claim = std::string(token->name().substr(0, kMaxShownName)),
+                .token = token->token});
+  if (last_token_ && last_token_->principal == token) last_token_->principal = unnamed;
+  return unnamed;
 }
 
 }  // namespace kubefront::request

@@ -6,6 +6,7 @@
 #include "proxy/base/fair_share.h"
 #include "proxy/http/head.h"
 #include "proxy/request/authenticator.h"
+#include "proxy/request/presented_certificate.h"
 
 namespace kubefront::request {
 
@@ -27,14 +28,24 @@ class ClientCredentials {
 
   // As of now: the clock or a reload can change the answer on an open connection.
   Certificate certificate();
-  // None unless the request has one Authorization field, with a bearer token.
-  std::optional<tls::Sha256> token_of(const http::Head& request);
+  // Null if it showed none.
+  const PresentedCertificate* presented() const { return presented_.get(); }
+  // For a request with no token.
+  const PrincipalPtr& principal(Certificate certificate);
+
+  struct Token {
+    PrincipalPtr principal;  // null if the request has no token
+    bool is_plain = false;   // in the only Authorization field, and spelled as usual
+  };
+  Token token_of(const http::Head& request);
+  // After a 401. Returns what the token stands for from now on.
+  PrincipalPtr forget_name(const PrincipalPtr& token);
 
   // The fields that tell the apiserver who has sent a request with such a certificate.
   const http::Head& identity_fields(Certificate certificate);
   // A kubelet has most likely renewed its certificate, and presents it only in a new handshake.
   void reconnect_if_once_trusted() const {
-    if (!user_.empty()) ask_to_reconnect_();
+    if (user_) ask_to_reconnect_();
   }
 
   // Who pays for the connection: its certificate's user, or the last token that was accepted on it.
@@ -43,25 +54,26 @@ class ClientCredentials {
 
   Authenticator& authenticator() const { return authenticator_; }
   std::string_view ip() const { return address_field_.get(http::Name::kOther); }
-  const std::string& user() const { return user_; }
   // The apiserver treats it as anonymous, although its certificate is valid.
   bool is_anonymous_user() const { return anonymous_user_; }
 
  private:
   struct LastToken {
     std::string authorization;
-    tls::Sha256 digest;
+    PrincipalPtr principal;
   };
 
   void verify();
+  void trust(const tls::Identity& identity);
 
   Authenticator& authenticator_;
   ChainSource chain_;
   Callback ask_to_reconnect_;
   http::Head address_field_;
   http::Head identity_fields_;  // with the address; empty unless the certificate was once trusted
-  std::string user_;
-  std::optional<tls::Window> validity_;    // none without a certificate; empty for an untrusted one
+  std::unique_ptr<PresentedCertificate> presented_;
+  UserPtr user_;
+  PrincipalPtr principal_;
   std::unique_ptr<LastToken> last_token_;  // most clients repeat one, and comparing beats hashing
   ClientId id_ = kUnproven;
   uint32_t generation_ = 0;

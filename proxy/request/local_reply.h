@@ -14,7 +14,7 @@ struct LocalReply {
   bool invites_retry = false;
 };
 
-// Sends it as a Kubernetes Status, and ends the stream.
-void send_reply(http::Stream& client, const LocalReply& reply, bool head_only = false);
+// Sends it as a Kubernetes Status, and ends the stream. `request` is null if none could be read.
+void send_reply(http::Stream& client, const LocalReply& reply, const http::Head* request = nullptr);
 
 }  // namespace kubefront::request

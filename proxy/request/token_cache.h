@@ -1,7 +1,8 @@
 #pragma once
 
-#include <unordered_set>
+#include <variant>
 
+#include "proxy/base/recent_map.h"
 #include "tls/digest.h"
 
 namespace kubefront::request {
@@ -10,16 +11,14 @@ namespace kubefront::request {
 // only picks a connection pool: it grants nothing.
 class TokenCache {
  public:
-  bool contains(const tls::Sha256& token);
-  void insert(const tls::Sha256& token);
-  void erase(const tls::Sha256& token);
+  bool contains(const tls::Sha256& token) { return tokens_.find(token) != nullptr; }
+  void insert(const tls::Sha256& token) {
+    if (!contains(token)) tokens_.put(token, {});
+  }
+  void erase(const tls::Sha256& token) { tokens_.erase(token); }
 
  private:
-  using Set = std::unordered_set<tls::Sha256, tls::DigestHash>;
-
-  // When `recent_` fills up it becomes `older_`, so tokens in use stay and the others fade.
-  Set recent_;
-  Set older_;
+  RecentMap<tls::Sha256, std::monostate, tls::DigestHash> tokens_{16384};
 };
 
 }  // namespace kubefront::request

@@ -61,7 +61,7 @@ class AdminServer::Connection final : public net::Disposable,
     head.for_each(
         [&](const http::Field& field) { request.headers.emplace_back(field.name, field.value); });
     auto slot = std::make_shared<http::Stream*>(&stream);
-    server_.source_.make_report(observe::AdminSite::needs_stats(request),
+    server_.source_.make_report(observe::AdminSite::parts_for(request),
                                 [&server = server_, slot, request](const observe::Report& report) {
                                   const observe::AdminResponse response =
                                       server.site_.respond(request, report, server.source_);
@@ -114,7 +114,8 @@ void AdminServer::tick() {
   connections_.visit_each([](Connection& client) { client.connection().check_deadlines(); });
   if (loop_.now() + 500ms >= next_sample_) {
     next_sample_ = loop_.now() + observe::AdminSite::kSampleInterval;
-    source_.make_report(true, [this](const observe::Report& report) { site_.sample(report); });
+    source_.make_report({.stats = true},
+                        [this](const observe::Report& report) { site_.sample(report); });
   }
   ticker_.start(1s);
 }

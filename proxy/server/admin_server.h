@@ -15,8 +15,8 @@ class AdminServer {
   class Source : public observe::AdminActions {
    public:
     using Receive = std::function<void(const observe::Report&)>;
-    // With `stats`, calls back later, once every worker has answered.
-    virtual void make_report(bool stats, Receive receive) = 0;
+    // May call back later, once every worker has answered.
+    virtual void make_report(const observe::ReportParts& parts, Receive receive) = 0;
 
    protected:
     ~Source() = default;

@@ -1,29 +1,10 @@
 #include "proxy/server/hot_restart.h"
 
-#include <sstream>
-
 #include "files/error.h"
 #include "proxy/base/log.h"
 #include "proxy/process/host.h"
 
 namespace kubefront::server {
-
-std::string HotRestartState::to_text() const {
-  std::string text = was_ready ? "ready" : "";
-  for (const std::string& address : drained) text += " drained=" + address;
-  return text;
-}
-
-HotRestartState HotRestartState::from_text(const std::string& text) {
-  constexpr std::string_view kDrained = "drained=";
-  HotRestartState note;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (word == "ready") note.was_ready = true;
-    if (word.starts_with(kDrained)) note.drained.push_back(word.substr(kDrained.size()));
-  }
-  return note;
-}
 
 HotRestart::HotRestart(net::Loop& loop, Callback on_succeeded)
     : loop_(loop),

@@ -6,17 +6,9 @@
 
 #include "proxy/net/loop.h"
 #include "proxy/process/hot_restart.h"
+#include "proxy/server/hot_restart_state.h"
 
 namespace kubefront::server {
-
-// What the old process tells the new one. Later releases must still read its text form.
-struct HotRestartState {
-  bool was_ready = false;
-  std::vector<std::string> drained;  // addresses
-
-  std::string to_text() const;
-  static HotRestartState from_text(const std::string& text);
-};
 
 // The old process's side of a binary upgrade. A failure is logged, and changes nothing.
 class HotRestart {

@@ -22,7 +22,10 @@ PassthroughSession::PassthroughSession(Session::Owner& worker, Descriptor client
 void PassthroughSession::dial_next() {
   dialing_.reset();
   upstream::Host* next = cluster_.pick({.work = upstream::Work::kTunnel, .tried = tried_});
-  if (next == nullptr) return close();
+  if (next == nullptr) {
+    worker_.pipeline().count_failed_connection();
+    return close();
+  }
   if (tried_ != 0) worker_.pipeline().retry_budget().count(exchange::RetryReason::kNotSent);
   tried_ |= next->bit();
   attach(*next, upstream::Work::kTunnel);

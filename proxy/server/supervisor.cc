@@ -66,10 +66,12 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
       started_(tls::unix_now()) {
   listeners_.prepare(config_);
   workers_.emplace(loop_, config_, cluster_.credentials());
+  caller_survey_.emplace(loop_, *workers_);
   log::info("kubefront started", {{"version", kVersion},
                                   {"mode", to_string(config_.mode)},
                                   {"workers", std::to_string(workers_->size())}});
   listeners_.commit(config_);
+  cluster_.health().inherit(inherited_.history);
   for (const std::string& address : inherited_.drained) set_draining(address, true);
 }
 
@@ -127,9 +129,18 @@ void Supervisor::on_signal(int number) {
     reload();
     process::notify_systemd("READY=1");
   } else {
-    hot_restart_.begin(listeners_.descriptors(),
-                       {not_ready_reason().empty(), cluster_.health().draining()});
+    begin_upgrade();
   }
+}
+
+void Supervisor::begin_upgrade() {
+  const health::HealthMonitor& health = cluster_.health();
+  HotRestartState state{.was_ready = not_ready_reason().empty(),
+                        .history = {health.describe(), health.recent_changes(), health.drains()}};
+  for (const health::Drain& drain : health.drains()) {
+    if (drain.ended == 0) state.drained.push_back(drain.address);
+  }
+  hot_restart_.begin(listeners_.descriptors(), state);
 }
 
 void Supervisor::stop() {
@@ -218,15 +229,40 @@ void Supervisor::set_draining(const std::string& address, bool draining) {
   cluster_.health().set_draining(address, draining);
 }
 
-void Supervisor::make_report(bool stats, Receive receive) {
-  if (!stats) return receive(describe());
+void Supervisor::make_report(const observe::ReportParts& parts, Receive receive) {
   // Described first, so that the workers have seen whatever the report says of the backends.
-  workers_->gather_stats(
-      [report = describe(), receive = std::move(receive)](observe::Stats sum) mutable {
-        report.stats = std::move(sum);
-        add_removed_backends(report);
-        receive(report);
-      });
+  observe::Report report = describe();
+  if (parts.stats) {
+    return workers_->gather_stats([this, report, receive](observe::Stats sum) mutable {
+      add_stats(report, std::move(sum));
+      receive(report);
+    });
+  }
+  if (parts.callers) {
+    return caller_survey_->ask(*parts.callers, [report, receive](auto snapshot) mutable {
+      report.callers = std::move(snapshot);
+      receive(report);
+    });
+  }
+  if (parts.client_certificates > 0) {
+    report.client_certificates = workers_->shared().certificates.list(parts.client_certificates);
+  }
+  receive(report);
+}
+
+void Supervisor::add_stats(observe::Report& report, observe::Stats stats) {
+  constexpr size_t kUsersShown = 10;
+  report.stats = std::move(stats);
+  report.users = workers_->shared().callers.busiest_users(kUsersShown, loop_.now());
+  report.known_tokens = workers_->shared().token_names.size();
+  for (const health::BackendReport& backend : report.backends) {
+    const upstream::BackendStats& load = report.traffic(backend);
+    if (backend.draining && load.open_requests + load.open_watches + load.open_tunnels == 0) {
+      cluster_.health().note_idle(backend.address);
+    }
+  }
+  report.drains = cluster_.health().drains();
+  add_removed_backends(report);
 }
 
 observe::Report Supervisor::describe() {
@@ -241,6 +277,7 @@ observe::Report Supervisor::describe() {
                          .failed_reloads = failed_reloads_,
                          .backends = health.describe(),
                          .recent_changes = health.recent_changes(),
+                         .drains = health.drains(),
                          .connections_by_worker = workers_->limiter().by_worker()};
   for (const tls::Validity& validity : cluster_.credentials()->validities) {
     report.certificates.push_back({validity.name, validity.not_after});

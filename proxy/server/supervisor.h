@@ -5,6 +5,7 @@
 
 #include "proxy/cluster/cluster.h"
 #include "proxy/server/admin_server.h"
+#include "proxy/server/caller_survey.h"
 #include "proxy/server/hot_restart.h"
 #include "proxy/server/listeners.h"
 #include "proxy/server/signals.h"
@@ -36,7 +37,7 @@ class Supervisor final : private Listeners::Handler,
   void on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) override;
   bool is_making_room() override { return workers_->limiter().is_making_room(loop_.now()); }
   void on_out_of_descriptors() override { workers_->limiter().note_out_of_descriptors(); }
-  void make_report(bool stats, Receive receive) override;
+  void make_report(const observe::ReportParts& parts, Receive receive) override;
   void set_draining(const std::string& address, bool draining) override;
   void on_backends_changed(const upstream::BackendSet& backends) override;
   void on_pki_changed(bool replaced) override;
@@ -54,7 +55,9 @@ class Supervisor final : private Listeners::Handler,
   void stop();
   void hand_over();
   void drain(Worker::DrainReason reason);
+  void begin_upgrade();
   observe::Report describe();
+  void add_stats(observe::Report& report, observe::Stats stats);
   std::string not_ready_reason() const;
 
   const std::function<config::Config()>& load_config_;
@@ -66,6 +69,7 @@ class Supervisor final : private Listeners::Handler,
   cluster::Cluster cluster_;
   Listeners listeners_;
   std::optional<WorkerPool> workers_;
+  std::optional<CallerSurvey> caller_survey_;
   AdminServer admin_;
   HotRestart hot_restart_;
   TimePoint next_heap_trim_ = kLongAgo;

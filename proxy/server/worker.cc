@@ -14,6 +14,7 @@ namespace kubefront::server {
 namespace {
 
 constexpr Duration kSweepInterval = 250ms;
+static_assert(kSweepInterval <= observe::CallerTable::kMaxDelay);
 // After an upgrade, watches go to the new process over about this long.
 constexpr double kHandoverSeconds = 20;
 constexpr double kMinHandoverRate = 20;
@@ -21,9 +22,10 @@ constexpr double kMinHandoverRate = 20;
 }  // namespace
 
 Worker::Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-               const ConnectionLimiter& limiter)
+               const ConnectionLimiter& limiter, pipeline::Shared& shared)
     : limiter_(limiter),
       worker_count_(limiter.by_worker().size()),
+      pipeline_(connector_, shared),
       sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
   configure(config, std::move(credentials));
   thread_ = std::thread([this] { run(); });
@@ -74,11 +76,20 @@ void Worker::drain(DrainReason reason) {
 
 void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
   loop_.post([this, receive = std::move(receive)] {
+    pipeline_.flush_traffic();
     observe::Stats stats = pipeline_.stats();
     stats.connections_accepted = connections_accepted_;
     stats.buffered_bytes = memory().used();
     stats.open_connections = sessions_.size();
     receive(stats);
+  });
+}
+
+void Worker::add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot,
+                               std::function<void()> done) {
+  loop_.post([this, snapshot = std::move(snapshot), done = std::move(done)] {
+    pipeline_.add_open_requests(*snapshot);
+    done();
   });
 }
 
@@ -145,7 +156,7 @@ void Worker::sweep() {
     session.check_deadlines();
   });
   if (now >= shut_down_at_) pipeline_.cluster().begin_shutdown();
-  pipeline_.cluster().sweep();
+  pipeline_.sweep();
   constexpr size_t kMaxUnproven = 4096;  // each is a TLS handshake for an apiserver
   const size_t descriptors = net::descriptor_ceiling(net::DescriptorUse::kClient);
   pipeline_.connection_share().set_capacity(
@@ -159,10 +170,6 @@ void Worker::sweep() {
   if (now >= next_trim_) {
     next_trim_ = now + 1s;
     ByteQueue::trim_pool();
-  }
-  if (now >= next_decay_) {
-    next_decay_ = now + 1min;
-    pipeline_.decay_stats();
   }
   sweeper_.start(kSweepInterval);
 }

@@ -9,14 +9,14 @@
 namespace kubefront::server {
 
 // A thread that serves the connections it is given. With other workers it shares only the count of
-// connections and a few atomic counters. Its public members are for the main thread, and post to
-// the worker's loop.
+// connections, a few atomic counters and pipeline::Shared. Its public members are for the main
+// thread, and post to the worker's loop.
 class Worker final : private Session::Owner {
  public:
   enum class DrainReason : uint8_t { kShutdown, kUpgrade };
 
   Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-         const ConnectionLimiter& limiter);
+         const ConnectionLimiter& limiter, pipeline::Shared& shared);
   // Closes what is still open, and waits for the thread.
   ~Worker();
 
@@ -25,8 +25,10 @@ class Worker final : private Session::Owner {
   void update(const upstream::BackendSet& backends);
   // Lets requests finish, and ends watches cleanly.
   void drain(DrainReason reason);
-  // Calls `receive` on the worker's thread.
+  // These two call back on the worker's thread.
   void copy_stats(std::function<void(const observe::Stats&)> receive);
+  void add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot,
+                         std::function<void()> done);
 
  private:
   net::Loop& loop() override { return loop_; }
@@ -51,7 +53,7 @@ class Worker final : private Session::Owner {
   http::ServerLimits server_limits_;
   double watch_moves_per_second_ = 0;
   upstream::Connector connector_{loop_, config_};
-  pipeline::Pipeline pipeline_{connector_};
+  pipeline::Pipeline pipeline_;
   HandshakeQueue handshakes_{loop_, config_.limits};
   OwnerSet<Session> sessions_;
   LoadShedder shedder_{loop_, sessions_, config_.limits, pipeline_.refusals()};
@@ -59,7 +61,6 @@ class Worker final : private Session::Owner {
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;
   TimePoint next_trim_ = kLongAgo;
-  TimePoint next_decay_ = kLongAgo;
   TimePoint shut_down_at_ = TimePoint::max();  // while draining
   std::thread thread_;
 };

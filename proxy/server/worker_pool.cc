@@ -9,7 +9,7 @@ WorkerPool::WorkerPool(net::Loop& loop, const config::Config& config,
     : loop_(loop), limiter_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
   const size_t count = limiter_.by_worker().size();
   while (size() < count)
-    workers_.push_back(std::make_unique<Worker>(config, credentials, limiter_));
+    workers_.push_back(std::make_unique<Worker>(config, credentials, limiter_, shared_));
 }
 
 void WorkerPool::serve(Descriptor socket, const net::Address& peer) {
@@ -36,6 +36,27 @@ void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
       });
     });
   }
+}
+
+void WorkerPool::gather_callers(observe::Grouping grouping,
+                                std::function<void(SnapshotPtr)> receive) {
+  // That makes each worker hand in its traffic.
+  gather_stats([this, grouping, receive = std::move(receive)](const observe::Stats& /*sum*/) {
+    add_open_requests(
+        0,
+        std::make_shared<observe::CallerSnapshot>(shared_.callers.snapshot(grouping, loop_.now())),
+        receive);
+  });
+}
+
+// One worker after another, so the snapshot needs no lock.
+void WorkerPool::add_open_requests(size_t worker, const SnapshotPtr& snapshot,
+                                   const std::function<void(SnapshotPtr)>& receive) {
+  if (worker == size()) return receive(snapshot);
+  workers_[worker]->add_open_requests(snapshot, [this, worker, snapshot, receive] {
+    loop_.post(
+        [this, worker, snapshot, receive] { add_open_requests(worker + 1, snapshot, receive); });
+  });
 }
 
 }  // namespace kubefront::server

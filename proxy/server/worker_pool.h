@@ -14,15 +14,23 @@ class WorkerPool {
   void serve(Descriptor socket, const net::Address& peer);
   // Calls back on the main thread, with the sum over all workers.
   void gather_stats(std::function<void(observe::Stats)> receive);
+  // Calls back on the main thread, with the traffic until now and the open requests.
+  using SnapshotPtr = std::shared_ptr<observe::CallerSnapshot>;
+  void gather_callers(observe::Grouping grouping, std::function<void(SnapshotPtr)> receive);
 
   auto begin() const { return workers_.begin(); }
   auto end() const { return workers_.end(); }
   size_t size() const { return workers_.size(); }
   ConnectionLimiter& limiter() { return limiter_; }
+  pipeline::Shared& shared() { return shared_; }
 
  private:
+  void add_open_requests(size_t worker, const SnapshotPtr& snapshot,
+                         const std::function<void(SnapshotPtr)>& receive);
+
   net::Loop& loop_;
   ConnectionLimiter limiter_;
+  pipeline::Shared shared_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

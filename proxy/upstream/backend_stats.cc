@@ -35,6 +35,7 @@ void BackendStats::count_response(kube::Verb verb, int status, std::chrono::micr
   while (bucket < kLatencyBounds.size() && microseconds > kLatencyBounds[bucket]) ++bucket;
 
   ++requests;
+  if (status == 429 || status >= 500) ++failures;
   ++counts.by_status[kSlotOfStatus[code < kSlotOfStatus.size() ? code : 0]];
   ++counts.by_latency[bucket];
   counts.total_microseconds += static_cast<uint64_t>(microseconds);
@@ -42,6 +43,7 @@ void BackendStats::count_response(kube::Verb verb, int status, std::chrono::micr
 
 void BackendStats::merge(const BackendStats& other) {
   requests += other.requests;
+  failures += other.failures;
   connections_opened += other.connections_opened;
   open_requests += other.open_requests;
   open_watches += other.open_watches;

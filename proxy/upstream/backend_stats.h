@@ -35,6 +35,7 @@ struct BackendStats {
   void merge(const BackendStats& other);
 
   uint64_t requests = 0;            // counted by count_response; in passthrough, none
+  uint64_t failures = 0;            // of those, 429 and 5xx: the API did not do its job
   uint64_t connections_opened = 0;  // to the backend, by workers
   size_t open_requests = 0;         // these three are copies of a Host's load
   size_t open_watches = 0;

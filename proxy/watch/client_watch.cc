@@ -30,7 +30,7 @@ bool ClientWatch::on_event(const kube::WatchEvent& event) {
 
 void ClientWatch::on_bytes(std::string_view bytes) {
   lacks_columns_ = false;
-  client_.stream().send_data(bytes);
+  client_.send_data(bytes);
 }
 
 // A clean end makes an informer watch again from its last version, without a relist.

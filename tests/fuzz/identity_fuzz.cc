@@ -40,10 +40,10 @@ void require_header_safe(std::string_view name) {
   require(!name.starts_with(' ') && !name.ends_with(' '), "HTTP would not trim a name");
 }
 
-std::optional<Identity> verify(const ClientVerifier& verifier, const CertificatePtr& leaf) {
+std::vector<CertificatePtr> chain_of(const CertificatePtr& leaf) {
   std::vector<CertificatePtr> chain;
   chain.push_back(share(leaf.get()));
-  return verifier.verify(chain);
+  return chain;
 }
 
 }  // namespace
@@ -54,7 +54,9 @@ void fuzz(std::string_view input) {
   ERR_clear_error();
   CertificatePtr leaf = decode(input);
   if (!leaf) return;
-  require(!verify(verifier, leaf), "a foreign certificate is nobody");
+  require(!verifier.verify(chain_of(leaf)), "a foreign certificate is nobody");
+  require(verifier.explain(chain_of(leaf)) == Rejection::kUnknownAuthority, "and is called so");
+  require(subject_of(leaf.get()).find('\n') == std::string::npos, "a subject is one line");
 
   leaf = signed_by(ca, std::move(leaf));
   if (!leaf) return;
@@ -62,8 +64,11 @@ void fuzz(std::string_view input) {
   for (const std::string& name : sans_of(leaf.get())) {
     require(name.find('\n') == std::string::npos, "a SAN prints as one line");
   }
-  const std::optional<Identity> identity = verify(verifier, leaf);
-  if (!identity) return;
+  const std::optional<Identity> identity = verifier.verify(chain_of(leaf));
+  if (!identity) {
+    require(verifier.explain(chain_of(leaf)) != Rejection::kExpired, "dates are judged apart");
+    return;
+  }
   require(!identity->user.empty() && identity->user == common_name_of(leaf.get()),
           "the user is the last CN");
   require(identity->window.not_after <= window_of(ca.anchors[0].get()).not_after,

@@ -179,10 +179,11 @@ def test_drain_waits_for_work_and_spares_the_last_backend(site, tmp_path):
 
 def test_the_access_log_has_the_request_and_no_credential(site, tmp_path):
     def answer(call):
-        call.respond(201, b"{}", {"audit-id": "1234-abcd", "set-cookie": "id=SECRET"})
+        call.respond(201, b"{}", {"set-cookie": "id=SECRET"})
 
     site.first.handler = site.second.handler = answer
-    site.alice.request("POST", f"{PODS}?token=SECRET", {"cookie": "SECRET"}, b"SECRET")
+    site.alice.request("POST", f"{PODS}?token=SECRET",
+                       {"cookie": "SECRET", "audit-id": "1234-abcd"}, b"SECRET")
     for protocol in "h2", "http/1.1":
         with connect(protocol, site.proxy.address, site.pki.ca, token="SECRET") as client:
             client.get("/version?access_token=SECRET",

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import shutil
 import signal
 import socket
@@ -18,7 +17,7 @@ from support.clients import PROTOCOLS, connect
 from support.pki import Pki
 from support.ports import free_address
 from support.process import run
-from support.proxy import Proxy, binary
+from support.proxy import Proxy, binary, upgraded
 from support.rig import HEALTH
 from support.wait import wait_for
 
@@ -43,22 +42,6 @@ def site(tmp_path):
             yield SimpleNamespace(
                 proxy=proxy, backend=backend, spare=spare, link=link, systemd=systemd,
                 connect=lambda alpn: connect(alpn, proxy.address, pki.ca, certificate=alice))
-
-
-@contextlib.contextmanager
-def upgraded(proxy):
-    """Gives the successor's process id, and stops it afterwards."""
-    old = proxy.status()["pid"]
-    os.kill(old, signal.SIGUSR2)
-    pid = wait_for(lambda: (seen := proxy.status()["pid"]) != old and seen, "the new process")
-    handle = os.pidfd_open(pid)
-    try:
-        yield pid
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(handle, signal.SIGTERM)
-        assert select.select([handle], [], [], 90)[0], "the successor did not exit"
-        os.close(handle)
 
 
 @contextlib.contextmanager

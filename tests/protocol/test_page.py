@@ -1,84 +1,231 @@
-"""The live page, in Chromium."""
+"""The status page, in Chromium."""
 
-import os
-import shutil
+import itertools
+import re
+import time
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from selenium.webdriver import ActionChains, Keys
 
-from support.backend import Backend
-from support.clients import connect
-from support.pki import Pki
-from support.proxy import Proxy
-from support.rig import HEALTH
+from support.backend import ETCD_FAILED
+from support.browser import chromium
+from support.process import run
+from support.proxy import binary, upgraded
+from support.rig import PODS
 from support.wait import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><b>eve</b>"
+MOMENT = r"\d\d:\d\d:\d\d UTC"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ["headless", "disable-gpu", "disable-dev-shm-usage", "no-proxy-server",
-                 "disable-background-networking", "disable-component-update",
-                 "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "window-size=1280,900",
-                 *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
+    with chromium() as running:
+        yield running
 
 
-def texts(browser, selector):
-    return browser.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)",
-        selector)
+def clock(seconds):
+    return time.strftime("%H:%M:%S UTC", time.gmtime(seconds))
 
 
-def test_the_page_follows_a_failover(browser, tmp_path):
-    pki = Pki(tmp_path / "pki")
-    with Backend(pki, "127.0.0.1") as first, Backend(pki, "127.0.0.2") as second:
-        config = {"backends": [first.address, second.address], "pki": pki.folder, "health": HEALTH}
-        with Proxy(tmp_path, config) as proxy:
-            proxy.wait_state("ready")
-            with connect("h2", proxy.address, pki.ca, certificate=pki.ca.client(MARKUP)) as client:
-                for _ in range(20):
-                    client.get("/version")
-            origin = f"http://{proxy.admin_address}/"
-            browser.get(origin)
-            wait_for(lambda: texts(browser, "#backends .pill") == ["ready", "ready"], "the table")
-            assert browser.title == "kubefront: ready"
-            assert texts(browser, "#users td.prose") == [MARKUP]
-            assert texts(browser, "#users img, #users b") == []
-            assert "server" in texts(browser, "#certificates td")
-            wait_for(lambda: len(texts(browser, "svg .band")) == 4, "two plots of two backends")
-
-            second.kill()
-            wait_for(lambda: texts(browser, "svg .failover"), "the failover in the plots")
-            wait_for(lambda: texts(browser, "#backends .pill") == ["ready", "down"], "the state")
-            assert texts(browser, "#backends td.prose")[1] != ""
-            assert texts(browser, "#changes td")[1:3] == [second.address, "down"]
-            assert browser.get_log("browser") == []
-            loaded = browser.execute_script(
-                "return performance.getEntriesByType('resource').map((entry) => entry.name)")
-            assert loaded and all(url.startswith(origin) for url in loaded)
-
-            # Not even a script that found its way into the page could drain a backend.
-            assert browser.execute_script(
-                "return fetch(arguments[0], {method: 'POST', headers: {'X-Kubefront-Admin': '1'}})"
-                ".then((response) => response.status)", f"/drain?backend={second.address}") == 403
-    wait_for(lambda: browser.title == "kubefront: unreachable", "the page to say that it is stale")
+def row(backend):
+    return f'#backends tr[data-key="{backend.address}"]'
 
 
-def test_the_page_counts_connections_in_passthrough(browser, tmp_path):
-    pki = Pki(tmp_path / "pki")
-    config = {"mode": "passthrough", "health": HEALTH}
-    with (Backend(pki) as backend,
-          Proxy(tmp_path, {**config, "backends": [backend.address]}) as proxy,
-          connect("h2", proxy.address, pki.ca)):
-        browser.get(f"http://{proxy.admin_address}/")
-        wait_for(lambda: texts(browser, "#backends td:last-child") == ["1"], "the connection")
-        assert texts(browser, "#backends th:last-child") == ["Connections"]
-        assert texts(browser, "#users") == ["Passthrough mode cannot see users."]
+def totals(browser):
+    return dict(zip(browser.texts("#totals dt"), browser.texts("#totals dd")))
+
+
+def wait_samples(browser, count):
+    wait_for(lambda: int(browser.each(".plot", "node.ariaValueMax")[0] or -1) + 1 >= count)
+
+
+def test_callers_and_certificates_are_shown_as_text(browser, new_rig):
+    rig = new_rig()
+    rig.connect(certificate=rig.pki.ca.client(MARKUP)).get(PODS, {"user-agent": MARKUP})
+    rig.connect(certificate=rig.pki.ca.client("kubelet", valid=(-9000, -8000))).get(PODS)
+    browser.open(rig.proxy.admin_address)
+    assert browser.driver.title == "kubefront: ready"
+    assert sorted(browser.texts("#callers .name")) == [
+        "(invalid certificate) claims to be kubelet", MARKUP]
+    first, second = browser.texts("#client-certificates tbody tr")
+    assert "kubelet" in first and "expired 2 h ago" in first and "eve" in second
+    assert browser.texts("main img, td b") == []
+    assert "server" in browser.texts("#certificates td")
+
+    assert browser.driver.get_log("browser") == []
+    loaded = browser.run("return performance.getEntriesByType('resource').map(({name}) => name)")
+    assert loaded and all(url.startswith(f"http://{rig.proxy.admin_address}/") for url in loaded)
+    # Not even a script that found its way into the page could drain a backend.
+    assert browser.run(
+        "return fetch(arguments[0], {method: 'POST', headers: {'X-Kubefront-Admin': '1'}})"
+        ".then((response) => response.status)", f"/drain?backend={rig.backends[0].address}") == 403
+
+
+def test_an_outage_is_named_and_counted_at_every_width(browser, new_rig):
+    rig = new_rig(backends=3)
+    browser.open(rig.proxy.admin_address)
+    for backend in rig.backends[1:]:
+        backend.kill()
+    browser.wait_text("#banner", "Serving from 1 of 3")
+    assert browser.texts("#verdict") == ["degraded"]
+    for text in browser.texts("#banner")[0], browser.driver.title:
+        assert [backend.address in text for backend in rig.backends] == [False, True, True]
+
+    rig.backends[0].kill()
+    rig.wait_state("down", *rig.backends)
+    alice = rig.connect()
+    wait_for(lambda: alice.get(PODS) and totals(browser)["Failures a second"] != "0.0")
+    assert totals(browser)["Requests a second"] == totals(browser)["Failures a second"]
+    assert totals(browser)["Failed requests"] != "0"
+    assert any(browser.each("#failures-plot .band", "node.getBBox().height"))
+
+    for width, scheme in itertools.product((1280, 390, 320), ("light", "dark")):
+        browser.emulate(width, scheme)
+        browser.assert_accessible()
+        cells = browser.boxes(f"{row(rig.backends[0])} :is(.lead, .reason, .since)")
+        assert len(cells) == 4
+        assert all(0 < cell["width"] <= cell["right"] <= width for cell in cells)
+        assert max(cell["bottom"] for cell in cells) - min(cell["top"] for cell in cells) < 200
+    assert re.search(f"refused.*{MOMENT}", browser.texts(row(rig.backends[0]))[0])
+
+
+def test_a_plot_has_a_cursor_for_mouse_finger_and_keyboard(browser, new_rig):
+    def legend():
+        return browser.texts("#rate-plot .legend > div")
+
+    def press(*keys):
+        ActionChains(browser.driver).send_keys(*keys).perform()
+        return legend()[0]
+
+    rig = new_rig()
+    browser.open(rig.proxy.admin_address)
+    wait_samples(browser, 3)
+    assert [re.sub(r" [\d.]+$", "", line) for line in legend()[1:]] == [
+        *(backend.address for backend in rig.backends), "kubefront itself"]
+    assert not browser.boxes(".cursor")
+
+    first, second = press(Keys.TAB, Keys.HOME), press(Keys.RIGHT)
+    assert re.fullmatch(MOMENT, first) and first != second and press(Keys.LEFT) == first
+    assert len(browser.boxes("#rate-plot .cursor")) == 1
+    assert browser.each("#rate-plot .plot", "node.ariaValueText") == [", ".join(legend())]
+    assert press(Keys.TAB) != first and not browser.boxes("#rate-plot .cursor")
+
+    for width in 1280, 390:
+        browser.open(rig.proxy.admin_address, width)
+        browser.each("#rate-plot", "node.scrollIntoView()")
+        (box,) = browser.boxes("#rate-plot .plot")
+        point = {"x": box["left"] + 45, "y": box["top"] + 80}
+        if width == 1280:
+            browser.devtools("Input.dispatchMouseEvent", type="mouseMoved", **point)
+        else:
+            browser.devtools("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+            browser.devtools("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        wait_for(lambda: legend()[0] == first and browser.boxes("#rate-plot .cursor"), "the cursor")
+
+
+def test_an_upgrade_keeps_the_time_of_a_failure_and_a_restart_admits_not_knowing(browser, new_rig):
+    rig = new_rig()
+    dead = rig.backends[1]
+    dead.kill()
+    rig.wait_state("down", dead)
+    since = rig.proxy.backend(dead.address)["since"]
+    wait_for(lambda: rig.proxy.status()["now"] > since + 1, "a later second")
+    with upgraded(rig.proxy):
+        rig.wait_state("down", dead)
+        browser.open(rig.proxy.admin_address)
+        assert browser.texts(f"{row(dead)} .since")[0].startswith(clock(since))
+        assert browser.texts("#changes td")[:3] == [clock(since), dead.address, "down"]
+    rig.proxy.stop()
+    rig.proxy.start()
+    browser.wait_text(row(dead), "Already down when first checked")
+    assert browser.texts("#changes .pill") == ["already down"]
+
+
+def test_a_drain_shows_when_it_began_and_that_it_has_finished(browser, new_rig):
+    rig = new_rig()
+    rig.hold()
+    rig.connect().start("GET", PODS)
+    call = rig.next_call()
+    busy = rig.owner(call)
+    browser.open(rig.proxy.admin_address)
+    run([binary(), "drain", busy.address, "--timeout", "1ms", "--admin", rig.proxy.admin_address],
+        check=False)
+    shown = browser.wait_text(row(busy), "draining")
+    assert f"Drain began {clock(rig.proxy.status()['drains'][0]['began'])}" in shown
+    call.respond()
+    assert "draining" not in browser.wait_text(row(busy), "Drain finished")
+    assert browser.texts("#changes .pill") == ["drained", "draining"]
+    assert browser.driver.title == "kubefront: ready"
+
+
+def test_a_frozen_backend_is_silent_since_its_last_word(browser, new_rig):
+    rig = new_rig({"health": {"timeout": "2s", "frozen_after": "2s", "dead_after": "4s"}})
+    frozen = rig.backends[1]
+    browser.open(rig.proxy.admin_address)
+    frozen.freeze()
+    began = time.time()
+    rig.wait_state("down", frozen)
+    since = rig.proxy.backend(frozen.address)["silent_since"]
+    assert 0 < since <= began + 1
+    browser.wait_text(f"{row(frozen)} .since", clock(since))
+    assert browser.texts(f"{row(frozen)} .pill") == ["silent"]
+    frozen.kill()
+    browser.wait_text(f"{row(frozen)} .pill", "down")
+
+
+def test_a_frozen_kubefront_shows_its_last_answer_and_leaves_a_gap(browser, new_rig):
+    rig = new_rig()
+    browser.open(rig.proxy.admin_address)
+    wait_samples(browser, 1)
+    with rig.proxy.daemon.frozen():
+        assert re.search(f"last answer, from {MOMENT}", browser.wait_text("#banner", "not answer"))
+        assert browser.driver.title == "kubefront: unreachable"
+        browser.assert_accessible()
+        wait_for(lambda: re.search(r"was \d\d s", browser.texts("#age")[0]), "ten seconds")
+    browser.wait_text("#verdict", "ready")
+    wait_samples(browser, len(rig.proxy.admin("/history")[1].split('"time"')))
+    assert browser.boxes("#rate-plot .gap")
+
+
+def test_a_selection_outlives_refreshes(browser, new_rig):
+    rig = new_rig()
+    unready = rig.backends[1]
+    unready.health["/readyz"] = ETCD_FAILED
+    rig.wait_state("unready", unready)
+    browser.open(rig.proxy.admin_address)
+    for selector in f"{row(unready)} .reason", "#changes td.prose":
+        browser.each(selector, "getSelection().selectAllChildren(node)")
+        selected = browser.run("return `${getSelection()}`")
+        if "changes" in selector:
+            rig.admit(unready)  # which adds a row above
+        about = browser.texts("#about")
+        wait_for(lambda: browser.texts("#about") != about, "a refresh")
+        assert "etcd" in selected and browser.run("return `${getSelection()}`") == selected
+
+
+def test_failovers_close_together_can_each_be_read(browser, new_rig):
+    rig = new_rig(backends=3)
+    browser.open(rig.proxy.admin_address, 390)
+    wait_samples(browser, 1)
+    for backend in rig.backends:
+        backend.kill()
+        rig.wait_state("down", backend)
+        rig.admit(backend)
+    wait_for(lambda: len(browser.boxes("#rate-plot .failover")) == 3, "the markers")
+    labels = browser.boxes("#rate-plot .failover-label")
+    assert all(left["right"] < right["left"] for left, right in itertools.pairwise(labels))
+    numbers = " ".join(browser.texts("#rate-plot .failover-label"))
+    assert numbers in ("1–3", "1–2 3", "1 2–3", "1 2 3")
+    rows = browser.texts("#changes tbody tr")
+    for number, backend in enumerate(rig.backends, 1):
+        assert any(re.match(f"{MOMENT}{backend.address}down{number}.", each) for each in rows), rows
+
+
+def test_passthrough_counts_connections(browser, new_rig):
+    rig = new_rig({"mode": "passthrough"}, backends=1)
+    rig.connect()
+    browser.open(rig.proxy.admin_address)
+    wait_for(lambda: browser.texts("#backends td:last-child") == ["1"], "the connection")
+    assert browser.texts("#backends th:last-child") == ["Connections"]
+    assert browser.texts("#callers") == ["Passthrough mode cannot see who is calling."]

@@ -25,6 +25,7 @@ from support.wire import Wire, tls_context
 
 Handler = Callable[[Call], None]
 
+TOKEN_USER = "system:serviceaccount:default:robot"  # of every token
 READY = (200, "ok")
 ETCD_FAILED = (500, "[+]ping ok\n[-]etcd failed: reason withheld\nreadyz check failed\n")
 STARTING = (500, "[+]ping ok\n[-]poststarthook/rbac/bootstrap-roles failed: reason withheld\n"
@@ -37,13 +38,14 @@ def hold(call: Call) -> None:
 
 
 class Backend:
-    """Listens from the start. Requests from kubefront itself go to `probes`, others to `calls`."""
+    """Listens from the start. kubefront's own requests go to `probes` and `reviews`."""
 
     def __init__(self, pki: Pki, host: str = "127.0.0.1", port: int = 0, *,
                  certificate: KeyPair | None = None, max_streams: int = 100) -> None:
         self.max_streams = max_streams
         self.calls: list[Call] = []
         self.probes: list[Call] = []
+        self.reviews: list[Call] = []
         self.connections: list[Connection] = []
         self.faults: list[Exception] = []  # malformed input, and handlers that raised
         self._context = tls_context(certificate or pki.apiserver)
@@ -117,6 +119,7 @@ class Backend:
         """Drops the records so far."""
         self.calls = []
         self.probes = []
+        self.reviews = []
         self.faults = []
         self.connections = [each for each in self.connections if not each.ended.is_set()]
         self._unclaimed = queue.SimpleQueue()
@@ -169,7 +172,11 @@ class Backend:
             self._wires.discard(wire)
 
     def _on_call(self, call: Call) -> None:
-        if (call.header("user-agent") or "").startswith("kubefront/"):
+        is_ours = (call.header("user-agent") or "").startswith("kubefront/")
+        if is_ours and call.method == "POST" and call.header("authorization"):
+            handler: Handler = _answer_review
+            self.reviews.append(call)
+        elif is_ours:
             handler = self.probe_handler
             self.probes.append(call)
         else:
@@ -187,6 +194,11 @@ class Backend:
             pass
         except Exception as error:
             self.faults.append(error)
+
+
+def _answer_review(call: Call) -> None:
+    review = {"status": {"userInfo": {"username": TOKEN_USER, "groups": ["system:authenticated"]}}}
+    call.wait_complete().respond(201, json.dumps(review).encode())
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -5,17 +5,19 @@ import http.client
 import json
 import os
 import re
+import select
 import signal
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 import yaml
 
 from support.cluster import Cluster
 from support.ports import free_address, split_address
 from support.process import Command, Daemon, run
+from support.wait import wait_for
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|: runtime error: ")
 
@@ -141,6 +143,22 @@ class Proxy:
         self.signal(signal.SIGHUP)
         self.daemon.wait_for(lambda: counts() != before, "a reload")
         return counts()[1] == before[1]
+
+
+@contextlib.contextmanager
+def upgraded(proxy: Proxy) -> Iterator[int]:
+    """Gives the successor's process id, and stops it afterwards."""
+    old = proxy.status()["pid"]
+    os.kill(old, signal.SIGUSR2)
+    pid: int = wait_for(lambda: {proxy.status()["pid"]} - {old}, "the new process").pop()
+    handle = os.pidfd_open(pid)
+    try:
+        yield pid
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(handle, signal.SIGTERM)
+        assert select.select([handle], [], [], 90)[0], "the successor did not exit"
+        os.close(handle)
 
 
 def issue_pki(cluster: Cluster, executable: Path | None = None) -> Path:

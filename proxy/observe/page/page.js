@@ -1,200 +1,162 @@
-// Names and reasons come from clients and backends, so they enter the page only as text nodes.
-import {clock, plot} from './plot.js';
+// Polls the admin listener, and shows the verdict, the totals and the plots.
+import {colorOf, eventsOf, showBackends, showEvents, stateOf, titleOf} from './backends.js';
+import {showCallers, showCertificates, whyNoClients} from './clients.js';
+import {byId, element, pill, show} from './dom.js';
+import {count, duration, moment, rate, sum} from './format.js';
+import {Plot} from './plot.js';
 
-const REFRESH_MS = 2000;
-const DAY = 86400;
-const COLORS = ['#3b74dc', '#17a398', '#e9a23b', '#9468d8', '#d867a4', '#7c9a35', '#7b8794'];
-const TONES = {ready: 'good', unknown: 'muted', frozen: 'bad', down: 'bad'};
+/**
+ * @typedef {{
+ *   version: string, mode: string, now: number, started: number, ready: boolean,
+ *   not_ready_reason: string, failing_open: boolean, connections: number,
+ *   connections_failed: number, local_failures: number, users: object[] | null,
+ *   retries: Record<string, number>, watch_resumptions: Record<string, number>,
+ *   refusals: Record<string, number>, certificates: {name: string, not_after: number}[],
+ *   drains: {address: string, began: number, finished: number, ended: number}[],
+ *   recent_changes: {time: number, backend: string, from: string, to: string, reason: string,
+ *     silent: boolean}[],
+ *   backends: {name: string, address: string, state: string, reason: string, version: string,
+ *     since: number, since_first_check: boolean, silent_since: number, usable: boolean,
+ *     draining: boolean, removed: boolean, recent_share: number, failures: number,
+ *     open_requests: number, open_watches: number, open_tunnels: number}[]}} Status
+ * @typedef {{per_second: number, failures_per_second: number, open: number}} Load
+ * @typedef {{time: number, backends: Record<string, Load>, local: Load}} Sample
+ */
 
-const byId = (id) => document.getElementById(id);
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-const count = (number) => Math.round(number).toLocaleString('en');
-const colorOf = (index) => COLORS[index % COLORS.length];
-const isPassthrough = (status) => status.mode === 'passthrough';
+// Together, these tell within 5 s that kubefront has stopped answering.
+const REFRESH_MS = 1500;
+const TIMEOUT_MS = 2500;
+const PLOTTED_SECONDS = 600;
+const OWN_COLOR = '#c0262d';
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
+const plots = ['rate', 'failures', 'open'].map((name) => new Plot(byId(`${name}-plot`)));
+/** @type {Sample[]} */
+let samples = [];
+/** @type {{status: Status, at: number} | null} */
+let lastAnswer = null;
+
+/** @type {(verdict: string, tone: string, explanation?: string, title?: string) => void} */
+function showVerdict(verdict, tone, explanation = '', title = verdict) {
+  show(byId('verdict'), pill(verdict, tone));
+  show(byId('alert'), explanation);
+  Object.assign(byId('banner'), {className: tone, hidden: !explanation});
+  document.title = `kubefront: ${title}`;
 }
 
-const note = (text) => element('p', 'muted', text);
-const pill = (text, tone = TONES[text] ?? 'warn') => element('span', `pill ${tone}`, text);
-
-// Leaves what has not changed alone, so that selected text and scroll positions survive.
-function show(id, ...children) {
-  const target = byId(id);
-  const fresh = target.cloneNode();
-  fresh.append(...children);
-  if (!fresh.isEqualNode(target)) target.replaceChildren(...fresh.childNodes);
-}
-
-function duration(seconds) {
-  const units = [['d', DAY], ['h', 3600], ['min', 60]];
-  const [unit, size] = units.find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
-  return `${count(Math.max(0, Math.floor(seconds / size)))} ${unit}`;
-}
-
-function shareBar(share, color = '') {
-  const filled = element('span', '');
-  Object.assign(filled.style, {width: `${share * 100}%`, backgroundColor: color});
-  return element('span', 'share', element('span', 'track', filled), `${count(share * 100)}%`);
-}
-
-// Each column is [heading, class, a function from a row and its index to the cell's content].
-function table(rows, columns, whenEmpty) {
-  if (rows.length === 0) return note(whenEmpty);
-  const head = columns.map(([heading, className]) => element('th', className, heading));
-  const body = rows.map((row, index) => element('tr', '', ...columns.map(
-    ([, className, content]) => element('td', className, ...[content(row, index)].flat()))));
-  return element('table', '',
-    element('thead', '', element('tr', '', ...head)), element('tbody', '', ...body));
-}
-
-function showVerdict(verdict, tone, explanation = '') {
-  show('verdict', pill(verdict, tone));
-  show('alert', explanation);
-  Object.assign(byId('alert'), {className: tone, hidden: !explanation});
-  document.title = `kubefront: ${verdict}`;
-}
-
+/** @type {(status: Status) => void} */
 function showHeader(status) {
+  const {backends} = status;
   const uptime = duration(status.now - status.started);
-  show('about', `${status.version} · ${status.mode} mode · up ${uptime}`);
+  show(byId('about'), `${status.version} · ${status.mode} mode · up ${uptime}`);
+  const out = backends.filter((b) => !b.usable && !b.draining && !b.removed);
+  const which = out.map((backend) => `${titleOf(backend)} is ${stateOf(backend)}`).join(', ');
   if (!status.ready) {
-    showVerdict('not ready', 'bad', `Not ready: ${status.not_ready_reason}`);
+    showVerdict('not ready', 'bad', `Not ready: ${status.not_ready_reason}. ${which}`);
   } else if (status.failing_open) {
     showVerdict('failing open', 'warn',
-      'No backend passes its check, so those that still answer are in use. Look at etcd first.');
+      `No backend passes its check, so those that still answer are in use. Look at etcd first. ${which}`);
+  } else if (out.length > 0) {
+    const usable = backends.filter((backend) => backend.usable).length;
+    showVerdict('degraded', 'warn', `Serving from ${usable} of ${backends.length} backends: ${which}.`, which);
   } else {
     showVerdict('ready', 'good');
   }
 }
 
-function showTotals(status, samples) {
+/** @type {(status: Status) => void} */
+function showTotals(status) {
   const {backends} = status;
-  const rate = sum(Object.values(samples.at(-1)?.backends ?? {}).map((load) => load.per_second));
-  const moves = {...status.watch_resumptions, refresh: 0};
+  const loads = samples.slice(-1).flatMap((last) => [last.local, ...Object.values(last.backends)]);
+  const started = sum(loads.map((load) => load.per_second));
+  const failing = sum(loads.map((load) => load.failures_per_second));
+  const failed = status.connections_failed + status.local_failures + sum(backends.map((b) => b.failures));
+  const passthrough = status.mode === 'passthrough';
   const totals = [
     ['Usable backends', `${backends.filter((b) => b.usable).length} of ${backends.length}`],
     ['Client connections', count(status.connections)],
-    ...(isPassthrough(status) ? [['Connections accepted', count(status.connections_accepted)]] : [
-      ['Requests a second', rate < 10 ? rate.toFixed(1) : count(rate)],
+    [passthrough ? 'New connections a second' : 'Requests a second', rate(started)],
+    ['Failures a second', rate(failing), failing > 0 ? 'bad' : ''],
+    [passthrough ? 'Failed connections' : 'Failed requests', count(failed)],
+    ...(passthrough ? [] : [
       ['Requests retried', count(sum(Object.values(status.retries)))],
-      ['Watches moved', count(sum(Object.values(moves)))],
+      ['Watches moved', count(sum(Object.values({...status.watch_resumptions, refresh: 0})))],
     ]),
-    ['Refusals', count(sum(Object.values(status.refusals)))],
+    ['Limits enforced', count(sum(Object.values(status.refusals)))],
   ];
-  show('totals', ...totals.map(([name, value]) =>
-    element('div', '', element('dt', '', name), element('dd', '', value))));
+  show(byId('totals'), ...totals.map(([name, value, tone]) =>
+    element('div', '', element('dt', '', name), element('dd', tone, value))));
 }
 
-function backendLabel({name, address}, index) {
-  const swatch = element('span', 'swatch');
-  swatch.style.backgroundColor = colorOf(index);
-  return [swatch, name, element('span', 'muted', name === address ? '' : ` ${address}`)];
-}
-
-function backendPills({state, draining, removed}) {
-  return [state, draining && 'draining', removed && 'removed'].filter(Boolean).map((s) => pill(s));
-}
-
-function showBackends(status) {
-  const tally = (heading, key) => [heading, 'number', (backend) => count(backend[key])];
-  show('backends', table(status.backends, [
-    ['Backend', '', backendLabel],
-    ['State', '', backendPills],
-    ['For', 'number', (backend) => duration(status.now - backend.since)],
-    ['Reason', 'prose', (backend) => backend.reason],
-    ['Version', '', (backend) => backend.version],
-    ['Share, last minute', '', (backend, i) => shareBar(backend.recent_share, colorOf(i))],
-    ...(isPassthrough(status) ? [tally('Connections', 'open_tunnels')] : [
-      tally('In flight', 'open_requests'),
-      tally('Watches', 'open_watches'),
-      tally('Tunnels', 'open_tunnels'),
-    ]),
-  ], 'No backend has been found yet.'));
-}
-
-function showPlot(id, title, key, status, samples) {
-  show(`${id}-title`, title);
-  show(`${id}-plot`, samples.length < 2 ? note('Collecting the first samples…') : plot({
-    title,
-    width: byId(`${id}-plot`).clientWidth,
-    times: samples.map((sample) => sample.time),
-    series: status.backends.map(({name, address}, index) => ({
-      label: name,
+/** @type {(status: Status, end: number) => void} */
+function showPlots(status, end) {
+  /** @type {(key: keyof Load) => import('./plot.js').Series[]} */
+  const seriesOf = (key) => [
+    ...status.backends.map((backend, index) => ({
+      label: titleOf(backend),
       color: colorOf(index),
-      values: samples.map((sample) => sample.backends[address]?.[key] ?? 0),
+      values: samples.map(({backends}) => backend.address in backends ? backends[backend.address][key] : 0),
     })),
-    events: status.recent_changes.filter((change) => change.from === 'ready')
-      .map(({time, backend, to}) => ({time, label: `${backend} ${to}`})),
-  }));
+    ...(key === 'open' ? [] :
+      [{label: 'kubefront itself', color: OWN_COLOR, values: samples.map(({local}) => local[key])}]),
+  ];
+  const titles = status.mode === 'passthrough' ?
+    ['New connections a second', 'Failed connections a second', 'Open connections'] :
+    ['Requests a second', 'Failures a second (429 and 5xx)', 'Open watches'];
+  const common = {times: samples.map(({time}) => time), end, events: eventsOf(status)};
+  plots[0].update({...common, title: titles[0], series: seriesOf('per_second'), format: rate});
+  plots[1].update({...common, title: titles[1], series: seriesOf('failures_per_second'), format: rate});
+  plots[2].update({...common, title: titles[2], series: seriesOf('open'), format: count});
+  showEvents(status, common.events, samples.length > 0 ? samples[0].time - 5 : end);
 }
 
-function showChanges(status) {
-  const changes = status.recent_changes.filter((c) => c.from !== 'unknown' || c.to !== 'ready');
-  const when = (time) => status.now - time < DAY ? clock(time) : `${duration(status.now - time)} ago`;
-  show('changes', table(changes.reverse().slice(0, 10), [
-    ['When', 'muted', (change) => when(change.time)],
-    ['Backend', '', (change) => change.backend],
-    ['Became', '', (change) => pill(change.to)],
-    ['Reason', 'prose', (change) => change.reason],
-  ], 'None since the start.'));
-}
-
-function showUsers(status) {
-  const whenEmpty = isPassthrough(status) ? 'Passthrough mode cannot see users.' : 'None lately.';
-  show('users', status.users === null ?
-    note('User names are shown only on this machine, at a loopback address.') :
-    table(status.users, [
-      ['User', 'prose', (user) => user.name],
-      ['Share of requests', '', (user) => shareBar(user.recent_share)],
-    ], whenEmpty));
-}
-
-function showCertificates(status) {
-  const timeLeft = ({not_after: expiry}) => {
-    const left = expiry - status.now;
-    if (left <= 0) return pill('expired', 'bad');
-    return left < 30 * DAY ? pill(duration(left), 'warn') : duration(left);
-  };
-  show('certificates', table(status.certificates, [
-    ['Certificate', 'prose', (certificate) => certificate.name],
-    ['Expires', '', ({not_after: expiry}) => new Date(expiry * 1000).toISOString().slice(0, 10)],
-    ['Left', 'number', timeLeft],
-  ], 'None is loaded.'));
-}
-
-function render(status, {samples}) {
-  const [rateTitle, openTitle] = isPassthrough(status) ?
-    ['New connections a second', 'Open connections'] : ['Requests a second', 'Open watches'];
-  showHeader(status);
-  showTotals(status, samples);
-  showBackends(status);
-  showPlot('rate', `${rateTitle}, by backend`, 'per_second', status, samples);
-  showPlot('open', `${openTitle}, by backend`, 'open', status, samples);
-  showChanges(status);
-  showUsers(status);
-  showCertificates(status);
-}
-
-async function fetchJson(path) {
-  const response = await fetch(path, {signal: AbortSignal.timeout(10000)});
+/** @type {(path: string, signal: AbortSignal) => Promise<any>} */
+async function fetchJson(path, signal) {
+  const response = await fetch(path, {signal});
   if (!response.ok) throw new Error(`${path} answered ${response.status}`);
   return response.json();
 }
 
+/** @type {(signal: AbortSignal) => Promise<any[]>} */
+async function fetchAll(signal) {
+  const status = await fetchJson('status', signal);
+  const paths = ['history', ...(whyNoClients(status) ? [] : ['callers?limit=10', 'client-certificates?limit=10'])];
+  return [status, ...await Promise.all(paths.map((path) => fetchJson(path, signal)))];
+}
+
+/** @type {(answers: any[]) => void} */
+function showAnswers([status, history, {callers} = {callers: []}, {certificates} = {certificates: []}]) {
+  lastAnswer = {status, at: Date.now()};
+  // A new process knows nothing of the old one's samples, so this page keeps them.
+  const first = history.samples.length > 0 ? history.samples[0].time : status.now;
+  samples = [...samples.filter(({time}) => time < first && time >= status.now - PLOTTED_SECONDS), ...history.samples];
+  show(byId('age'));
+  showHeader(status);
+  showTotals(status);
+  showBackends(status);
+  showPlots(status, Math.max(status.now, ...samples.map(({time}) => time)));
+  showCallers(status, callers);
+  showCertificates(status, certificates);
+}
+
+function showNoAnswer() {
+  if (!lastAnswer) return showVerdict('unreachable', 'bad', 'kubefront does not answer.');
+  const {status, at} = lastAnswer;
+  const age = (Date.now() - at) / 1000;
+  showVerdict('unreachable', 'bad',
+    `kubefront does not answer. What follows is its last answer, from ${moment(status.now, status.now + age)}.`);
+  show(byId('age'), `That was ${duration(age)} ago.`);
+  showPlots(status, status.now + Math.min(age, PLOTTED_SECONDS));
+}
+
 async function refresh() {
-  const answers = await Promise.all(['status', 'history'].map(fetchJson)).catch(() => null);
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), TIMEOUT_MS);
+  const answers = await fetchAll(deadline.signal).catch(() => null);
+  clearTimeout(timer);
   setTimeout(refresh, REFRESH_MS);
-  document.querySelector('main').classList.toggle('stale', !answers);
-  if (answers) {
-    render(...answers);
-  } else {
-    showVerdict('unreachable', 'bad', 'kubefront does not answer. What is shown below is stale.');
-  }
+  document.body.classList.toggle('stale', !answers);
+  if (answers) showAnswers(answers);
+  else showNoAnswer();
 }
 
 refresh();

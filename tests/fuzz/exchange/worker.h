@@ -75,7 +75,7 @@ class Worker final : public server::Session::Owner {
       if (pipeline_.cluster().is_shutting_down()) session.drain();
       session.check_deadlines();
     });
-    pipeline_.cluster().sweep();
+    pipeline_.sweep();
   }
 
   bool has_sessions() const { return !sessions_.empty(); }
@@ -155,7 +155,8 @@ class Worker final : public server::Session::Owner {
                                    .head_timeout = settings.timeouts.request_head,
                                    .idle_timeout = settings.timeouts.client_idle};
   server::ConnectionLimiter limiter_{settings, 1};
-  pipeline::Pipeline pipeline_{network};
+  pipeline::Shared shared_;
+  pipeline::Pipeline pipeline_{network, shared_};
   OwnerSet<server::Session> sessions_;
   server::LoadShedder shedder_{clock.loop(), sessions_, settings.limits, pipeline_.refusals()};
 };

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/proxy/fakes.h"
+#include "tls/certificate.h"
 
 namespace kubefront::health {
 namespace {
@@ -62,6 +63,37 @@ TEST_F(Monitor, ABackendThatIsSilentAloneIsFrozenAfterASecondAndDeadAfterEight) 
   clock_.advance(1s);
   EXPECT_TRUE(status(0).usable);
   EXPECT_EQ(status(0).restarted_at, kLongAgo) << "it kept its watch history";
+}
+
+TEST_F(Monitor, ASilentBackendIsToldFromADeadOneAndDatedFromItsLastWord) {
+  network_.set_mode(0, Mode::kFrozen);
+  clock_.advance(2s);
+  EXPECT_NEAR(monitor_.describe()[0].silent_since, tls::unix_now() - 1, 2);
+  const int64_t since = monitor_.describe()[0].silent_since;
+  clock_.advance(25s);
+  EXPECT_EQ(state(0), BackendState::kDown);
+  EXPECT_EQ(monitor_.describe()[0].silent_since, since);
+
+  network_.kill(0);
+  clock_.advance(5s);
+  EXPECT_EQ(state(0), BackendState::kDown);
+  EXPECT_EQ(monitor_.describe()[0].silent_since, 0);
+}
+
+TEST_F(Monitor, OnlyAnInheritedStateHasItsRealTime) {
+  network_.set_mode(2, Mode::kRefusing);
+  network_.set_mode(3, Mode::kRefusing);
+  monitor_.inherit(
+      {.backends = {{.address = "127.0.0.1:3", .state = BackendState::kDown, .since = 7}}});
+  monitor_.set_backends({{"c", fake::Network::address_of(2)}, {"d", fake::Network::address_of(3)}});
+  clock_.advance(3s);
+  for (const BackendReport& backend : monitor_.describe()) {
+    EXPECT_EQ(backend.since == 7, backend.name == "c");
+    if (backend.state != BackendState::kDown) continue;
+    EXPECT_EQ(backend.since_first_check, backend.name == "d");
+  }
+  ASSERT_EQ(monitor_.recent_changes().size(), 1U);
+  EXPECT_EQ(monitor_.recent_changes()[0].from, BackendState::kUnknown);
 }
 
 TEST_F(Monitor, WhenAllGoSilentTogetherNoneIsCondemned) {

@@ -18,29 +18,10 @@ Report two_backends() {
   Report report{.now = 1000, .started = 995, .mode = "terminate"};
   report.backends = {{.name = "cp1:6443", .address = "10.0.0.1:6443", .usable = true},
                      {.name = "cp2:6443", .address = "[fd00::2]:6443", .usable = true}};
-  report.stats.users.count("alice");
+  report.users = {{"alice", "", 1}};
+  report.callers =
+      std::make_shared<CallerSnapshot>(Grouping::kUser, CallerRows(), kLongAgo, kLongAgo);
   return report;
-}
-
-TEST(UserTally, FindsBusyUsersAmongThousandsOfQuietOnes) {
-  std::array<UserTally, 2> workers;
-  for (size_t i = 0; i < 100'000; ++i) {
-    UserTally& tally = workers[i / 7 % 2];
-    tally.count("system:node:" + std::to_string(i % 5000));
-    if (i % 5 == 0) tally.count("busiest");
-    if (i >= 50'000 && i % 10 == 0) tally.count("latecomer");
-  }
-  workers[0].merge(workers[1]);
-  const auto users = workers[0].busiest(2);
-  ASSERT_EQ(users.size(), 2U);
-  EXPECT_EQ(users[0].name, "busiest");
-  EXPECT_NEAR(users[0].requests, 19'900, 100);
-  EXPECT_EQ(users[1].name, "latecomer");
-  EXPECT_NEAR(users[1].requests, 4'900, 100);
-  EXPECT_EQ(workers[0].total(), 125'000U);
-
-  for (int minute = 0; minute < 15; ++minute) workers[0].decay();
-  EXPECT_TRUE(workers[0].busiest(2).empty());
 }
 
 TEST(Metrics, SumWorkersIntoCumulativeBuckets) {
@@ -153,7 +134,13 @@ class Site : public testing::Test, public AdminActions {
     changed_.clear();
     const bool accepted = site_.respond(action, report_, *this).status == 200;
     EXPECT_EQ(changed_, accepted ? Strings{"10.0.0.1:6443"} : Strings{});
-    return {accepted, has(site_.respond(read, report_, *this).body, "alice")};
+    const bool sees_users = has(site_.respond(read, report_, *this).body, "alice");
+    for (const char* path : {"/callers", "/client-certificates"}) {
+      read.target = path;
+      if (read.method != "GET") continue;
+      EXPECT_EQ(site_.respond(read, report_, *this).status == 200, sees_users) << path;
+    }
+    return {accepted, sees_users};
   }
 
   AdminSite site_;
@@ -186,12 +173,26 @@ TEST_F(Site, ReadinessGivesItsReasonWithoutStats) {
   const AdminResponse response = site_.respond(request, report_, *this);
   EXPECT_EQ(response.status, 503);
   EXPECT_EQ(response.body, "shutting down\n");
-  EXPECT_FALSE(AdminSite::needs_stats(request));
+  EXPECT_FALSE(AdminSite::parts_for(request).stats);
   EXPECT_EQ(site_.respond(local("GET", "/healthz"), report_, *this).status, 200);
 }
 
+TEST_F(Site, AListSaysWhatIsWrongWithItsQuery) {
+  for (const auto& [query, error] : {std::pair{"by=colour", "user, agent, address, resource"},
+                                     {"sort=", "requests, bytes, time, watches, errors"},
+                                     {"limit=0", "1 or more"},
+                                     {"limit=-1", "1 or more"}}) {
+    const AdminResponse response =
+        site_.respond(local("GET", std::string("/callers?") + query), report_, *this);
+    EXPECT_EQ(response.status, 400) << query;
+    EXPECT_TRUE(has(response.body, error)) << response.body;
+  }
+  report_.mode = "passthrough";
+  EXPECT_EQ(site_.respond(local("GET", "/callers"), report_, *this).status, 409);
+}
+
 TEST_F(Site, StatusSurvivesNamesThatAreNotUtf8) {
-  report_.stats.users.count("bad\xff");
+  report_.users[0].user = "bad\xff";
   EXPECT_TRUE(has(site_.respond(local("GET", "/status"), report_, *this).body, "bad\xef\xbf\xbd"));
 }
 

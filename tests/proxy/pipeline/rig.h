@@ -50,6 +50,7 @@ class Rig : public testing::Test {
 
   Rig() {
     log::configure({.level = log::Level::kError});
+    config_.review_tokens = false;  // so that each call is a client's
     pipeline_.cluster().pacer().set_rate(1000);
     for (size_t i = 0; i < 3; ++i) {
       backends_.backends.push_back(
@@ -99,7 +100,7 @@ class Rig : public testing::Test {
   void pass(Duration duration) {
     for (; duration > 0s; duration -= 250ms) {
       clock_.advance(std::min<Duration>(duration, 250ms));
-      pipeline_.cluster().sweep();
+      pipeline_.sweep();
     }
     clock_.settle();
   }
@@ -159,7 +160,8 @@ class Rig : public testing::Test {
   config::Config config_;
   MemoryBudget memory_{config_.limits.buffered_bytes, Callback::to<&Rig::on_memory_exceeded>(this)};
   fake::Network network_{clock_.loop(), config_};
-  Pipeline pipeline_{network_};
+  Shared shared_;
+  Pipeline pipeline_{network_, shared_};
   cluster::CredentialsPtr credentials_;
   upstream::BackendSet backends_;
   std::deque<Connection> connections_;

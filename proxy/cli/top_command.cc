@@ -1,0 +1,158 @@
+#include <fmt/format.h>
+
+#include "proxy/base/log_format.h"
+#include "proxy/cli/caller_lines.h"
+#include "proxy/cli/commands.h"
+#include "proxy/cli/terminal.h"
+#include "proxy/observe/list_query.h"
+
+namespace kubefront::cli {
+namespace {
+
+constexpr size_t kPrintedRows = 20;
+constexpr size_t kLiveRows = 100;
+constexpr Duration kRefreshInterval = 1s;
+constexpr std::string_view kNobody = "Nobody has called lately.";
+
+// The live view.
+class Top {
+ public:
+  Top(const AdminClient& admin, CallerList first) : admin_(admin), list_(std::move(first)) {}
+
+  void run() {
+    Terminal terminal;
+    for (TimePoint due = Clock::now() + kRefreshInterval;;) {
+      Terminal::draw(screen(Terminal::height()));
+      const char key = terminal.read_key(
+          std::chrono::ceil<std::chrono::milliseconds>(std::max(due - Clock::now(), Duration())));
+      if (key == 'q' || key == Terminal::kQuit) return;
+      if (act_on(key) || Clock::now() >= due) {
+        refresh();
+        due = Clock::now() + kRefreshInterval;
+      }
+    }
+  }
+
+ private:
+  // True if it needs other data.
+  bool act_on(char key) {
+    if (key == Terminal::kUp || key == 'k')
+      select(selected_row() - std::min<size_t>(selected_row(), 1));
+    if (key == Terminal::kDown || key == 'j') select(selected_row() + 1);
+    if (key == 's') advance(sort_, names_of<observe::Order>());
+    if (key == 'g') {
+      advance(by_, names_of<observe::Grouping>());
+      selected_.reset();
+    }
+    return key == 's' || key == 'g';
+  }
+
+  static void advance(std::string& choice, const std::vector<std::string>& choices) {
+    choice = choices[(std::ranges::find(choices, choice) - choices.begin() + 1) % choices.size()];
+  }
+
+  // An incident is no time to give up on the first error.
+  void refresh() {
+    try {
+      list_ = admin_.callers(by_, sort_, kLiveRows);
+      problem_.clear();
+    } catch (const Error& error) {
+      problem_ = log::printable(error.what());
+    }
+  }
+
+  // By its label, so that the selection follows its caller up and down the list.
+  void select(size_t row) {
+    if (row < list_.callers.size()) selected_ = label_of(list_.callers[row]);
+  }
+  size_t selected_row() const {
+    const auto found = std::ranges::find_if(
+        list_.callers, [this](const CallerLabel& caller) { return label_of(caller) == selected_; });
+    return found == list_.callers.end() ? 0 : found - list_.callers.begin();
+  }
+
+  std::vector<Terminal::Line> screen(size_t height) const {
+    constexpr size_t kOtherLines = 9;  // three above the rows, and the details below
+    std::vector<Terminal::Line> lines{
+        {fmt::format("kubefront top  {}  [g]roup: {}  [s]ort: {}  [q]uit",
+                     tls::format_time(list_.now), list_.by, list_.sort)},
+        {problem_.empty() ? "" : "STALE: " + problem_, true}};
+    if (list_.callers.empty()) {
+      lines.push_back({std::string(kNobody)});
+      return lines;
+    }
+    const std::vector<std::string> table = caller_table(list_);
+    const size_t selected = selected_row();
+    const size_t room = std::max(height, kOtherLines + 1) - kOtherLines;
+    const size_t first = std::max(selected + 1, room) - room;
+    lines.push_back({table.front()});
+    for (size_t row = first; row < first + room; ++row) {
+      lines.push_back({row + 1 < table.size() ? table[row + 1] : "", row == selected});
+    }
+    lines.emplace_back();
+    lines.push_back({log::printable(label_of(list_.callers[selected]))});
+    for (const std::string& detail : caller_details(list_.callers[selected]))
+      lines.push_back({detail});
+    return lines;
+  }
+
+  const AdminClient& admin_;
+  CallerList list_;
+  std::string by_ = list_.by;
+  std::string sort_ = list_.sort;
+  std::optional<std::string> selected_;  // none: the first row
+  std::string problem_;
+};
+
+void print_once(const CallerList& list) {
+  if (list.callers.empty()) return fmt::print("{}\n", kNobody);
+  const std::vector<std::string> table = caller_table(list);
+  fmt::print("{}\n", table.front());
+  for (size_t row = 0; row < list.callers.size(); ++row) {
+    fmt::print("{}\n", table[row + 1]);
+    for (const std::string& line : caller_details(list.callers[row])) fmt::print("{}\n", line);
+  }
+}
+
+int show_top(const Arguments& arguments) {
+  const AdminClient admin(arguments);
+  const auto callers = [&](size_t limit) {
+    return admin.callers(arguments.value("--by", "user"), arguments.value("--sort", "requests"),
+                         limit);
+  };
+  if (arguments.value("--output") == "json") {
+    fmt::print("{}", callers(0).json);
+  } else if (Terminal::is_present()) {
+    Top(admin, callers(kLiveRows)).run();
+  } else {
+    print_once(callers(kPrintedRows));
+  }
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command top_command() {
+  return {.name = "top",
+          .summary = "Show who is calling, busiest first",
+          .description =
+              "Shows each caller's requests, errors, bytes and time in the apiserver, as rates\n"
+              "over the last 5 to 10 s, and what it has open. In a terminal it is live: the\n"
+              "arrow keys pick a row, g groups, s sorts and q quits. Elsewhere it prints once.\n"
+              "It works while the API is down. Run it on the proxy's own machine.",
+          .examples = {"kubefront top", "kubefront top --by address --sort bytes",
+                       "kubefront top -o json"},
+          .options = {{.name = "--by",
+                       .value_name = "KEY",
+                       .help = "Group by: user (default), agent, address, resource",
+                       .choices = names_of<observe::Grouping>()},
+                      {.name = "--sort",
+                       .value_name = "KEY",
+                       .help = "Sort by: requests (default), bytes, time, watches, errors",
+                       .choices = names_of<observe::Order>()},
+                      AdminClient::option(),
+                      output_option()},
+          .run = show_top};
+}
+
+}  // namespace kubefront::cli

@@ -1,0 +1,76 @@
+#include "proxy/request/bearer_token.h"
+
+#include <openssl/evp.h>
+
+#include <nlohmann/json.hpp>
+
+#include "proxy/base/ascii.h"
+#include "proxy/kube/url.h"
+#include "proxy/request/principal.h"
+
+namespace kubefront::request {
+namespace {
+
+// Empty if `text` is not base64url.
+std::string decode_base64url(std::string_view text) {
+  std::basic_string<unsigned char> standard(text.begin(), text.end());
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
+  standard.append(-text.size() % 4, '=');
+  std::basic_string<unsigned char> bytes(standard.size(), 0);
+  const int size =
+      EVP_DecodeBlock(bytes.data(), standard.data(), static_cast<int>(standard.size()));
+  if (size < 0) return {};
+  bytes.resize(std::min(static_cast<size_t>(size), text.size() * 3 / 4));
+  return {bytes.begin(), bytes.end()};
+}
+
+std::string websocket_token_of(const http::Head& request) {
+  constexpr std::string_view kPrefix = "base64url.bearer.authorization.k8s.io.";
+  std::string token;
+  request.for_each([&](const http::Field& field) {
+    if (field.name != "sec-websocket-protocol") return;
+    for (std::string_view rest = field.value; !rest.empty();) {
+      const std::string_view protocol = ascii::trim(kube::take_until(rest, ','));
+      if (protocol.starts_with(kPrefix)) token = decode_base64url(protocol.substr(kPrefix.size()));
+    }
+  });
+  // It goes into a header of our own.
+  const bool is_word = std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; });
+  return is_word ? token : std::string();
+}
+
+std::string jwt_user_of(std::string_view payload) {
+  const auto claims = nlohmann::json::parse(decode_base64url(payload), nullptr, false);
+  // A service account's has only `sub`. An identity provider's `sub` is seldom readable.
+  for (const char* key : {"email", "sub"}) {
+    if (const auto found = claims.find(key); found != claims.end() && found->is_string()) {
+      return found->get_ref<const std::string&>().substr(0, kMaxShownName);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string bearer_token_of(const http::Head& request) {
+  std::string_view words = request.get(http::Name::kAuthorization);
+  if (ascii::equal_ignoring_case(kube::take_until(words, ' '), "bearer")) {
+    const std::string_view token = kube::take_until(words, ' ');
+    if (!token.empty()) return std::string(token);
+  }
+  return request.upgrade ? websocket_token_of(request) : std::string();
+}
+
+std::string claimed_user_of(std::string_view token) {
+  constexpr size_t kMaxPayloadBytes = 8192;  // a stranger chooses it, and we parse it
+  constexpr size_t kBootstrapIdSize = 6;     // the public half
+  constexpr size_t kBootstrapSecretSize = 16;
+  const std::string_view first = kube::take_until(token, '.');
+  const std::string_view second = kube::take_until(token, '.');
+  if (!token.empty()) return second.size() <= kMaxPayloadBytes ? jwt_user_of(second) : "";
+  if (first.size() != kBootstrapIdSize || second.size() != kBootstrapSecretSize) return {};
+  return "system:bootstrap:" + std::string(first);
+}
+
+}  // namespace kubefront::request

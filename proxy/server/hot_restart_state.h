@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proxy/health/health_report.h"
+
+namespace kubefront::server {
+
+// What the old process tells the new one. Later releases must still read its text form.
+struct HotRestartState {
+  bool was_ready = false;
+  std::vector<std::string> drained;  // addresses
+  health::HealthHistory history;     // only for show, so it is dropped if it cannot be read
+
+  std::string to_text() const;
+  static HotRestartState from_text(const std::string& text);
+};
+
+}  // namespace kubefront::server

@@ -1,0 +1,16 @@
+// Input: a token, which any stranger can choose.
+#include "proxy/request/bearer_token.h"
+#include "proxy/request/principal.h"
+#include "tests/fuzz/fuzz.h"
+
+using namespace kubefront;
+
+void fuzz(std::string_view input) {
+  require(request::claimed_user_of(input).size() <= request::kMaxShownName, "a claim is short");
+
+  http::Head head;
+  head.upgrade = true;
+  head.add("sec-websocket-protocol", input);
+  require(request::bearer_token_of(head).find_first_of(" \r\n") == std::string::npos,
+          "a token can go into a header");
+}
