@@ -30,8 +30,8 @@ size_t descriptor_ceiling(DescriptorUse use) {
   return limit - std::min<size_t>(margin / 2, 256);
 }
 
-bool has_descriptor_for(DescriptorUse use, size_t count) {
-  return Descriptor::open_count() + count <= descriptor_ceiling(use);
+bool has_descriptor_for(DescriptorUse use) {
+  return Descriptor::open_count() < descriptor_ceiling(use);
 }
 
 }  // namespace kubefront::net

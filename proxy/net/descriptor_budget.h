@@ -19,6 +19,6 @@ void read_descriptor_limit();
 
 // How many may be open in all, before one more is refused for this use.
 size_t descriptor_ceiling(DescriptorUse use);
-bool has_descriptor_for(DescriptorUse use, size_t count = 1);
+bool has_descriptor_for(DescriptorUse use);
 
 }  // namespace kubefront::net

@@ -114,7 +114,9 @@ void Loop::finish_turn() {
   for (size_t i = 0; i < disposed_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     const std::unique_ptr<Disposable> doomed = std::move(disposed_[i]);
   }
+  constexpr size_t kUsualCount = 1024;
   disposed_.clear();
+  if (disposed_.capacity() > kUsualCount) disposed_.shrink_to_fit();
 }
 
 void Loop::post(std::function<void()> work) {

@@ -38,17 +38,16 @@ bool ConnectionLimiter::is_nearly_full(size_t connection_limit) const {
          !net::has_descriptor_for(net::DescriptorUse::kOptional);
 }
 
-// If the workers have found nobody to close by then, the limit is simply too low.
+// If the workers find nobody to close, the limit is simply too low.
 bool ConnectionLimiter::is_making_room(TimePoint now) {
-  constexpr Duration kPatience = 4s;   // longer than any connection counts as new
-  constexpr size_t kAcceptMargin = 8;  // other threads open descriptors between this and admit()
-  if (open_ < config_.limits.connections &&
-      net::has_descriptor_for(net::DescriptorUse::kClient, kAcceptMargin)) {
+  constexpr Duration kPatience = 4s;
+  if (open_ < config_.limits.connections && has_descriptor()) {
     full_since_.reset();
     return false;
   }
   if (!full_since_) full_since_ = now;
-  return config_.mode == config::Mode::kTerminate && now - *full_since_ < kPatience;
+  return config_.mode == config::Mode::kTerminate &&
+         now - std::max(*full_since_, room_expected_at_.load()) < kPatience;
 }
 
 void ConnectionLimiter::note_out_of_descriptors() {
@@ -79,7 +78,8 @@ std::unique_ptr<ConnectionLimiter::Permit> ConnectionLimiter::admit(const net::A
     log::warning("refused a connection: limits.connections is reached", {{"client", peer.ip()}});
     return nullptr;
   }
-  if (!has_descriptor()) {
+  // Workers open descriptors all the time. One that was let in a moment ago does not pay for that.
+  if (full_since_ && !has_descriptor()) {
     note_out_of_descriptors();
     return nullptr;
   }

@@ -48,6 +48,8 @@ class ConnectionLimiter {
   void note_out_of_descriptors();
   const config::Refusals& refusals() const { return refusals_; }
 
+  // A worker has connections that it can close, now or soon.
+  void expect_room(TimePoint now) { room_expected_at_ = now; }
   bool is_nearly_full(size_t connection_limit) const;
   size_t open() const { return open_; }
   std::vector<size_t> by_worker() const;
@@ -58,6 +60,7 @@ class ConnectionLimiter {
   const config::Config& config_;
   config::Refusals refusals_;
   std::optional<TimePoint> full_since_;
+  std::atomic<TimePoint> room_expected_at_ = kLongAgo;
 
   mutable std::mutex mutex_;
   std::vector<size_t> by_worker_;

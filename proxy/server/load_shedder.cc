@@ -95,14 +95,16 @@ void LoadShedder::shed_memory() {
   loop_.finish_turn();
 }
 
-void LoadShedder::make_room() {
+bool LoadShedder::make_room() {
   constexpr size_t kFew = 16;
-  if (loop_.now() < next_look_for_room_) return;
+  if (loop_.now() < next_look_for_room_) return false;
   Ranking ranking;
   size_t total = 0;
+  size_t unproven = 0;
   sessions_.visit_each([&](Session& session) {
     const Session::Usage usage = session.usage();
     total += usage.descriptors;
+    if (usage.client == request::kUnproven) unproven += usage.descriptors;
     if (loop_.now() < usage.new_until) return;  // meanwhile newcomers wait in the kernel's queue
     ranking.add(usage.client, {&session, usage.descriptors, usage.descriptors, usage.new_until});
   });
@@ -110,8 +112,9 @@ void LoadShedder::make_room() {
   const config::Limit limit = net::has_descriptor_for(net::DescriptorUse::kOptional)
                                   ? config::Limit::kConnections
                                   : config::Limit::kDescriptors;
+  const size_t many = std::max(kFew, total / 4);
   size_t freed = 0;
-  while (freed <= total / 16 && ranking.greatest_blame() > std::max(kFew, total / 4)) {
+  while (freed <= total / 16 && ranking.greatest_blame() > many) {
     const Holder holder = ranking.take();
     freed += holder.amount;
     log::warning("closed a connection of a client that has many, to make room for others",
@@ -120,6 +123,7 @@ void LoadShedder::make_room() {
     holder.session->close();
   }
   next_look_for_room_ = loop_.now() + (freed > 0 ? 10ms : 100ms);
+  return freed > 0 || unproven > many;
 }
 
 }  // namespace kubefront::server

@@ -13,7 +13,8 @@ class LoadShedder {
 
   MemoryBudget& memory() { return memory_; }
   // Call while connections are close to their limit. Does nothing unless one client has many.
-  void make_room();
+  // True if it has closed some, or may do so once the new connections have had their time.
+  bool make_room();
 
  private:
   void on_memory_exceeded() { loop_.defer_urgently(shed_soon_); }

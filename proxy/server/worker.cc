@@ -22,7 +22,7 @@ constexpr double kMinHandoverRate = 20;
 }  // namespace
 
 Worker::Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-               const ConnectionLimiter& limiter, pipeline::Shared& shared)
+               ConnectionLimiter& limiter, pipeline::Shared& shared)
     : limiter_(limiter),
       worker_count_(limiter.by_worker().size()),
       pipeline_(connector_, shared),
@@ -167,10 +167,10 @@ void Worker::sweep() {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
     drop_vanished_clients();
   }
-  if (now >= next_trim_) {
-    next_trim_ = now + 1s;
-    ByteQueue::trim_pool();
-  }
+  size_t load = sessions_.size();
+  for (const auto& host : pipeline_.cluster().hosts())
+    load += host->load(upstream::Work::kRequest) + host->load(upstream::Work::kWatch);
+  trimmer_.sweep(load, now);
   sweeper_.start(kSweepInterval);
 }
 
@@ -185,8 +185,8 @@ void Worker::drop_vanished_clients() {
 // In passthrough, clients cannot be told apart.
 void Worker::make_room() {
   if (config_.mode == config::Mode::kTerminate &&
-      limiter_.is_nearly_full(config_.limits.connections))
-    shedder_.make_room();
+      limiter_.is_nearly_full(config_.limits.connections) && shedder_.make_room())
+    limiter_.expect_room(loop_.now());
 }
 
 }  // namespace kubefront::server

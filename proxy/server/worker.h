@@ -3,6 +3,7 @@
 #include <functional>
 #include <thread>
 
+#include "proxy/server/cache_trimmer.h"
 #include "proxy/server/handshake_queue.h"
 #include "proxy/server/load_shedder.h"
 
@@ -16,7 +17,7 @@ class Worker final : private Session::Owner {
   enum class DrainReason : uint8_t { kShutdown, kUpgrade };
 
   Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-         const ConnectionLimiter& limiter, pipeline::Shared& shared);
+         ConnectionLimiter& limiter, pipeline::Shared& shared);
   // Closes what is still open, and waits for the thread.
   ~Worker();
 
@@ -47,7 +48,7 @@ class Worker final : private Session::Owner {
   void make_room();
 
   net::Loop loop_;
-  const ConnectionLimiter& limiter_;
+  ConnectionLimiter& limiter_;
   const size_t worker_count_;
   config::Config config_;  // with this worker's share of the limits on the whole process
   http::ServerLimits server_limits_;
@@ -58,9 +59,9 @@ class Worker final : private Session::Owner {
   OwnerSet<Session> sessions_;
   LoadShedder shedder_{loop_, sessions_, config_.limits, pipeline_.refusals()};
   uint64_t connections_accepted_ = 0;
+  CacheTrimmer trimmer_;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;
-  TimePoint next_trim_ = kLongAgo;
   TimePoint shut_down_at_ = TimePoint::max();  // while draining
   std::thread thread_;
 };

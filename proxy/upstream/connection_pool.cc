@@ -42,7 +42,9 @@ void ConnectionPool::serve(PendingRequest& request) {
 }
 
 void ConnectionPool::sweep() {
-  const size_t worth_keeping = multiplexed_ ? kWorthKeeping : kSerialConnections;
+  size_t worth_keeping = multiplexed_ ? kWorthKeeping : kSerialConnections;
+  // Its HPACK table lies strewn among the watches that have gone, and pins their pages.
+  if (key_.kind == PoolKey::Kind::kSharedLong) worth_keeping = 0;
   const Duration surplus_idle =
       net::has_descriptor_for(net::DescriptorUse::kOptional) ? kMaxSurplusIdle : kStuck;
   connections_.visit_each([&](UpstreamConnection& connection) {

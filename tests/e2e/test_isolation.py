@@ -132,7 +132,7 @@ def endure(cluster, accounts, proxy, monitor):
         print(f"\nmemory grew from {start / MIB:.1f} MiB by {growth / MIB:.1f} of "
               f"{allowed / MIB:.1f} MiB allowed; at most {monitor.connections} connections, "
               f"{monitor.watches} watches and {monitor.buffered_bytes / MIB:.1f} MiB buffered; "
-              f"{good.requests} good requests; "
+              f"{good.requests} good requests, slowest to connect {good.slowest_connect:.1f} s; "
               f"{sum(proxy.each_backend('connections_opened'))} backend connections opened")
         print("refusals:", {limit: count for limit, count in status["refusals"].items() if count})
         for client, counts in zip(clients, seen):

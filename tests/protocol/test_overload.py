@@ -134,8 +134,8 @@ def test_running_out_of_descriptors(new_rig):
         assert sum(process.cpu_times()[:2]) - spent < (time.monotonic() - start) / 3
         assert_still_open([watch], rig.calls[:1])
         assert client.get(PODS).status == 200
+        rig.wait_count("refusals", "descriptors")
     rig.wait(lambda: rig.connect().get(PODS).status == 200, "new clients to be served")
-    assert rig.count("refusals", "descriptors") > 0
     assert rig.proxy.each_backend("state") == ["ready"]
 
 

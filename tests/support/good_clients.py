@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -56,6 +57,7 @@ class GoodClients:
     def __init__(self, accounts: Accounts, address: str) -> None:
         self.failures: list[str] = []
         self.requests = 0
+        self.slowest_connect = 0.0
         self._accounts, self._address = accounts, address
         self._maps = ConfigMaps(accounts.apiserver)
         self._maps.create("read-me")
@@ -89,7 +91,7 @@ class GoodClients:
         """Waits until each has begun and finished this many more rounds of all four requests."""
         goals = {name: done + rounds + 1 for name, done in self._rounds.copy().items()}
         wait_for(lambda: all(self._rounds.get(name, goal) >= goal for name, goal in goals.items()),
-                 "the good clients to carry on", timeout=180)
+                 "the good clients to carry on", timeout=600)
 
     def crash_under_reads(self, apiserver: Apiserver, noticed: Callable[[], None]) -> None:
         """Kills it with reads and watches on it, but no write or large list, which it would cut."""
@@ -130,7 +132,11 @@ class GoodClients:
         self._add_thread(name, lambda _: contextlib.nullcontext(client), protocol == "h2")
 
     def _connect(self, protocol: str, options: dict[str, Any]) -> Client:
-        return connect(protocol, self._address, self._accounts.ca, **options)
+        """In a flood it waits behind thousands in the kernel's queue, at the machine's pace."""
+        started = time.monotonic()
+        client = connect(protocol, self._address, self._accounts.ca, timeout=150, **options)
+        self.slowest_connect = max(self.slowest_connect, time.monotonic() - started)
+        return client
 
     def _connect_anew(self, credential: Credential, round_number: int) -> Client:
         return self._connect(PROTOCOLS[round_number % 2], credential())

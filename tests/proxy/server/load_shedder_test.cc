@@ -99,16 +99,27 @@ TEST_F(Shedder, RoomIsMadeOnlyAtTheCostOfAClientThatHasMany) {
   for (ClientId node = 1; node <= 100; ++node) hold(node, "n", 0);
   for (int i = 0; i < 30; ++i) hold(request::kUnproven, "o", 0);
   clock_.advance(1s);
-  shedder_.make_room();
+  EXPECT_FALSE(shedder_.make_room());
   EXPECT_EQ(closed_, "");
 
   for (int i = 0; i < 30; ++i) hold(request::kUnproven, "y", 0);
   clock_.advance(500ms);
-  shedder_.make_room();
+  EXPECT_TRUE(shedder_.make_room());
   EXPECT_EQ(closed_, "") << "those that are new count for nothing yet";
   clock_.advance(500ms);
   shedder_.make_room();
   EXPECT_EQ(closed_, std::string(11, 'o'));
+}
+
+TEST_F(Shedder, NewcomersWaitForAsLongAsRoomIsExpected) {
+  config_.limits.connections = 1;
+  hold(1, "a", 0);
+  const TimePoint full = clock_.now();
+  EXPECT_TRUE(limiter_.is_making_room(full));
+  limiter_.expect_room(full + 3s);
+  EXPECT_TRUE(limiter_.is_making_room(full + 6s));
+  EXPECT_FALSE(limiter_.is_making_room(full + 7s));
+  EXPECT_EQ(limiter_.admit({}), nullptr);
 }
 
 }  // namespace
