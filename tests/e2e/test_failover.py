@@ -63,7 +63,9 @@ def test_no_read_fails_and_no_write_runs_twice_when_two_crash(cluster, proxy):
     # Each of the three writers can have one write in flight at each crash.
     assert len(outcome.writes.failures) <= 6
     for failure in outcome.writes.failures:
-        assert failure.startswith("502") and "retry-after" not in failure
+        # A crash can also fall between the head of a response and its body.
+        assert failure.startswith(("502", 'ConnectionError("ended too early: 201'))
+        assert "retry-after" not in failure
 
 
 def test_nothing_fails_in_a_rolling_restart(cluster, proxy):

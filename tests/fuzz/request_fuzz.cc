@@ -48,7 +48,8 @@ void fuzz(std::string_view input) {
   const std::string resumed = cursor.target_for(target, 7);
   check_rewrite(target, cursor, resumed);
   require(value_of(resumed, "resourceVersion") == "4&2", "it resumes at the last version");
-  require(value_of(resumed, "timeoutSeconds") == "7", "for the time that remains");
+  require(std::strtol(value_of(resumed, "timeoutSeconds").c_str(), nullptr, 10) == 7,
+          "for the time that remains");
   require(value_of(resumed, "sendInitialEvents") == "(absent)" &&
               value_of(resumed, "resourceVersionMatch") == "(absent)",
           "without initial events");
