@@ -83,8 +83,8 @@ class HeavyTraffic:
             nodes=NODES, watches=WATCHES // NODES, work="leases", rate=WRITES_PER_SECOND)
         self._changes = 0
         self._readers = Repeated([
-            functools.partial(self._read, "--clients=8", "--max-concurrent-streams=16"),
-            functools.partial(self._read, "--clients=8", "--h1"), self._list])
+            functools.partial(self._read, "--requests=15000", "--max-concurrent-streams=16"),
+            functools.partial(self._read, "--requests=3000", "--h1"), self._list])
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -117,8 +117,9 @@ class HeavyTraffic:
             self._fleet.ask("reconnect")
 
     def _read(self, *options: str) -> None:
+        """By count: with --duration, h2load can run on for ever after it has reconnected."""
         restarts = self._site.counts["hot restarts"]
-        output = self._h2load(OBJECT, "--duration=3", *options)
+        output = self._h2load(OBJECT, "--clients=8", *options)
         # h2load does not follow a GOAWAY.
         restarted = self._site.restarting or self._site.counts["hot restarts"] != restarts
         assert restarted or " 0 failed, 0 errored" in output, output
