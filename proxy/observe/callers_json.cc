@@ -82,11 +82,11 @@ std::string callers_json(const Report& report, const ListQuery& query) {
 std::string client_certificates_json(const Report& report) {
   Json list = Json::array();
   for (const SeenCertificate& seen : report.client_certificates) {
-    list.push_back({{"subject", std::string_view(seen.subject)},
+    list.push_back({{"subject", std::string_view{seen.subject}},
                     {"sha256", tls::to_hex(seen.sha256)},
                     {"not_after", seen.not_after},
                     {"last_seen", seen.last_seen},
-                    {"address", std::string_view(seen.address)},
+                    {"address", std::string_view{seen.address}},
                     {"rejected", seen.rejection ? to_string(*seen.rejection) : ""}});
   }
   return to_text({{"now", report.now}, {"certificates", std::move(list)}});

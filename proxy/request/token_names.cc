@@ -45,7 +45,7 @@ void TokenNames::put(const tls::Sha256& token, Entry entry) {
   size_t bytes = kEntryBytes;
   if (entry.user) {
     bytes += sizeof(User) + entry.user->name.size();
-    for (const auto& group : entry.user->groups) bytes += sizeof group + group.size();
+    for (const auto& group : entry.user->groups) bytes += sizeof(std::pmr::string) + group.size();
   }
   entries_.put(token, std::move(entry), bytes);
 }

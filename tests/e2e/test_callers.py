@@ -35,7 +35,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def proxy(cluster, tmp_path):
     log = {"level": "debug", "format": "json", "access": tmp_path / "access.log"}
-    with front(cluster, {"log": log, "health": PATIENT_HEALTH}) as running:
+    config = {"log": log, "health": PATIENT_HEALTH, "timeouts": {"connect": "60s"}}
+    with front(cluster, config) as running:
         running.wait_state("ready")
         yield running
 
@@ -59,6 +60,10 @@ def access_lines(proxy, count):
             lines = log.read().split("\n")[:-1]
         return len(lines) >= count and [json.loads(line) for line in lines]
     return wait_for(read, "the access log")
+
+
+def wait_named(proxy):
+    wait_for(lambda: proxy.status()["token_reviews"]["named"], "the review")
 
 
 def reviews_by(cluster, user):
@@ -85,14 +90,15 @@ def test_a_flood_of_lists_has_a_name_and_costs_one_review(cluster, proxy):
     for protocol in PROTOCOLS * 2:
         with connect(protocol, proxy.address, cluster.ca, token=token, source="127.0.0.9") as pod:
             received += pod.get(MAPS, {"user-agent": "agent/1"}).size
-            caller(proxy, ACCOUNT + "flood")
+            wait_named(proxy)
             received += sum(pod.get(MAPS, {"user-agent": "agent/1"}).size for _ in range(50))
 
     first = callers(proxy)[0]
     assert first["user"] == ACCOUNT + "flood"
     assert "system:serviceaccounts:default" in first["groups"]
-    # On a slow machine the very first request is counted before the name has come.
-    assert first["requests"] in (203, 204) and first["bytes"] * 204 == received * first["requests"]
+    # The very first request may be counted before the name has come.
+    assert first["requests"] in (203, 204)
+    assert sum(each["bytes"] for each in callers(proxy) if "flood" in str(each)) == received
     assert first["operations"] == [{"verb": "list", "resource": "configmaps", "share": 1}]
     assert first["addresses"] == [{"address": "127.0.0.9", "share": 1}]
     assert first["agents"] == [{"agent": "agent/1", "share": 1}]
@@ -114,7 +120,9 @@ def test_a_flood_of_lists_has_a_name_and_costs_one_review(cluster, proxy):
 def test_a_token_with_no_rights_is_named_too(cluster, proxy, token, user):
     with connect("h2", proxy.address, cluster.ca, token=token) as client:
         wait_for(lambda: client.get(MAPS).status == 403, "the token to be known")
-        wait_for(lambda: client.get(MAPS) and access_lines(proxy, 1)[-1]["user"] == user, user)
+        wait_named(proxy)
+        client.get(MAPS)
+    wait_for(lambda: access_lines(proxy, 1)[-1]["user"] == user, "the name in the access log")
     assert "system:authenticated" in caller(proxy, user)["groups"]
 
 
@@ -140,7 +148,8 @@ def test_a_forged_token_is_only_a_claim(cluster, proxy):
 
 def test_a_deleted_account_loses_its_name(cluster, proxy):
     with connect("http/1.1", proxy.address, cluster.ca, token=new_account(cluster, "gone")) as pod:
-        wait_for(lambda: pod.get(MAPS) and proxy.status()["token_reviews"]["named"], "the name")
+        pod.get(MAPS)
+        wait_named(proxy)
         cluster.api("DELETE", "/api/v1/namespaces/default/serviceaccounts/gone")
         wait_for(lambda: pod.get(MAPS).status == 401, "the token to lapse", interval=0.5)
     assert caller(proxy, "(token)", ACCOUNT + "gone")["errors"] == 1
@@ -151,7 +160,8 @@ def test_callers_show_while_every_apiserver_is_frozen(cluster, proxy):
     known, unknown = new_account(cluster, "known"), new_account(cluster, "unknown")
     with (connect("h2", proxy.address, cluster.ca, token=known) as first,
           connect("h2", proxy.address, cluster.ca, token=unknown) as second):
-        wait_for(lambda: first.get(MAPS) and proxy.status()["token_reviews"]["named"], "the name")
+        first.get(MAPS)
+        wait_named(proxy)
         with cluster.apiservers[0].daemon.frozen(), cluster.apiservers[1].daemon.frozen():
             waiting = [client.start("GET", MAPS) for client in (first, second) * 3]
             wait_for(lambda: caller(proxy, ACCOUNT + "known")["open_requests"] == 3, "the named")
@@ -194,6 +204,7 @@ def test_a_write_of_unknown_fate_names_its_backend_and_audit_id(cluster, proxy):
     with connect("h2", proxy.address, cluster.ca, token=new_account(cluster, "writer")) as client:
         assert client.get(MAPS).status == 200
         assert client.get(MAPS).status == 200  # on the connection that the write will take
+        wait_named(proxy)
         victim.freeze()
         write = client.start("POST", MAPS, JSON, b'{"metadata":{"name":"lost"}}')
         wait_for(lambda: proxy.backend(victim.address)["open_requests"], "the write to be sent")

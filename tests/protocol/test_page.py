@@ -33,7 +33,7 @@ def row(backend):
 
 
 def totals(browser):
-    return dict(zip(browser.texts("#totals dt"), browser.texts("#totals dd")))
+    return dict(browser.each("#totals > div", "[...node.children].map((part) => part.textContent)"))
 
 
 def wait_samples(browser, count):
@@ -76,8 +76,9 @@ def test_an_outage_is_named_and_counted_at_every_width(browser, new_rig):
     rig.wait_state("down", *rig.backends)
     alice = rig.connect()
     wait_for(lambda: alice.get(PODS) and totals(browser)["Failures a second"] != "0.0")
-    assert totals(browser)["Requests a second"] == totals(browser)["Failures a second"]
-    assert totals(browser)["Failed requests"] != "0"
+    shown = totals(browser)
+    assert shown["Requests a second"] == shown["Failures a second"]
+    assert shown["Failed requests"] != "0"
     assert any(browser.each("#failures-plot .band", "node.getBBox().height"))
 
     for width, scheme in itertools.product((1280, 390, 320), ("light", "dark")):

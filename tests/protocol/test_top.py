@@ -19,9 +19,12 @@ def test_keys_pick_sort_and_group(new_rig, tmp_path):
     with Terminal(tmp_path, top(rig)) as terminal:
         terminal.wait_text("Nobody has called lately.")
         alice, robot = rig.connect(), rig.connect(certificate=None, token="t")
-        rig.wait(lambda: robot.get("/api") and rig.count("token_reviews", "named"), "the name")
+        robot.get("/api")
+        rig.wait_count("token_reviews", "named")
+        for _ in range(5):
+            robot.get("/api")
         rig.hold()
-        for _ in range(50):
+        for _ in range(90):
             alice.start("GET", PODS + "/a", {"user-agent": "editor"})
         robot.start("GET", PODS + "?watch=1", {"user-agent": "controller"})
         terminal.wait_text("100% editor")
