@@ -78,7 +78,8 @@ def administrator(cluster):
 @pytest.fixture(scope="module")
 def proxy(cluster):
     """With one worker and one apiserver, all users of a kind share one connection."""
-    with front(cluster, {"workers": 1, "health": PATIENT_HEALTH}) as running:
+    limits = {"resets_per_second": 100000}  # a fast machine sends malformed streams quickly
+    with front(cluster, {"workers": 1, "health": PATIENT_HEALTH, "limits": limits}) as running:
         yield running
 
 
