@@ -13,6 +13,9 @@ mode: terminate
 # The folder that `kubefront certs issue` wrote. It must belong to the user kubefront.
 pki: /etc/kubefront/pki
 
+# Blocks, throttles and drains are saved here. `kubefront block` and its kin need it.
+state_dir: /var/lib/kubefront
+
 # The live page, `kubefront status` and `kubefront drain`. Keep it on loopback.
 admin: 127.0.0.1:9443
 

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import failover, latency, machine, proxies, report, scale, table
+from driver import failover, latency, machine, proxies, report, rules, scale, storm, table
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -26,12 +26,16 @@ PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "latency": {"latency": latency.measure},
     "failover": {f"{key}:{name}": partial(failover.measure, key=key, name=name)
                  for key in failover.SCENARIOS for name in failover.BALANCERS},
+    "containment": {**{f"storm:{name}": partial(storm.measure_storm, name=name)
+                       for name in storm.BALANCERS}, "start": storm.measure_start},
+    "rules": {f"rules-{key}": partial(rules.measure, key=key) for key in rules.ROWS},
 }
+BALANCERS = {**failover.BALANCERS, **storm.BALANCERS}
 HELP = """\
 parts and their rows:
 {rows}
-  build     only builds
-  report    only renders the saved results
+  build        only builds
+  report       only renders the saved results
 
 examples:
   bench/run                          everything
@@ -50,8 +54,8 @@ def _names(allowed: Collection[str], text: str) -> list[str]:
 
 def _parse() -> argparse.Namespace:
     rows = {part: dict.fromkeys(key.partition(":")[0] for key in PARTS[part]) for part in PARTS}
-    listed = "\n".join(textwrap.fill(" ".join(rows[part]), 79, initial_indent=f"  {part:10}",
-                                     subsequent_indent=" " * 12, break_on_hyphens=False)
+    listed = "\n".join(textwrap.fill(" ".join(rows[part]), 79, initial_indent=f"  {part:13}",
+                                     subsequent_indent=" " * 15, break_on_hyphens=False)
                        for part in PARTS)
     parser = argparse.ArgumentParser(
         "bench/run", description="Measures kubefront beside HAProxy, nginx and nghttpx.",
@@ -79,9 +83,9 @@ def _parse() -> argparse.Namespace:
 
 def _chosen(part: str, key: str, options: argparse.Namespace) -> bool:
     row, _, balancer = key.partition(":")
-    if balancer and failover.BALANCERS[balancer].proxy not in options.proxies:
+    if balancer and BALANCERS[balancer].proxy not in options.proxies:
         return False
-    if part == "scale" and "kubefront" not in options.proxies:
+    if not balancer and part not in ("table", "latency") and "kubefront" not in options.proxies:
         return False
     return bool({part, row, key} & set(options.what))
 
@@ -110,8 +114,9 @@ def _prepare_machine() -> None:
 def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any] | None:
     """Measures one row, and replaces it in its part's file. A failure leaves no old figure."""
     say(f"== {part}: {key}")
-    # Children inherit this. Faults are about time, not CPU, and their apiservers need every core.
-    os.sched_setaffinity(0, machine.CORES if part == "failover" else [machine.LOAD_CORE])
+    # Children inherit this. These parts are about time, and their apiservers need every core.
+    needs_all = part in ("failover", "containment")
+    os.sched_setaffinity(0, machine.CORES if needs_all else [machine.LOAD_CORE])
     path = results / f"{part}.json"
     saved = json.loads(path.read_text()) if path.exists() else {}
     saved.pop(key, None)

@@ -36,6 +36,12 @@ def pss_kib(pids: list[int]) -> int:
     return sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.MULTILINE)))
 
 
+def rss_kib(pids: list[int]) -> int:
+    """Far cheaper to read than the PSS of a large process."""
+    statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
+    return sum(map(int, re.findall(r"^VmRSS:\s+(\d+)", statuses, re.MULTILINE)))
+
+
 def clients_per_loop(pid: int, port: int) -> list[int]:
     """For each epoll set of a process that has any, its established connections on a port."""
     established = "01"

@@ -20,10 +20,11 @@ CONFIGS = Path(__file__).resolve().parents[1] / "peers"
 
 @dataclass(frozen=True)
 class Role:
-    """What a proxy is asked to do. Peers are tuned for it; kubefront reads only the first two."""
+    """What a proxy is asked to do. Peers are tuned for it; kubefront reads only the first three."""
 
     passthrough: bool = False
     workers: int = 1
+    config: str = ""  # further keys for kubefront's file
     certificates: bool = False
     lists: bool = False
     faults: bool = False
@@ -70,7 +71,10 @@ def fill_template(template: str, values: Mapping[str, object], backends: Sequenc
 
 
 def _kubefront_command(stage: Stage, address: str, upstream: Upstream, role: Role) -> Command:
-    return [stage.settings.kubefront, "run", "--listen", address, "--admin", free_address(),
+    config = stage.folder("config") / "kubefront.yaml"
+    config.write_text(role.config)
+    return [stage.settings.kubefront, "run", "--config", config,
+            "--listen", address, "--admin", free_address(),
             "--pki", upstream.pki, "--workers", str(role.workers),
             "--mode", "passthrough" if role.passthrough else "terminate",
             *(word for backend in upstream.addresses for word in ("--backend", backend))]

@@ -72,7 +72,7 @@ ROWS = {
 
 
 @contextlib.contextmanager
-def _sampler(stage: Stage, row: Row, name: str) -> Iterator[Sampler]:
+def sampler(stage: Stage, row: Row, name: str) -> Iterator[Sampler]:
     address = free_address()
     upstream = proxies.static_upstream(stage, address)
     with (stage.backend(address) as backend,
@@ -86,7 +86,7 @@ def _take_turns(stage: Stage, row: Row, samples: dict[str, list[float]], rounds:
     """Starts every proxy, and samples each in every round, in an order that rotates."""
     names = list(samples)
     with contextlib.ExitStack() as stack:
-        samplers = {name: stack.enter_context(_sampler(stage, row, name)) for name in names}
+        samplers = {name: stack.enter_context(sampler(stage, row, name)) for name in names}
         for first in range(rounds):
             for turn in range(len(names)):
                 name = names[(first + turn) % len(names)]

@@ -30,13 +30,18 @@ constexpr const char* name_of(Enum value, Names... names) {
   return std::array{names...}[static_cast<size_t>(value)];
 }
 
+template <class Enum>
+constexpr auto values_of() {
+  std::array<Enum, static_cast<size_t>(Enum::kCount)> values{};
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Enum>(i);
+  return values;
+}
+
 // The to_string() of each value, in order.
 template <class Enum>
 std::vector<std::string> names_of() {
   std::vector<std::string> names;
-  for (size_t i = 0; i < static_cast<size_t>(Enum::kCount); ++i) {
-    names.emplace_back(to_string(static_cast<Enum>(i)));
-  }
+  for (const Enum value : values_of<Enum>()) names.emplace_back(to_string(value));
   return names;
 }
 

@@ -65,6 +65,10 @@ class Logger {
     }
   }
 
+  void write_change(std::string_view message, Fields fields) {
+    stderr_sink_.push(make_line(Level::kInfo, message, fields).finish());
+  }
+
   void write_access(Fields fields) {
     Sink* const sink = access_target_;
     if (sink == nullptr) return;
@@ -147,6 +151,10 @@ void warning(std::string_view message, Fields fields) {
 
 void error(std::string_view message, Fields fields) {
   logger().write(Level::kError, message, fields);
+}
+
+void change(std::string_view message, Fields fields) {
+  logger().write_change(message, fields);
 }
 
 void access(Fields fields) {

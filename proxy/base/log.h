@@ -35,6 +35,9 @@ void info(std::string_view message, Fields fields = {});
 void warning(std::string_view message, Fields fields = {});
 void error(std::string_view message, Fields fields = {});
 
+// A change that an operator has made. No level and no rate limit holds it back.
+void change(std::string_view message, Fields fields);
+
 // One line of the access log, which has no rate limit.
 void access(Fields fields);
 

@@ -31,7 +31,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CallerList::Caller, user, claime
                                                 apiserver_seconds_per_second, open_requests,
                                                 open_watches, groups, users, agents, addresses,
                                                 operations)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallerList, by, sort, now, callers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallerList::ListQueue, limit, running, waiting)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallerList, by, sort, now, callers, rules, list_queue)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClientCertificateList::Certificate, subject, sha256, address,
                                    rejected, not_after, last_seen)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClientCertificateList, now, certificates)
@@ -69,6 +70,7 @@ ProxyStatus AdminClient::status() const {
     const json parsed = json::parse(body);
     auto status = parsed.get<ProxyStatus>();
     if (!parsed.at("users").is_null()) parsed.at("users").get_to(status.users);
+    if (parsed.contains("rules")) parsed.at("rules").get_to(status.rules);
     status.json = std::move(body);
     return status;
   } catch (const json::exception&) {

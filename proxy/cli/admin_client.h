@@ -6,6 +6,7 @@
 
 #include "files/values.h"
 #include "proxy/cli/command.h"
+#include "proxy/cli/rule_lines.h"
 
 namespace kubefront::cli {
 
@@ -40,6 +41,7 @@ struct ProxyStatus {
   std::vector<Backend> backends;
   std::vector<Change> recent_changes;
   std::vector<User> users;
+  std::vector<RuleStatus> rules;
   std::vector<Certificate> certificates;
 };
 
@@ -58,10 +60,16 @@ struct CallerList {
     std::vector<CallerLabel> users, agents, addresses, operations;
   };
 
+  struct ListQueue {
+    uint64_t limit = 0, running = 0, waiting = 0;
+  };
+
   std::string json;
   std::string by, sort;
   int64_t now = 0;
   std::vector<Caller> callers;
+  std::vector<RuleStatus> rules;
+  ListQueue list_queue;
 };
 
 struct ClientCertificateList {

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "certs/expiry.h"
 #include "certs/pki_folder.h"
 #include "proxy/cli/commands.h"
 #include "proxy/cli/config_options.h"
+#include "proxy/config/rule_checks.h"
+#include "proxy/control/state_file.h"
 #include "tls/chain.h"
 
 namespace kubefront::cli {
@@ -73,11 +76,31 @@ class CertificateCheck {
   bool passed_ = true;
 };
 
+bool rules_pass(const config::Config& config) {
+  bool passed = true;
+  for (const config::RuleFinding& finding : config::check_rules(config)) {
+    finding.is_certain ? fmt::print(stderr, "kubefront: {}\n", finding.text) : warn(finding.text);
+    passed = passed && !finding.is_certain;
+  }
+  return passed;
+}
+
+// `run` would not start with a damaged one.
+void check_state_file(const fs::path& state_dir) {
+  if (access((state_dir / control::kStateFile).c_str(), R_OK) != 0 && errno == EACCES) {
+    return warn(
+        fmt::format("this user may not read {}; use sudo to check it too", state_dir.string()));
+  }
+  control::load_state(state_dir);
+}
+
 int check(const Arguments& arguments) {
   const config::Config config = config::load(config_flags(arguments));
   auto endpoint = arguments.address("--endpoint");
   if (!endpoint) endpoint = config.endpoint;
   const bool terminates = config.mode == config::Mode::kTerminate;
+  const bool has_sound_rules = rules_pass(config);
+  if (!config.state_dir.empty()) check_state_file(config.state_dir);
   if (!config.pki.empty()) {
     CertificateCheck certificates(config.pki,
                                   terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly);
@@ -87,6 +110,7 @@ int check(const Arguments& arguments) {
     certificates.key_modes();
     if (!certificates.passed()) return kExitFailure;
   }
+  if (!has_sound_rules) return kExitFailure;
   fmt::print("ok: {} mode, {} backend{}\n", terminates ? "terminate" : "passthrough",
              config.backends.size(), config.backends.size() == 1 ? "" : "s");
   return kExitSuccess;

@@ -26,4 +26,11 @@ Command certs_sans_command();
 Command certs_accept_command();
 Command certs_install_command();
 
+// These are in rule_commands.cc.
+Command block_command();
+Command throttle_command();
+Command unblock_command();
+Command unthrottle_command();
+Command rules_command();
+
 }  // namespace kubefront::cli

@@ -14,6 +14,7 @@ std::vector<Option> config_options() {
       {"--admin", "IP:PORT", "Health, metrics and status, or off (default 127.0.0.1:9443)"},
       {"--mode", "MODE", "terminate (default) or passthrough"},
       {"--workers", "N", "Worker threads (default: the CPUs this process may use)"},
+      {"--state-dir", "DIR", "Where blocks, throttles and drains are saved (default: nowhere)"},
   };
 }
 
@@ -30,7 +31,8 @@ config::Flags config_flags(const Arguments& arguments) {
           .pki = given("--pki"),
           .admin = given("--admin"),
           .mode = given("--mode"),
-          .workers = given("--workers")};
+          .workers = given("--workers"),
+          .state_dir = given("--state-dir")};
 }
 
 }  // namespace kubefront::cli

@@ -76,8 +76,9 @@ Command drain_command() {
           .summary = "Take a backend out of service, and wait until it is idle",
           .description =
               "The backend gets no new requests and its watches move. Tunnels and log streams\n"
-              "run to their end. It stays drained until `kubefront undrain` or a restart, even\n"
-              "if this command is interrupted. Run it on the proxy's own machine.",
+              "run to their end. It stays drained until `kubefront undrain`, even if this\n"
+              "command is interrupted. A restart ends the drain only if there is no\n"
+              "`state_dir`. Run it on the proxy's own machine.",
           .examples = {"kubefront drain cp2:6443 --timeout 5m"},
           .options = {{.name = "BACKEND",
                        .value_name = "BACKEND",

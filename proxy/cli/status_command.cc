@@ -78,6 +78,8 @@ int show_status(const Arguments& arguments) {
     print_backends(status);
     print_changes(status);
     print_users(status);
+    if (!status.rules.empty())
+      fmt::print("\n{}\n", fmt::join(rule_table(status.rules, status.now), "\n"));
     print_certificates(status);
   }
   return status.ready ? kExitSuccess : kExitFailure;

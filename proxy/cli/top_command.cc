@@ -11,8 +11,27 @@ namespace {
 
 constexpr size_t kPrintedRows = 20;
 constexpr size_t kLiveRows = 100;
+constexpr size_t kLiveRules = 3;
 constexpr Duration kRefreshInterval = 1s;
 constexpr std::string_view kNobody = "Nobody has called lately.";
+
+// What holds callers back. At most `rules` of them are shown, those that refuse the most.
+std::vector<std::string> containment_lines(const CallerList& list, size_t rules) {
+  std::vector<RuleStatus> shown = list.rules;
+  if (shown.size() > rules) {
+    std::ranges::stable_sort(shown, std::greater(), [](const RuleStatus& rule) {
+      return std::pair(rule.refused, rule.matched);
+    });
+    shown.resize(rules);
+  }
+  std::vector<std::string> lines = rule_table(shown, list.now);
+  if (const CallerList::ListQueue& queue = list.list_queue; queue.running + queue.waiting > 0) {
+    lines.push_back(fmt::format("Expensive lists: {} running, {} waiting, limit {}", queue.running,
+                                queue.waiting, queue.limit));
+  }
+  if (!lines.empty()) lines.insert(lines.begin(), "");
+  return lines;
+}
 
 // The live view.
 class Top {
@@ -72,23 +91,27 @@ class Top {
   }
 
   std::vector<Terminal::Line> screen(size_t height) const {
-    constexpr size_t kOtherLines = 9;  // three above the rows, and the details below
+    const std::vector<std::string> containment = containment_lines(list_, kLiveRules);
+    const size_t other_lines =
+        9 + containment.size();  // three above the rows, and the details below
     std::vector<Terminal::Line> lines{
         {fmt::format("kubefront top  {}  [g]roup: {}  [s]ort: {}  [q]uit",
                      tls::format_time(list_.now), list_.by, list_.sort)},
         {problem_.empty() ? "" : "STALE: " + problem_, true}};
     if (list_.callers.empty()) {
       lines.push_back({std::string(kNobody)});
+      for (const std::string& line : containment) lines.push_back({line});
       return lines;
     }
     const std::vector<std::string> table = caller_table(list_);
     const size_t selected = selected_row();
-    const size_t room = std::max(height, kOtherLines + 1) - kOtherLines;
+    const size_t room = std::max(height, other_lines + 1) - other_lines;
     const size_t first = std::max(selected + 1, room) - room;
     lines.push_back({table.front()});
     for (size_t row = first; row < first + room; ++row) {
       lines.push_back({row + 1 < table.size() ? table[row + 1] : "", row == selected});
     }
+    for (const std::string& line : containment) lines.push_back({line});
     lines.emplace_back();
     lines.push_back({log::printable(label_of(list_.callers[selected]))});
     for (const std::string& detail : caller_details(list_.callers[selected]))
@@ -104,7 +127,7 @@ class Top {
   std::string problem_;
 };
 
-void print_once(const CallerList& list) {
+void print_callers(const CallerList& list) {
   if (list.callers.empty()) return fmt::print("{}\n", kNobody);
   const std::vector<std::string> table = caller_table(list);
   fmt::print("{}\n", table.front());
@@ -125,7 +148,9 @@ int show_top(const Arguments& arguments) {
   } else if (Terminal::is_present()) {
     Top(admin, callers(kLiveRows)).run();
   } else {
-    print_once(callers(kPrintedRows));
+    const CallerList list = callers(kPrintedRows);
+    print_callers(list);
+    for (const std::string& line : containment_lines(list, kPrintedRows)) fmt::print("{}\n", line);
   }
   return kExitSuccess;
 }

@@ -91,8 +91,9 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
   Call(const Server& server, const Request& request, const std::stop_token& stop, Reply& reply)
       : server_(server), request_(request), stop_(stop), reply_(reply) {}
 
-  void run(const std::vector<std::string>& addresses) {
-    Descriptor socket = connect_to_any(addresses);
+  void run(const std::vector<std::string>& addresses) { run(connect_to_any(addresses)); }
+
+  void run(Descriptor socket) {
     if (!socket) return;
     if (server_.security == Security::kPlain) {
       transport_.emplace(loop_, std::move(socket), nullptr);
@@ -248,6 +249,13 @@ Reply send(const Server& server, const Request& request, const std::stop_token& 
   } catch (const Error& error) {  // no descriptor is left, or the address is not one to dial
     reply.fail(Failure::kConnect, error.what());
   }
+  return reply;
+}
+
+Reply send(Descriptor socket, const Request& request) {
+  Reply reply;
+  Call({.address = {"localhost", 80}, .security = Security::kPlain}, request, {}, reply)
+      .run(std::move(socket));
   return reply;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "files/values.h"
+#include "proxy/base/descriptor.h"
 #include "tls/pki.h"
 
 // A blocking HTTP/1.1 client for commands and background threads: one connection per request.
@@ -65,5 +66,7 @@ struct Reply {
 
 // Network failures come back in the Reply. `stop` ends the wait early.
 Reply send(const Server& server, const Request& request, const std::stop_token& stop = {});
+// Plain HTTP, on a socket that is connected already.
+Reply send(Descriptor socket, const Request& request);
 
 }  // namespace kubefront::client

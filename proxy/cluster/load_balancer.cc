@@ -7,6 +7,7 @@ namespace kubefront::cluster {
 Host* LoadBalancer::pick(const Hosts& hosts, const PickContext& context) {
   gather_candidates(hosts, context.tried);
   if (candidates_.empty()) return nullptr;
+  if (context.backends != nullptr) keep_those_named(*context.backends);
   if (context.preferred) {
     for (Host* host : candidates_) {
       if (host->slot() == context.preferred) return host;
@@ -27,6 +28,16 @@ void LoadBalancer::gather_candidates(const Hosts& hosts, uint64_t tried) {
     }
     if (!candidates_.empty()) return;
   }
+}
+
+void LoadBalancer::keep_those_named(const std::vector<files::HostPort>& backends) {
+  const auto is_other = [&](const Host* host) {
+    return std::ranges::none_of(backends, [host](const files::HostPort& backend) {
+      const std::string named = backend.to_string();
+      return named == host->status().name || named == host->label();
+    });
+  };
+  if (!std::ranges::all_of(candidates_, is_other)) std::erase_if(candidates_, is_other);
 }
 
 // Failing that, keeps the one that has been up longest.

@@ -16,7 +16,8 @@ struct PickContext {
   std::optional<unsigned> preferred;  // a Host::slot() to take if it can serve
   // A watch's position dates from then, so prefer a backend that has been up since.
   std::optional<TimePoint> history_since;
-  std::span<const upstream::AdaptiveWeight> own_weights;  // this client's experience, by slot
+  std::span<const upstream::AdaptiveWeight> own_weights;   // this client's experience, by slot
+  const std::vector<files::HostPort>* backends = nullptr;  // take one of these, if any can serve
 };
 
 // One worker's choice among the backends: the least outstanding work, ties in turn. Workers need
@@ -31,6 +32,7 @@ class LoadBalancer {
 
  private:
   void gather_candidates(const Hosts& hosts, uint64_t tried);
+  void keep_those_named(const std::vector<files::HostPort>& backends);
   void keep_those_with_history(TimePoint since);
   Host* pick_by_load_and_share(const PickContext& context);
   double warmth_of(const Host& host) const;

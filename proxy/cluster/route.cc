@@ -16,8 +16,11 @@ upstream::Credential credential_for(request::Certificate certificate) {
 
 Host* Route::pick(uint64_t tried) {
   const std::optional<unsigned> pinned = pinned_slot();
-  Host* host = cluster_.pick(
-      {.work = work(), .tried = tried, .preferred = pinned, .own_weights = affinity_.weights});
+  Host* host = cluster_.pick({.work = work(),
+                              .tried = tried,
+                              .preferred = pinned,
+                              .own_weights = affinity_.weights,
+                              .backends = request_.backends.get()});
   if (host == nullptr) return nullptr;
   if (!pinned || (pinned != host->slot() && !cluster_.can_serve(*pinned))) {
     affinity_.slot = host->slot();
@@ -28,7 +31,12 @@ Host* Route::pick(uint64_t tried) {
 
 Host* Route::pick_to_resume(uint64_t tried, std::optional<unsigned> preferred,
                             TimePoint history_since) {
-  return cluster_.pick({work(), tried, preferred ? preferred : pinned_slot(), history_since});
+  return cluster_.pick({work(),
+                        tried,
+                        preferred ? preferred : pinned_slot(),
+                        history_since,
+                        {},
+                        request_.backends.get()});
 }
 
 void Route::note_response(Host& host, int status, Duration latency) {

@@ -8,6 +8,7 @@
 
 #include "files/values.h"
 #include "proxy/base/log.h"
+#include "proxy/config/rule.h"
 
 // Member names are the keys of the configuration file.
 namespace kubefront::config {
@@ -95,6 +96,9 @@ struct Config {
   Balance balance = Balance::kAuto;
   bool watch_resume = true;
   bool review_tokens = true;
+  bool queue_lists = true;
+  std::vector<Rule> rules;
+  std::filesystem::path state_dir;  // absolute, or empty
   std::string backend_server_name = "kubernetes";
   Duration resolve_interval = 10s;
   std::vector<files::Cidr> proxy_protocol_from;

@@ -110,6 +110,8 @@ constexpr std::array kKeys{
     KEY(balance, static_cast<Balance>(v.one_of({"auto", "request", "connection"}))),
     KEY(watch_resume, files::parse_bool(v.text)),
     KEY(review_tokens, files::parse_bool(v.text)),
+    KEY(queue_lists, files::parse_bool(v.text)),
+    KEY(state_dir, v.path()),
     KEY(backend_server_name, server_name(v)),
     KEY(resolve_interval, v.duration(10ms, kLongest)),
     LIST_KEY(proxy_protocol_from, files::parse_cidr(v.text)),

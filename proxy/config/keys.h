@@ -23,5 +23,6 @@ bool is_section(std::string_view name);
 
 // The key or section that `name` was most likely meant to be.
 std::string nearest_key(std::string_view name);
+std::string nearest_of(std::string_view name, const std::vector<std::string>& candidates);
 
 }  // namespace kubefront::config

@@ -30,6 +30,8 @@ enum class Limit : uint8_t {
   kMalformed,
   kUnreadTimeout,
   kBackendConnections,
+  kListQueue,
+  kTokenReview,
   kCount
 };
 
@@ -40,7 +42,7 @@ inline std::string_view to_string(Limit limit) {
                  "replay_body_bytes", "replay_total_bytes", "retries_per_second",
                  "watch_event_bytes", "buffered_bytes", "handshake_timeout", "request_head_timeout",
                  "request_body_timeout", "descriptors", "malformed", "unread_timeout",
-                 "backend_connections");
+                 "backend_connections", "list_queue", "token_review");
 }
 
 // How often each was enforced.

@@ -8,6 +8,7 @@
 #include "files/yaml_file.h"
 #include "proxy/config/cross_check.h"
 #include "proxy/config/keys.h"
+#include "proxy/config/read_rules.h"
 
 namespace kubefront::config {
 namespace {
@@ -73,6 +74,8 @@ class Loader {
       const Key* key = typed.find('.') == std::string::npos ? find_key(name) : nullptr;
       if (key != nullptr) {
         read_key(*key, entry.first, entry.second);
+      } else if (name == "rules") {
+        config_.rules = read_rules(entry.second, file_, folder_);
       } else if (is_section(name)) {
         read_section(name, entry.second);
       } else if (!name.starts_with("x-")) {  // a home for anchors, as in Compose files
@@ -153,6 +156,7 @@ Config parse(std::string_view text, const Flags& flags) {
   loader.read_flag("--admin", "admin", as_list(flags.admin));
   loader.read_flag("--mode", "mode", as_list(flags.mode));
   loader.read_flag("--workers", "workers", as_list(flags.workers));
+  loader.read_flag("--state-dir", "state_dir", as_list(flags.state_dir));
   return loader.finish();
 }
 

@@ -19,9 +19,11 @@ struct Flags {
   std::optional<std::string> admin;
   std::optional<std::string> mode;
   std::optional<std::string> workers;
+  std::optional<std::string> state_dir;
 };
 
-// Reads no file but `flags.config`. Throws Error, with the file and line or the flag at fault.
+// Reads no file but `flags.config`, and the certificates that its rules name. Throws Error, with
+// the file and line or the flag at fault.
 Config load(const Flags& flags);
 
 // As load(), with `text` for the content of `flags.config`.

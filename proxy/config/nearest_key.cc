@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -70,16 +69,18 @@ std::string nearest_key(std::string_view name) {
   for (const auto& [synonym, key] : kSynonyms) {
     if (normalized(name) == synonym) return std::string(key);
   }
-  std::string_view nearest;
-  size_t least = std::numeric_limits<size_t>::max();
+  std::vector<std::string> candidates;
   for (const Key& key : all_keys()) {
-    for (const std::string_view candidate : {key.name, section_of(key.name)}) {
-      if (candidate.empty() || distance(name, candidate) >= least) continue;
-      least = distance(name, candidate);
-      nearest = candidate;
-    }
+    candidates.emplace_back(key.name);
+    if (!section_of(key.name).empty()) candidates.emplace_back(section_of(key.name));
   }
-  return std::string(nearest);
+  candidates.emplace_back("rules");
+  return nearest_of(name, candidates);
+}
+
+std::string nearest_of(std::string_view name, const std::vector<std::string>& candidates) {
+  return *std::ranges::min_element(
+      candidates, {}, [name](const std::string& candidate) { return distance(name, candidate); });
 }
 
 }  // namespace kubefront::config

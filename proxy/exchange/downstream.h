@@ -22,6 +22,8 @@ class Downstream {
     count_bytes(0, bytes.size());
     stream().send_data(bytes);
   }
+  // A WatchList has sent all the objects that there were.
+  virtual void note_initial_events_end() = 0;
   // These three finish the request. After a head, a reply can only break the response off.
   virtual void reply(const request::LocalReply& reply) = 0;
   virtual void end() = 0;

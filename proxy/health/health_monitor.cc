@@ -21,8 +21,7 @@ constexpr Duration kTogether = 3s;
 
 struct HealthMonitor::Member final : net::Disposable {
   Member(HealthMonitor& monitor, const NamedAddress& found)
-      : name(found.name),
-        status{.backend = std::make_shared<upstream::Backend>(found.address)},
+      : status{.backend = std::make_shared<upstream::Backend>(found.address), .name = found.name},
         health(monitor.connector_.config().health),
         prober(monitor.connector_, status.backend, [this, &monitor](const ProbeResult& result) {
           const bool others_usable =
@@ -33,9 +32,10 @@ struct HealthMonitor::Member final : net::Disposable {
         }) {}
 
   const std::string& address() const { return status.backend->label(); }
-  std::string title() const { return name == address() ? name : name + " (" + address() + ")"; }
+  std::string title() const {
+    return status.name == address() ? address() : status.name + " (" + address() + ")";
+  }
 
-  std::string name;
   upstream::BackendStatus status;
   Health health;
   Prober prober;
@@ -80,7 +80,7 @@ void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
     });
     if (known != members_.end()) {
       (*known)->removed = false;
-      (*known)->name = found.name;
+      (*known)->status.name = found.name;
     } else {
       Member& member = *members_.emplace_back(std::make_unique<Member>(*this, found));
       member.was_away = any_usable();
@@ -337,7 +337,7 @@ std::vector<BackendReport> HealthMonitor::describe() const {
   std::vector<BackendReport> reports;
   reports.reserve(members_.size());
   for (const auto& member : members_) {
-    reports.push_back({.name = member->name,
+    reports.push_back({.name = member->status.name,
                        .address = member->address(),
                        .state = member->state,
                        .reason = member->health.reason(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "proxy/base/ascii.h"
 #include "proxy/kube/url.h"
 
 namespace kubefront::kube {
@@ -92,6 +93,13 @@ Verb write_verb(const ApiPath& api, std::string_view method) {
   return Verb::kOther;
 }
 
+// kConnect stands for the legacy `proxy` prefix.
+Verb resource_verb(const ApiPath& api, std::string_view method, std::string_view query) {
+  if (!api.prefix.empty()) return api.prefix == "watch" ? Verb::kWatch : Verb::kConnect;
+  return method == "GET" || method == "HEAD" ? read_verb(api, "GET", query)
+                                             : write_verb(api, method);
+}
+
 }  // namespace
 
 std::string_view to_string(Verb verb) {
@@ -126,9 +134,23 @@ RequestClass classify(std::string_view method, std::string_view target) {
     request.verb = write_verb(api, method);
     request.cached_write = request.verb != Verb::kOther && is_cached_for_decisions(api);
   }
+  request.is_resource = api.is_resource;
+  const bool is_usual = method == "GET" && !request.proxied;  // spares a second look at the query
+  request.resource_verb = is_usual ? request.verb : resource_verb(api, method, query);
   request.long_running = request.verb == Verb::kWatch || request.verb == Verb::kConnect ||
                          api.subresource == "log" || request.path.starts_with("/debug/pprof/");
   return request;
+}
+
+std::string_view authorized_verb(const RequestClass& request, std::string_view method,
+                                 std::string& storage) {
+  if (!request.is_resource) {
+    storage.resize(method.size());
+    std::ranges::transform(method, storage.begin(), ascii::lower);
+    return storage;
+  }
+  if (request.resource_verb == Verb::kConnect) return "proxy";
+  return request.resource_verb == Verb::kOther ? "" : to_string(request.resource_verb);
 }
 
 std::string describe_resource(const RequestClass& request) {

@@ -31,6 +31,8 @@ struct RequestClass {
   std::string_view subresource;
   std::unique_ptr<const std::string> unescaped;  // what they point into instead, if it has escapes
   Verb verb = Verb::kOther;
+  Verb resource_verb = Verb::kOther;  // see authorized_verb()
+  bool is_resource = false;
   bool bad_escape = false;    // in the path
   bool long_running = false;  // no response or idle deadline
   bool safe_read = false;     // may be repeated, if it has no body and is no upgrade
@@ -40,6 +42,11 @@ struct RequestClass {
 
 // `target` is the path and query as sent. Allocates only for a target with percent escapes.
 RequestClass classify(std::string_view method, std::string_view target);
+
+// The verb in RBAC and the audit log. Unlike Verb, it has no `connect`, and outside the resources
+// it is the method. `storage` may come to hold it.
+std::string_view authorized_verb(const RequestClass& request, std::string_view method,
+                                 std::string& storage);
 
 // "pods", "pods/log" or "leases.coordination.k8s.io"; the bare path outside the API.
 std::string describe_resource(const RequestClass& request);

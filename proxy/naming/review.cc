@@ -34,6 +34,11 @@ void Review::start(upstream::Host& host) {
   host.serve({upstream::Credential::kNone, upstream::PoolKey::Kind::kSerial}, *this);
 }
 
+// For any other reason, it is over soon enough.
+void Review::on_eviction(upstream::MoveReason reason) {
+  if (reason == upstream::MoveReason::kFrozen && !host()->status().usable) give_up();
+}
+
 void Review::on_connection(upstream::UpstreamConnection& connection) {
   stream_ = &connection.open_stream(*this);
   stream_->send_head(head_, nullptr, false);

@@ -21,9 +21,11 @@ class Review final : public http::StreamHandler,
   ~Review() override { cancel(); }
 
   void start(upstream::Host& host);
+  // `done` is not called.
+  void cancel();
 
  private:
-  void on_eviction(upstream::MoveReason /*reason*/) override {}  // it is over soon enough
+  void on_eviction(upstream::MoveReason reason) override;
   void on_connection(upstream::UpstreamConnection& connection) override;
   void on_unreachable() override { give_up(); }
   void on_head(http::Head& head, bool /*end*/) override { status_ = head.status; }
@@ -32,7 +34,6 @@ class Review final : public http::StreamHandler,
   void on_failure(http::Failure failure) override;
 
   void give_up();
-  void cancel();
 
   http::Head head_;
   Done done_;

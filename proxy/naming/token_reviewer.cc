@@ -14,7 +14,7 @@ constexpr Duration kRetryAfterRefusal = 10min;
 }  // namespace
 
 bool TokenReviewer::try_to_name(const request::RequestInfo& request) {
-  if (!cluster_.config().review_tokens || cluster_.is_shutting_down()) return false;
+  if (!is_enabled() || cluster_.is_shutting_down()) return false;
   const request::PrincipalPtr& token = request.caller->principal();
   if (names_.resolve(*token) || !token->is_unnamed_token()) return true;
   const Turn turn = reviews_.size() < kMaxOpenReviews
@@ -38,7 +38,8 @@ bool TokenReviewer::try_to_name(const request::RequestInfo& request) {
   return true;
 }
 
-void TokenReviewer::conclude(request::Principal& token, int status, std::string_view body) {
+ReviewResult TokenReviewer::conclude(request::Principal& token, int status, std::string_view body,
+                                     bool was_awaited) {
   const auto info = status / 100 == 2 ? kube::parse_self_review(body) : std::nullopt;
   ReviewResult result = ReviewResult::kNamed;
   if (info) {
@@ -55,8 +56,14 @@ void TokenReviewer::conclude(request::Principal& token, int status, std::string_
         {{"status", std::to_string(status)}, {"claimed_user", token.claim}});
   }
   results_.add(result);
-  const Duration pause = result == ReviewResult::kFailed ? kRetryAfterFailure : kRetryAfterRefusal;
-  names_.end_review(token.token, token.user, cluster_.loop().now() + pause);
+  // A token that no apiserver has accepted yet may become valid, and must then meet the rules.
+  const bool may_change = result == ReviewResult::kFailed || (was_awaited && status == 401);
+  const bool refused = result == ReviewResult::kRefused && !may_change;
+  names_.end_review(token.token, token.user,
+                    cluster_.loop().now() + (refused ? kRetryAfterRefusal : 0s) +
+                        (result == ReviewResult::kFailed ? kRetryAfterFailure : 0s),
+                    refused);
+  return result;
 }
 
 }  // namespace kubefront::naming

@@ -6,7 +6,7 @@
 
 namespace kubefront::naming {
 
-// Asks the apiservers whose tokens these are, beside the requests and never ahead of them.
+// Asks the apiservers whose tokens these are, beside the requests. AwaitedName asks ahead of one.
 //
 // There is no queue of tokens. A request either gets a turn or does not, so the busiest tokens are
 // named first, and none is held for longer than its review.
@@ -19,10 +19,17 @@ class TokenReviewer {
   // Does nothing for other callers. False if no review can start now, for this token or another.
   bool try_to_name(const request::RequestInfo& request);
 
+  bool is_enabled() const { return cluster_.config().review_tokens; }
+  // Names the token if any worker has had it reviewed.
+  void recall_name(request::Principal& token) { names_.resolve(token); }
+
   const Counters<ReviewResult>& results() const { return results_; }
 
  private:
-  void conclude(request::Principal& token, int status, std::string_view body);
+  friend class AwaitedName;
+
+  ReviewResult conclude(request::Principal& token, int status, std::string_view body,
+                        bool was_awaited = false);
 
   cluster::ClusterView& cluster_;
   request::TokenNames& names_;

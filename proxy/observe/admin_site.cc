@@ -42,6 +42,7 @@ constexpr std::array kAssets{
     Asset{"/format.js", kScript, page::format_js},
     Asset{"/backends.js", kScript, page::backends_js},
     Asset{"/clients.js", kScript, page::clients_js},
+    Asset{"/rules.js", kScript, page::rules_js},
     Asset{"/icon.svg", "image/svg+xml", page::icon_svg},
 };
 
@@ -112,7 +113,11 @@ AdminResponse change_draining(const AdminRequest& request, const Report& report,
   const bool draining = path_of(request) == "/drain";
   const DrainDecision decision = decide_drain(query_of(request), draining, report.backends);
   if (!decision.error.empty()) return refuse(decision.status, decision.error);
-  for (const std::string& address : decision.addresses) actions.set_draining(address, draining);
+  try {
+    for (const std::string& address : decision.addresses) actions.set_draining(address, draining);
+  } catch (const Error& error) {
+    return refuse(503, error.what());
+  }
   return reply(200, kJson, draining_json(decision.addresses, draining));
 }
 

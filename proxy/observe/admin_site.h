@@ -31,7 +31,7 @@ struct AdminResponse {
 
 class AdminActions {
  public:
-  // The site has checked the request; `address` is that of a BackendReport.
+  // The site has checked the request; `address` is that of a BackendReport. Throws Error.
   virtual void set_draining(const std::string& address, bool draining) = 0;
 
  protected:

@@ -1,7 +1,7 @@
 #include "proxy/observe/callers_json.h"
 
 #include "proxy/kube/url.h"
-#include "proxy/observe/json.h"
+#include "proxy/observe/rules_json.h"
 
 namespace kubefront::observe {
 namespace {
@@ -76,7 +76,9 @@ std::string callers_json(const Report& report, const ListQuery& query) {
   return to_text({{"now", report.now},
                   {"by", to_string(query.by)},
                   {"sort", to_string(query.sort)},
-                  {"callers", std::move(list)}});
+                  {"callers", std::move(list)},
+                  {"rules", rules_json(report.rules)},
+                  {"list_queue", list_queue_json(report.list_queue)}});
 }
 
 std::string client_certificates_json(const Report& report) {

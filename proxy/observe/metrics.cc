@@ -214,6 +214,32 @@ void write_credentials(Exposition& out, const Report& report) {
   out.add(within, {}, "_count");
 }
 
+void write_rules(Exposition& out, const Report& report) {
+  using Counts = rules::ActiveRule::Counts;
+  const auto add_per_rule = [&](std::atomic<uint64_t> Counts::*count) {
+    for (const RuleReport& each : report.rules) {
+      const config::Rule& rule = each.active->rule();
+      out.add((each.active->counts().*count).load(),
+              {{"rule", rule.name}, {"count_only", rule.count_only ? "true" : "false"}});
+    }
+  };
+  out.counter("rule_matched_total", "Requests that each rule has matched.");
+  add_per_rule(&Counts::matched);
+  out.counter("rule_delayed_total", "Requests that a throttle has held, and then let through.");
+  add_per_rule(&Counts::delayed);
+  out.counter("rule_refused_total", "Requests that each rule has refused or ended, or would have.");
+  add_per_rule(&Counts::refused);
+
+  out.gauge("list_queue_limit", "How many expensive lists may run at once.")
+      .add(report.list_queue.limit);
+  out.gauge("list_queue_running", "Expensive lists that are running.")
+      .add(report.list_queue.running);
+  out.gauge("list_queue_waiting", "Expensive lists that are waiting.")
+      .add(report.list_queue.waiting);
+  out.counter("list_queue_delayed_total", "Lists that have waited, and then run.")
+      .add(report.list_queue.delayed);
+}
+
 }  // namespace
 
 std::string render_metrics(const Report& report) {
@@ -224,6 +250,7 @@ std::string render_metrics(const Report& report) {
   write_requests(out, report);
   write_clients(out, report);
   write_credentials(out, report);
+  write_rules(out, report);
   return out.take();
 }
 

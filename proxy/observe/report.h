@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "proxy/health/health_report.h"
+#include "proxy/lists/list_queue.h"
 #include "proxy/observe/caller_table.h"
 #include "proxy/observe/stats.h"
+#include "proxy/rules/active_rule.h"
 
 // Everything that the admin listener shows, at one moment. Times are Unix seconds.
 namespace kubefront::observe {
@@ -17,6 +19,14 @@ using health::BackendReport;
 struct CertificateReport {
   std::string name;
   int64_t not_after = 0;
+};
+
+struct RuleReport {
+  rules::RulePtr active;
+  // Of a rule that a command has made.
+  std::string by;
+  int64_t created = 0;
+  int64_t expires = 0;  // 0 for never
 };
 
 // The costly parts of a report. One at most is asked for.
@@ -40,6 +50,8 @@ struct Report {
   std::vector<health::Drain> drains;
   std::vector<CertificateReport> certificates;
   std::vector<size_t> connections_by_worker;
+  std::vector<RuleReport> rules;  // in the order in which they apply
+  lists::QueueStats list_queue;
   // The rest is filled in only as a ReportParts asks.
   Stats stats;
   size_t known_tokens = 0;

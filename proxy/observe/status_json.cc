@@ -1,7 +1,7 @@
 #include "proxy/observe/status_json.h"
 
 #include "proxy/base/log.h"
-#include "proxy/observe/json.h"
+#include "proxy/observe/rules_json.h"
 #include "version.h"
 
 namespace kubefront::observe {
@@ -113,6 +113,8 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"refusals", counts_by_name(stats.refusals)},
                   {"token_reviews", counts_by_name(stats.token_reviews)},
                   {"rejected_certificates", counts_by_name(stats.client_certificates.rejections)},
+                  {"rules", rules_json(report.rules, user_names == UserNames::kShown)},
+                  {"list_queue", list_queue_json(report.list_queue)},
                   {"recent_changes", changes_json(report)},
                   {"drains", drains_json(report)},
                   {"certificates", certificates_json(report)},

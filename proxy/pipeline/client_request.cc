@@ -34,11 +34,24 @@ void ClientRequest::run_stages() {
   }
 }
 
+void ClientRequest::on_verdict(const Verdict& verdict) {
+  if (const auto* answer = std::get_if<LocalReply>(&verdict)) return reply(*answer);
+  if (std::holds_alternative<request::Pass>(verdict)) run_stages();
+}
+
+// After a clean end an informer watches again, and then learns why.
+void ClientRequest::reconsider() {
+  if (const std::optional<LocalReply> refusal = Admission::reconsider()) {
+    is_watching_ ? end() : reply(*refusal);
+  }
+}
+
 Verdict ClientRequest::identify() {
   const request::Caller& caller = request_.caller.emplace(client_.credentials, request_.head);
   if (caller.presented() != nullptr) pipeline_.note_certificate(client_, caller);
   pipeline_.open_.push_back(*this);
   record_.note_start();
+  if (!pipeline_.cluster_.config().state_dir.empty()) pipeline_.recent_requests_.note(request_);
   return request::Pass{};
 }
 
@@ -69,11 +82,12 @@ void ClientRequest::note_sent_to(const upstream::Host& host) {
 
 void ClientRequest::count_bytes(size_t from_client, size_t to_client) {
   record_.count_bytes(from_client, to_client, loop().now());
+  note_bytes(to_client);
 }
 
 void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attempt& source) {
   head_sent_ = true;
-  note_answered();
+  note_head(head);
   source.host()->count_response(request_.kind.verb, head.status, age());
   record_.note_status(head.status, loop().now());
   stream_.send_head(head, nullptr, end);
@@ -84,10 +98,12 @@ void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attemp
 
   Downstream& downstream = *this;
   if (end) {
+    note_list_complete();
     finish();
   } else if (head.status == 101) {
     hand_over(std::make_unique<exchange::UpgradedStream>(source, downstream)).start();
   } else if (request_.is_watch() && head.status == 200 && !head.content_length) {
+    is_watching_ = true;
     note_watching();
     hand_over(
         std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watch_stats_));
@@ -122,6 +138,7 @@ void ClientRequest::reply(const LocalReply& reply) {
 
 void ClientRequest::end() {
   stream_.send_end();
+  if (!request_.is_watch()) note_list_complete();
   finish();
 }
 

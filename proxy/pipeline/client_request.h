@@ -20,13 +20,15 @@ class ClientRequest final : public http::StreamHandler,
 
   // Goes on from where the request stands, until a stage suspends or answers it, or none is left.
   void run_stages();
+  // Ends it if the rules no longer allow it.
+  void reconsider();
   const request::RequestInfo& info() const { return request_; }
 
  private:
   request::Verdict identify();
   request::Verdict admit() { return Admission::admit(); }
   request::Verdict route();
-  void on_admitted() override { run_stages(); }
+  void on_verdict(const request::Verdict& verdict) override;
 
   // From the client.
   void on_data(std::string_view bytes) override;
@@ -41,6 +43,7 @@ class ClientRequest final : public http::StreamHandler,
   void note_sent_to(const upstream::Host& host) override;
   void count_bytes(size_t from_client, size_t to_client) override;
   void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
+  void note_initial_events_end() override { note_list_complete(); }
   void reply(const request::LocalReply& reply) override;
   void end() override;
   void abort() override;
@@ -61,6 +64,7 @@ class ClientRequest final : public http::StreamHandler,
   observe::RequestRecord record_;
   uint8_t next_stage_ = 0;
   bool head_sent_ = false;
+  bool is_watching_ = false;
 };
 
 }  // namespace kubefront::pipeline

@@ -12,7 +12,8 @@ Pipeline::Pipeline(upstream::Connector& connector, Shared& shared)
       connection_share_(connector.loop()),
       cluster_(connector, stats_.refusals),
       retry_budget_(connector.config().limits, stats_.refusals),
-      reviewer_(cluster_, shared.token_names) {}
+      reviewer_(cluster_, shared.token_names),
+      policies_{connector.config(), reviewer_, {connector.loop(), shared.list_queue}} {}
 
 Pipeline::~Pipeline() = default;
 
@@ -22,10 +23,30 @@ void Pipeline::configure(cluster::CredentialsPtr credentials) {
   credentials_ = std::move(credentials);
 }
 
+void Pipeline::set_rules(rules::RuleSetPtr rules) {
+  policies_.rules = std::move(rules);
+  for (auto* list : {&open_, &open_unnamed_}) {
+    visit_each(*list, [](ClientRequest& request) { request.reconsider(); });
+  }
+}
+
+rules::Impact Pipeline::measure(const config::Match& match) const {
+  rules::Impact impact;
+  recent_requests_.measure(match, cluster_.loop().now(), impact);
+  for (const auto* list : {&open_, &open_unnamed_}) {
+    for (const ClientRequest& open : *list) {
+      const request::RequestInfo& request = open.info();
+      impact.add(match, rules::Who::of(*request.caller), request.head, request.kind, impact.open,
+                 1);
+    }
+  }
+  return impact;
+}
+
 Client Pipeline::make_client(request::ClientCredentials::ChainSource chain, std::string_view ip,
                              MemoryAccount& memory, Callback ask_to_reconnect) {
   return {{authenticator_, std::move(chain), ip, ask_to_reconnect},
-          {memory, policy::ConnectionShare::Client(connection_share_)}};
+          {policies_, memory, policy::ConnectionShare::Client(connection_share_)}};
 }
 
 std::unique_ptr<http::StreamHandler> Pipeline::open(Client& client, http::Stream& stream,
@@ -59,6 +80,7 @@ void Pipeline::sweep() {
   name_open_requests();
   flush_traffic();
   access_log_.flush(now);
+  recent_requests_.expire(now);
   shared_.token_names.expire(now);
   shared_.certificates.expire(now);
 }
@@ -71,7 +93,9 @@ void Pipeline::name_open_requests() {
     ClientRequest& next = open_unnamed_.front();
     if (!reviewer_.try_to_name(next.info())) break;
     open_unnamed_.pop_front();
-    (next.info().caller->principal()->user ? open_ : visited).push_back(next);
+    const bool is_named = next.info().caller->principal()->user != nullptr;
+    (is_named ? open_ : visited).push_back(next);
+    if (is_named) next.reconsider();
   }
   open_unnamed_.splice(open_unnamed_.end(), visited);
 }

@@ -7,17 +7,19 @@
 #include "proxy/observe/stats.h"
 #include "proxy/policy/admission.h"
 #include "proxy/request/audit_id.h"
+#include "proxy/rules/recent_requests.h"
 #include "proxy/watch/resumable_watch.h"
 
 namespace kubefront::pipeline {
 
 class ClientRequest;
 
-// What all workers' pipelines know of the callers. Each member locks itself.
+// What all workers' pipelines have in common. Each member locks itself.
 struct Shared {
   request::TokenNames token_names;
   observe::CallerTable callers;
   observe::ClientCertificates certificates;
+  lists::ListQueue list_queue;
 };
 
 // What the stages remember of one client connection.
@@ -38,6 +40,11 @@ class Pipeline {
 
   // Call at the start, and after each change to the configuration or the credentials.
   void configure(cluster::CredentialsPtr credentials);
+
+  // Also applies them to the requests that are open. Null for none.
+  void set_rules(rules::RuleSetPtr rules);
+  const rules::RuleSetPtr& rules() const { return policies_.rules; }
+  rules::Impact measure(const config::Match& match) const;
 
   Client make_client(request::ClientCredentials::ChainSource chain, std::string_view ip,
                      MemoryAccount& memory, Callback ask_to_reconnect);
@@ -79,6 +86,8 @@ class Pipeline {
   exchange::RetryBudget retry_budget_;
   watch::Stats watch_stats_;
   naming::TokenReviewer reviewer_;
+  policy::Policies policies_;
+  rules::RecentRequests recent_requests_;  // only if a command can ask about them
   // Each open request is in one of these. Those in the second have a token to be reviewed.
   IntrusiveList<ClientRequest> open_;
   IntrusiveList<ClientRequest> open_unnamed_;

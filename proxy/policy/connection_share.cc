@@ -40,7 +40,8 @@ void ConnectionShare::admit_waiting() {
 }
 
 bool ConnectionShare::Permit::acquire() {
-  if (request_.may_share_connection() || (client_.waiting_.empty() && try_take())) return true;
+  if (pool_ != nullptr || request_.may_share_connection()) return true;
+  if (client_.waiting_.empty() && try_take()) return true;
   client_.waiting_.push_back(*this);
   if (!client_.is_linked()) client_.share_.waiting_.push_back(client_);
   return false;

@@ -38,7 +38,8 @@ class ConnectionShare {
     Permit(Client& client, const request::RequestInfo& request)
         : client_(client), request_(request) {}
 
-    // True at once for a request that shares a connection. After false, on_admitted() follows.
+    // True at once if it is held, or its request shares a connection. After false, on_admitted()
+    // follows.
     bool acquire();
     // The answer may have proven its token.
     void note_answered();
@@ -49,8 +50,6 @@ class ConnectionShare {
 
    protected:
     ~Permit() = default;
-
-    const request::RequestInfo& request() const { return request_; }
 
    private:
     friend class ConnectionShare;

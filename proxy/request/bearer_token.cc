@@ -40,15 +40,22 @@ std::string websocket_token_of(const http::Head& request) {
   return is_word ? token : std::string();
 }
 
-std::string jwt_user_of(std::string_view payload) {
+Claim jwt_claim_of(std::string_view payload, bool is_plain) {
   const auto claims = nlohmann::json::parse(decode_base64url(payload), nullptr, false);
   // A service account's has only `sub`. An identity provider's `sub` is seldom readable.
-  for (const char* key : {"email", "sub"}) {
+  for (const std::string_view key : {"email", "sub"}) {
     if (const auto found = claims.find(key); found != claims.end() && found->is_string()) {
-      return found->get_ref<const std::string&>().substr(0, kMaxShownName);
+      const auto& user = found->get_ref<const std::string&>();
+      return {user.substr(0, kMaxShownName),
+              is_plain && key == "sub" && user.starts_with(kServiceAccountPrefix)};
     }
   }
   return {};
+}
+
+bool is_base64url(std::string_view text) {
+  return std::ranges::all_of(
+      text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; });
 }
 
 }  // namespace
@@ -62,15 +69,24 @@ std::string bearer_token_of(const http::Head& request) {
   return request.upgrade ? websocket_token_of(request) : std::string();
 }
 
-std::string claimed_user_of(std::string_view token) {
+bool has_two_tokens(const http::Head& request) {
+  if (!request.upgrade) return false;
+  const std::string second = websocket_token_of(request);
+  return !second.empty() && second != bearer_token_of(request);
+}
+
+Claim claim_of(std::string_view token) {
   constexpr size_t kMaxPayloadBytes = 8192;  // a stranger chooses it, and we parse it
   constexpr size_t kBootstrapIdSize = 6;     // the public half
   constexpr size_t kBootstrapSecretSize = 16;
   const std::string_view first = kube::take_until(token, '.');
   const std::string_view second = kube::take_until(token, '.');
-  if (!token.empty()) return second.size() <= kMaxPayloadBytes ? jwt_user_of(second) : "";
+  if (second.size() > kMaxPayloadBytes) return {};
+  if (!token.empty()) {
+    return jwt_claim_of(second, is_base64url(first) && is_base64url(second) && is_base64url(token));
+  }
   if (first.size() != kBootstrapIdSize || second.size() != kBootstrapSecretSize) return {};
-  return "system:bootstrap:" + std::string(first);
+  return {"system:bootstrap:" + std::string(first)};
 }
 
 }  // namespace kubefront::request

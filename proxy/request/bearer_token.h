@@ -10,7 +10,16 @@ namespace kubefront::request {
 // WebSocket's subprotocols. Empty if there is none.
 std::string bearer_token_of(const http::Head& request);
 
-// The user that a JWT or a bootstrap token names, unverified. Empty for any other token.
-std::string claimed_user_of(std::string_view token);
+// The apiserver tries the second if it rejects the first.
+bool has_two_tokens(const http::Head& request);
+
+inline constexpr std::string_view kServiceAccountPrefix = "system:serviceaccount:";
+
+// What a JWT or a bootstrap token says of itself, unverified.
+struct Claim {
+  std::string user;                 // empty for any other token
+  bool is_service_account = false;  // and spelled so plainly that the apiserver reads the same
+};
+Claim claim_of(std::string_view token);
 
 }  // namespace kubefront::request

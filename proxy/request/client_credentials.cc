@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/request/bearer_token.h"
+#include "tls/ecdsa_twin.h"
 
 namespace kubefront::request {
 namespace {
@@ -67,8 +68,12 @@ void ClientCredentials::verify() {
                            identity ? identity->window : tls::window_of(leaf)});
   principal_ = invalid_certificate(identity ? identity->user : tls::common_name_of(leaf));
   id_ = kUnproven;
-  if (identity) return trust(*identity);
-  presented_->fault = authenticator_.verifier().explain(chain);
+  if (identity) {
+    presented_->twin = tls::twin_sha256(leaf);
+    trust(*identity);
+  } else {
+    presented_->fault = authenticator_.verifier().explain(chain);
+  }
 }
 
 void ClientCredentials::trust(const tls::Identity& identity) {
@@ -105,7 +110,11 @@ ClientCredentials::Token ClientCredentials::token_of(const http::Head& request) 
                   Principal{.kind = Principal::Kind::kToken, .token = tls::sha256(text)}),
               count == 1 && is_plain_bearer(authorization)};
   authenticator_.token_names().resolve(*token.principal);
-  if (!token.principal->user) token.principal->claim = claimed_user_of(text);
+  if (!token.principal->user) {
+    Claim claim = claim_of(text);
+    token.principal->claim = std::move(claim.user);
+    token.principal->claims_service_account = claim.is_service_account;
+  }
   if (token.is_plain && authorization.size() <= kMaxRemembered) {
     last_token_ =
         std::make_unique<LastToken>(LastToken{std::string(authorization), token.principal});

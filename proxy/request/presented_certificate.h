@@ -26,6 +26,7 @@ struct PresentedCertificate {
   std::string subject;
   tls::Window window;                   // of the whole chain, if there is one
   std::optional<tls::Rejection> fault;  // in anything but its dates
+  std::optional<tls::Sha256> twin;      // see tls::twin_sha256(); only if it is trusted
 };
 
 }  // namespace kubefront::request

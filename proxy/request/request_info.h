@@ -46,6 +46,7 @@ struct RequestInfo {
   http::Head head;
   kube::RequestClass kind;       // points into `head`, which therefore must not grow
   std::optional<Caller> caller;  // set by the first stage
+  std::shared_ptr<const std::vector<files::HostPort>> backends;  // those that a rule prefers
   TimePoint received_at;
   bool has_body;
 };

@@ -20,9 +20,20 @@ TokenNames::Turn TokenNames::begin_review(const tls::Sha256& token, TimePoint no
   return Turn::kNow;
 }
 
-void TokenNames::end_review(const tls::Sha256& token, UserPtr user, TimePoint retry_at) {
+TokenNames::Turn TokenNames::begin_awaited_review(const tls::Sha256& token, TimePoint now) {
   const std::lock_guard lock(mutex_);
-  put(token, {std::move(user), retry_at});
+  if (const Entry* entry = entries_.find(token)) {
+    if (entry->user || (entry->refused && now < entry->retry_at)) return Turn::kNotNeeded;
+    if (entry->retry_at == kUnderReview) return Turn::kLater;
+  }
+  put(token, {.retry_at = kUnderReview});
+  return Turn::kNow;
+}
+
+void TokenNames::end_review(const tls::Sha256& token, UserPtr user, TimePoint retry_at,
+                            bool refused) {
+  const std::lock_guard lock(mutex_);
+  put(token, {std::move(user), retry_at, refused});
 }
 
 void TokenNames::forget(const tls::Sha256& token) {

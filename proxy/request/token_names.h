@@ -24,8 +24,11 @@ class TokenNames {
   // Names an unnamed token if it can. Returns true if a review that runs now may yet do so.
   bool resolve(Principal& principal);
   Turn begin_review(const tls::Sha256& token, TimePoint now);
+  // For a request that waits. It has no pace, and no pause after a failure. kLater means that
+  // another review of the token runs.
+  Turn begin_awaited_review(const tls::Sha256& token, TimePoint now);
   // Without a `user`, there is no other review until `retry_at`.
-  void end_review(const tls::Sha256& token, UserPtr user, TimePoint retry_at);
+  void end_review(const tls::Sha256& token, UserPtr user, TimePoint retry_at, bool refused = false);
   void forget(const tls::Sha256& token);
   // Call now and then.
   void expire(TimePoint now);
@@ -38,6 +41,7 @@ class TokenNames {
   struct Entry {
     UserPtr user;
     TimePoint retry_at;
+    bool refused = false;
   };
 
   void put(const tls::Sha256& token, Entry entry);

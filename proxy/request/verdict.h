@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <variant>
 
 #include "proxy/request/local_reply.h"
@@ -10,5 +11,8 @@ namespace kubefront::request {
 struct Pass {};
 struct Suspend {};
 using Verdict = std::variant<Pass, Suspend, LocalReply>;
+
+// Takes the verdict that follows a Suspend, on a later turn.
+using Resume = std::function<void(const Verdict&)>;
 
 }  // namespace kubefront::request

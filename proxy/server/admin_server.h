@@ -1,11 +1,7 @@
 #pragma once
 
-#include <functional>
-
-#include "proxy/base/owner_set.h"
-#include "proxy/http/connection.h"
 #include "proxy/net/address.h"
-#include "proxy/observe/admin_site.h"
+#include "proxy/server/plain_server.h"
 
 namespace kubefront::server {
 
@@ -23,23 +19,18 @@ class AdminServer {
   };
 
   AdminServer(net::Loop& loop, Source& source);
-  ~AdminServer();
 
   void serve(Descriptor socket, const net::Address& peer, bool metrics_listener);
   // Closes each connection after its next response, or soon if it is idle.
-  void drain();
+  void drain() { server_.drain(); }
 
  private:
-  class Connection;
+  void sample();
 
-  void tick();
-
-  net::Loop& loop_;
   Source& source_;
   observe::AdminSite site_;
-  OwnerSet<Connection> connections_;
-  net::Timer ticker_;
-  TimePoint next_sample_ = kLongAgo;
+  PlainServer server_;
+  net::Timer sampler_;
 };
 
 }  // namespace kubefront::server

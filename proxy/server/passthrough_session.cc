@@ -19,9 +19,30 @@ PassthroughSession::PassthroughSession(Session::Owner& worker, Descriptor client
       cluster_(worker.pipeline().cluster()),
       client_(std::move(client)) {}
 
+void PassthroughSession::start() {
+  if (follow_rules(rules::RuleSet::Purpose::kFinal)) dial_next();
+}
+
+// False if that has closed it.
+bool PassthroughSession::follow_rules(rules::RuleSet::Purpose purpose) {
+  const rules::RuleSetPtr& rules = worker_.pipeline().rules();
+  rule_ = rules ? rules->decide_connection(ip(), purpose) : nullptr;
+  if (!rule_ || !rule_->rule().block) return true;
+  ++rule_->counts().refused;
+  close();
+  return false;
+}
+
+void PassthroughSession::measure(const config::Match& match, rules::Impact& impact) const {
+  ++impact.open.all;
+  if (match.allows_address(ip())) ++impact.open.matched;
+}
+
 void PassthroughSession::dial_next() {
   dialing_.reset();
-  upstream::Host* next = cluster_.pick({.work = upstream::Work::kTunnel, .tried = tried_});
+  upstream::Host* next = cluster_.pick({.work = upstream::Work::kTunnel,
+                                        .tried = tried_,
+                                        .backends = rule_ ? &rule_->rule().backends : nullptr});
   if (next == nullptr) {
     worker_.pipeline().count_failed_connection();
     return close();

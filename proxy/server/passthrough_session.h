@@ -14,14 +14,18 @@ class PassthroughSession final : public Session,
  public:
   PassthroughSession(Session::Owner& worker, Descriptor client, PermitPtr permit);
 
-  // Closes if no backend is left.
-  void dial_next();
+  // Closes if it is blocked, or no backend is left.
+  void start();
 
   void check_deadlines() override;
   int fd() const override { return client_.get(); }
   void close() override;
+  void on_rules_changed() override { follow_rules(rules::RuleSet::Purpose::kRecheck); }
+  void measure(const config::Match& match, rules::Impact& impact) const override;
 
  private:
+  bool follow_rules(rules::RuleSet::Purpose purpose);
+  void dial_next();
   void on_dial_over();
   void on_dial_failed(int error);
   void on_eviction(upstream::MoveReason reason) override;
@@ -33,6 +37,7 @@ class PassthroughSession final : public Session,
   Descriptor backend_;
   std::optional<net::Readiness> dialing_;
   std::optional<net::Relay> relay_;
+  rules::RulePtr rule_;
   uint64_t tried_ = 0;
   TimePoint dialed_at_;
   std::optional<TimePoint> evicted_since_;

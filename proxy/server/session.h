@@ -53,6 +53,9 @@ class Session : public net::Disposable, public SetMember {
   virtual void drain() {}
   virtual void close() = 0;
   virtual Usage usage() { return {}; }
+  // For a session that has no requests to apply the rules to.
+  virtual void on_rules_changed() {}
+  virtual void measure(const config::Match& /*match*/, rules::Impact& /*impact*/) const {}
   const std::string& ip() const { return permit_->ip(); }
 
  protected:

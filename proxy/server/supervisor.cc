@@ -67,12 +67,18 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
   listeners_.prepare(config_);
   workers_.emplace(loop_, config_, cluster_.credentials());
   caller_survey_.emplace(loop_, *workers_);
+  operator_state_.emplace(loop_, config_, *workers_, hot_restart_);
+  control_.emplace(loop_, config_, *operator_state_, *workers_);
+  control_socket_ = control_->prepare(config_, parent.is_upgrade());
+  // In an upgrade, the old process answers commands until this one has taken over.
+  if (!parent.is_upgrade()) control_->commit(std::move(control_socket_));
   log::info("kubefront started", {{"version", kVersion},
                                   {"mode", to_string(config_.mode)},
                                   {"workers", std::to_string(workers_->size())}});
   listeners_.commit(config_);
   cluster_.health().inherit(inherited_.history);
-  for (const std::string& address : inherited_.drained) set_draining(address, true);
+  restore_drains(inherited_.drained);
+  restore_drains(operator_state_->state().drained);
 }
 
 Supervisor::~Supervisor() {
@@ -116,6 +122,7 @@ void Supervisor::start_serving() {
   }
   phase_ = Phase::kServing;
   listeners_.start_accepting();
+  control_->commit(std::move(control_socket_));
   parent_.report_ready();
   process::notify_systemd("READY=1");
 }
@@ -135,12 +142,11 @@ void Supervisor::on_signal(int number) {
 
 void Supervisor::begin_upgrade() {
   const health::HealthMonitor& health = cluster_.health();
-  HotRestartState state{.was_ready = not_ready_reason().empty(),
-                        .history = {health.describe(), health.recent_changes(), health.drains()}};
-  for (const health::Drain& drain : health.drains()) {
-    if (drain.ended == 0) state.drained.push_back(drain.address);
-  }
-  hot_restart_.begin(listeners_.descriptors(), state);
+  save_drains();
+  hot_restart_.begin(listeners_.descriptors(),
+                     {.was_ready = not_ready_reason().empty(),
+                      .drained = drained_addresses(),
+                      .history = {health.describe(), health.recent_changes(), health.drains()}});
 }
 
 void Supervisor::stop() {
@@ -162,6 +168,8 @@ void Supervisor::hand_over() {
   handed_over_ = true;
   listeners_.hand_over();
   admin_.drain();
+  operator_state_->hand_over();
+  control_->hand_over();
   drain(Worker::DrainReason::kUpgrade);
 }
 
@@ -178,6 +186,9 @@ void Supervisor::reload() {
       throw Error("`mode` cannot change in a reload; send SIGUSR2 to start a new process with it");
     }
     cluster::CredentialsPtr credentials = cluster_.prepare(next);
+    control::State state = operator_state_->prepare(next);
+    std::unique_ptr<control::ControlSocket> control_socket =
+        control_socket_ ? nullptr : control_->prepare(next, false);
     listeners_.prepare(next);
     configure_log(next.log);
 
@@ -188,6 +199,9 @@ void Supervisor::reload() {
     cluster_.commit(std::move(credentials));
     reconfigure_workers();
     listeners_.commit(config_);
+    if (control_socket) restore_drains(state.drained);
+    operator_state_->commit(std::move(state));
+    control_->commit(std::move(control_socket));
     log::info("configuration reloaded");
   } catch (const Error& error) {
     listeners_.roll_back();
@@ -212,6 +226,7 @@ void Supervisor::on_backends_changed(const upstream::BackendSet& backends) {
 
 void Supervisor::tick() {
   net::read_descriptor_limit();
+  save_drains();
   // Whatever has ended leaves holes in the heap, which malloc would keep.
   if (loop_.now() >= next_heap_trim_) {
     next_heap_trim_ = loop_.now() + 4s;
@@ -226,7 +241,33 @@ void Supervisor::on_accepted(Listeners::Role role, Descriptor socket, const net:
 }
 
 void Supervisor::set_draining(const std::string& address, bool draining) {
+  std::vector<std::string> drained = drained_addresses();
+  std::erase(drained, address);
+  if (draining) drained.push_back(address);
+  operator_state_->set_drained(std::move(drained));
   cluster_.health().set_draining(address, draining);
+}
+
+std::vector<std::string> Supervisor::drained_addresses() const {
+  std::vector<std::string> addresses;
+  for (const health::Drain& drain : cluster_.health().drains()) {
+    if (drain.ended == 0) addresses.push_back(drain.address);
+  }
+  return addresses;
+}
+
+void Supervisor::restore_drains(const std::vector<std::string>& addresses) {
+  for (const std::string& address : addresses) cluster_.health().set_draining(address, true);
+}
+
+// A drain also ends when its backend is removed, and may be older than the `state_dir`.
+void Supervisor::save_drains() {
+  if (phase_ != Phase::kServing || operator_state_->is_read_only()) return;
+  try {
+    operator_state_->set_drained(drained_addresses());
+  } catch (const Error& error) {
+    log::error("the drains could not be saved", {{"cause", error.what()}});
+  }
 }
 
 void Supervisor::make_report(const observe::ReportParts& parts, Receive receive) {
@@ -278,7 +319,9 @@ observe::Report Supervisor::describe() {
                          .backends = health.describe(),
                          .recent_changes = health.recent_changes(),
                          .drains = health.drains(),
-                         .connections_by_worker = workers_->limiter().by_worker()};
+                         .connections_by_worker = workers_->limiter().by_worker(),
+                         .rules = operator_state_->rules(),
+                         .list_queue = workers_->shared().list_queue.stats()};
   for (const tls::Validity& validity : cluster_.credentials()->validities) {
     report.certificates.push_back({validity.name, validity.not_after});
   }

@@ -6,7 +6,7 @@
 #include "proxy/cluster/cluster.h"
 #include "proxy/server/admin_server.h"
 #include "proxy/server/caller_survey.h"
-#include "proxy/server/hot_restart.h"
+#include "proxy/server/control_server.h"
 #include "proxy/server/listeners.h"
 #include "proxy/server/signals.h"
 #include "proxy/server/worker_pool.h"
@@ -56,6 +56,9 @@ class Supervisor final : private Listeners::Handler,
   void hand_over();
   void drain(Worker::DrainReason reason);
   void begin_upgrade();
+  std::vector<std::string> drained_addresses() const;
+  void restore_drains(const std::vector<std::string>& addresses);
+  void save_drains();
   observe::Report describe();
   void add_stats(observe::Report& report, observe::Stats stats);
   std::string not_ready_reason() const;
@@ -72,6 +75,9 @@ class Supervisor final : private Listeners::Handler,
   std::optional<CallerSurvey> caller_survey_;
   AdminServer admin_;
   HotRestart hot_restart_;
+  std::optional<OperatorState> operator_state_;
+  std::optional<ControlServer> control_;
+  std::unique_ptr<control::ControlSocket> control_socket_;  // until this process serves
   TimePoint next_heap_trim_ = kLongAgo;
   net::Timer tick_timer_;
   net::Timer phase_timer_;

@@ -74,6 +74,22 @@ void Worker::drain(DrainReason reason) {
   loop_.post([this, reason] { begin_drain(reason); });
 }
 
+void Worker::set_rules(const rules::RuleSetPtr& rules) {
+  loop_.post([this, rules] {
+    pipeline_.set_rules(rules);
+    sessions_.visit_each([](Session& session) { session.on_rules_changed(); });
+  });
+}
+
+void Worker::measure(const config::Match& match,
+                     std::function<void(const rules::Impact&)> receive) {
+  loop_.post([this, match, receive = std::move(receive)] {
+    rules::Impact impact = pipeline_.measure(match);
+    sessions_.visit_each([&](const Session& session) { session.measure(match, impact); });
+    receive(impact);
+  });
+}
+
 void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
   loop_.post([this, receive = std::move(receive)] {
     pipeline_.flush_traffic();
@@ -126,7 +142,7 @@ void Worker::terminate(std::unique_ptr<net::Transport> transport, PermitPtr perm
 void Worker::pass_through(Descriptor socket, PermitPtr permit) {
   Session::Owner& worker = *this;
   sessions_.add(std::make_unique<PassthroughSession>(worker, std::move(socket), std::move(permit)))
-      .dial_next();
+      .start();
 }
 
 void Worker::begin_drain(DrainReason reason) {

@@ -26,7 +26,9 @@ class Worker final : private Session::Owner {
   void update(const upstream::BackendSet& backends);
   // Lets requests finish, and ends watches cleanly.
   void drain(DrainReason reason);
-  // These two call back on the worker's thread.
+  void set_rules(const rules::RuleSetPtr& rules);
+  // These three call back on the worker's thread.
+  void measure(const config::Match& match, std::function<void(const rules::Impact&)> receive);
   void copy_stats(std::function<void(const observe::Stats&)> receive);
   void add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot,
                          std::function<void()> done);

@@ -19,23 +19,35 @@ void WorkerPool::serve(Descriptor socket, const net::Address& peer) {
   }
 }
 
-void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
+template <class Sum, class Ask>
+void WorkerPool::gather(Sum start, const Ask& ask, std::function<void(Sum)> receive) {
   struct Gathering {
-    observe::Stats sum;
+    Sum sum;
     size_t awaited;
-    std::function<void(observe::Stats)> receive;
+    std::function<void(Sum)> receive;
   };
-  auto gathering = std::make_shared<Gathering>(
-      Gathering{{.refusals = limiter_.refusals()}, size(), std::move(receive)});
+  auto gathering =
+      std::make_shared<Gathering>(Gathering{std::move(start), size(), std::move(receive)});
   for (const std::unique_ptr<Worker>& worker : workers_) {
-    worker->copy_stats([&loop = loop_, gathering](const observe::Stats& stats) {
-      loop.post([gathering, stats] {
-        gathering->sum.merge(stats);
+    ask(*worker, [&loop = loop_, gathering](const Sum& part) {
+      loop.post([gathering, part] {
+        gathering->sum.merge(part);
         if (--gathering->awaited == 0)
           std::exchange(gathering->receive, {})(std::move(gathering->sum));
       });
     });
   }
+}
+
+void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
+  gather(observe::Stats{.refusals = limiter_.refusals()}, std::mem_fn(&Worker::copy_stats),
+         std::move(receive));
+}
+
+void WorkerPool::measure(const config::Match& match, std::function<void(rules::Impact)> receive) {
+  gather(
+      rules::Impact(), [&](Worker& worker, const auto& take) { worker.measure(match, take); },
+      std::move(receive));
 }
 
 void WorkerPool::gather_callers(observe::Grouping grouping,

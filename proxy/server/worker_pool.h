@@ -12,8 +12,9 @@ class WorkerPool {
              const cluster::CredentialsPtr& credentials);
 
   void serve(Descriptor socket, const net::Address& peer);
-  // Calls back on the main thread, with the sum over all workers.
+  // These two call back on the main thread, with the sum over all workers.
   void gather_stats(std::function<void(observe::Stats)> receive);
+  void measure(const config::Match& match, std::function<void(rules::Impact)> receive);
   // Calls back on the main thread, with the traffic until now and the open requests.
   using SnapshotPtr = std::shared_ptr<observe::CallerSnapshot>;
   void gather_callers(observe::Grouping grouping, std::function<void(SnapshotPtr)> receive);
@@ -25,6 +26,8 @@ class WorkerPool {
   pipeline::Shared& shared() { return shared_; }
 
  private:
+  template <class Sum, class Ask>
+  void gather(Sum start, const Ask& ask, std::function<void(Sum)> receive);
   void add_open_requests(size_t worker, const SnapshotPtr& snapshot,
                          const std::function<void(SnapshotPtr)>& receive);
 

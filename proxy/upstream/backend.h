@@ -64,6 +64,7 @@ struct BackendStatus {
   std::optional<MoveReason> evacuate;
   TimePoint returned_at = kLongAgo;   // its share of new work ramps up from then
   TimePoint restarted_at = kLongAgo;  // it has no watch history from before then
+  std::string name;                   // as configured, such as cp1:6443
 
   bool operator==(const BackendStatus&) const = default;
 };

@@ -6,7 +6,7 @@
 using namespace kubefront;
 
 void fuzz(std::string_view input) {
-  require(request::claimed_user_of(input).size() <= request::kMaxShownName, "a claim is short");
+  require(request::claim_of(input).user.size() <= request::kMaxShownName, "a claim is short");
 
   http::Head head;
   head.upgrade = true;

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from support.cluster import Cluster
+from support.kubectl import Login
 from support.process import Daemon, program
 from support.wait import wait_for
 
@@ -14,9 +15,9 @@ NAMES = ("kube-controller-manager", "kube-scheduler")
 class Controllers:
     """Both run inside `with`, from when they lead and their informers have synced."""
 
-    def __init__(self, cluster: Cluster, address: str) -> None:
+    def __init__(self, cluster: Cluster, address: str, login: Login | None = None) -> None:
         self._cluster = cluster
-        self._kubectl = cluster.kubectl(address)
+        self._kubectl = cluster.kubectl(address, login)
         self._daemons: list[Daemon] = []
         self._running = contextlib.ExitStack()
 

@@ -4,6 +4,7 @@ import {showCallers, showCertificates, whyNoClients} from './clients.js';
 import {byId, element, pill, show} from './dom.js';
 import {count, duration, moment, rate, sum} from './format.js';
 import {Plot} from './plot.js';
+import {showRules} from './rules.js';
 
 /**
  * @typedef {{
@@ -12,6 +13,8 @@ import {Plot} from './plot.js';
  *   connections_failed: number, local_failures: number, users: object[] | null,
  *   retries: Record<string, number>, watch_resumptions: Record<string, number>,
  *   refusals: Record<string, number>, certificates: {name: string, not_after: number}[],
+ *   rules: import('./rules.js').Rule[],
+ *   list_queue: {limit: number, running: number, waiting: number, delayed: number},
  *   drains: {address: string, began: number, finished: number, ended: number}[],
  *   recent_changes: {time: number, backend: string, from: string, to: string, reason: string,
  *     silent: boolean}[],
@@ -135,6 +138,7 @@ function showAnswers([status, history, {callers} = {callers: []}, {certificates}
   showBackends(status);
   showPlots(status, Math.max(status.now, ...samples.map(({time}) => time)));
   showCallers(status, callers);
+  showRules(status);
   showCertificates(status, certificates);
 }
 

@@ -84,12 +84,12 @@ TEST(BearerToken, IsTheOneThatTheApiserverTriesFirst) {
 }
 
 TEST(BearerToken, AClaimIsNeverASecret) {
-  EXPECT_EQ(claimed_user_of("e30.eyJzdWIiOiJib2IifQ.c2ln"), "bob");
-  EXPECT_EQ(claimed_user_of("e30.eyJzdWIiOiIxIiwiZW1haWwiOiJhQGIifQ.c2ln"), "a@b");
-  EXPECT_EQ(claimed_user_of("abcdef.0123456789abcdef"), "system:bootstrap:abcdef");
+  EXPECT_EQ(claim_of("e30.eyJzdWIiOiJib2IifQ.c2ln").user, "bob");
+  EXPECT_EQ(claim_of("e30.eyJzdWIiOiIxIiwiZW1haWwiOiJhQGIifQ.c2ln").user, "a@b");
+  EXPECT_EQ(claim_of("abcdef.0123456789abcdef").user, "system:bootstrap:abcdef");
   for (const char* token : {"opaque", "a.b", "e30.W10.c2ln", "e30.eyJzdWIiOjF9.c2ln", "e30.!.c2ln",
                             "e30..c2ln", "abcdef.short"}) {
-    EXPECT_EQ(claimed_user_of(token), "") << token;
+    EXPECT_EQ(claim_of(token).user, "") << token;
   }
 }
 
