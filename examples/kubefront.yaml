@@ -24,6 +24,17 @@ endpoint: api.example.com:6443
 # Serves health, metrics and the status page over plain HTTP, with no login.
 admin: 127.0.0.1:9443
 
+# Where blocks, throttles and drains are saved. `kubefront block` and its kin need it.
+state_dir: /var/lib/kubefront
+
+# In order; the first match wins. See docs/harmful-clients.md.
+rules:
+  - {name: admins, match: {group: "kubeadm:cluster-admins"}, exempt: true}
+  - name: monitoring
+    match: {user: "system:serviceaccount:monitoring:*", verb: list}
+    throttle: {rate: 10, per: user}
+    count_only: true  # remove this line once the counts look right
+
 health:
   interval: 1s
   timeout: 3s

@@ -3,6 +3,7 @@ listen: 0.0.0.0:6443
 endpoint: api.example.com:6443
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
 pki: /etc/kubefront/pki
+state_dir: /var/lib/kubefront  # for `kubefront block`, and to keep drains over a restart
 
 # The cloud balancer checks /readyz here, and Prometheus scrapes /metrics.
 metrics: 0.0.0.0:9444

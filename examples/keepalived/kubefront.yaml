@@ -4,6 +4,7 @@ listen: 0.0.0.0:8443
 endpoint: 10.0.0.10:8443  # the virtual address in keepalived.conf
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
 pki: /etc/kubefront/pki
+state_dir: /var/lib/kubefront  # for `kubefront block`, and to keep drains over a restart
 
 timeouts:
   # On SIGTERM, keep serving until keepalived has seen /readyz fail and has moved the address.

@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps turning clients away at its limit on {{ $labels.limit }}"
 
+      - alert: KubefrontListStorm
+        expr: rate(kubefront_refusals_total{limit="list_queue"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing expensive lists; `kubefront top --sort bytes` shows whose"
+
       - alert: KubefrontCertificateExpiring
         expr: kubefront_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}

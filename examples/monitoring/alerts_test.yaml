@@ -60,6 +60,7 @@ tests:
       - {series: 'kubefront_requests_total{instance="b", backend="x", code="500"}', values: 0+1x20}
       - {series: 'kubefront_refusals_total{instance="a", limit="connections"}', values: 0+5x20}
       - {series: 'kubefront_refusals_total{instance="a", limit="malformed"}', values: 0+5x20}
+      - {series: 'kubefront_refusals_total{instance="b", limit="list_queue"}', values: 0+5x20}
       - {series: 'kubefront_log_lines_lost_total{instance="a"}', values: 0+5x20}
       - {series: 'kubefront_log_lines_lost_total{instance="b"}', values: 7x20}
     alert_rule_test:
@@ -73,6 +74,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, limit: connections}
             exp_annotations: {summary: a keeps turning clients away at its limit on connections}
+      - eval_time: 15m
+        alertname: KubefrontListStorm
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, limit: list_queue}
+            exp_annotations: {summary: "b keeps refusing expensive lists; `kubefront top --sort bytes` shows whose"}
       - eval_time: 15m
         alertname: KubefrontLosingLogLines
         exp_alerts:

@@ -9,7 +9,7 @@ namespace kubefront::lists {
 // much slower than at their best, and shrinks by a quarter for each round that was.
 class AdaptiveLimit {
  public:
-  static constexpr size_t kToleratedSurplus = 3;
+  static constexpr size_t kFirst = 4;
 
   size_t get() const { return static_cast<size_t>(limit_); }
 
@@ -25,8 +25,9 @@ class AdaptiveLimit {
   static constexpr double kLeast = 2;
   static constexpr double kMost = 256;
   static constexpr double kToleratedSlowdown = 2;
+  static constexpr double kToleratedSurplus = 3;
 
-  double limit_ = 4;
+  double limit_ = kFirst;
 };
 
 }  // namespace kubefront::lists

@@ -163,7 +163,7 @@ void ListQueue::leave(Entry& entry) {
 void ListQueue::note_speed(const Entry& entry, double seconds_per_byte) {
   const std::lock_guard lock(mutex_);
   if (entry.state_ != State::kRunning) return;
-  const bool had_few_rivals = stats_.running <= AdaptiveLimit::kToleratedSurplus;
+  const bool had_few_rivals = stats_.running <= AdaptiveLimit::kFirst;
   if (const auto slowdown = costs_.slowdown_of(entry.list_, seconds_per_byte, had_few_rivals)) {
     limit_.note_finished(stats_.running, *slowdown);
   }

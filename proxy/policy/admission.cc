@@ -106,17 +106,17 @@ Verdict Admission::queue_list() {
   if (const request::UserPtr& user = caller.principal()->user; user && user->is_administrator()) {
     return request::Pass{};
   }
+  lists::QueuedList::Owner& owner = *this;
   list_ =
-      std::make_unique<lists::QueuedList>(policies().lists, *key, queue_share_of(caller), stream(),
-                                          resumer(), Callback::to<&Admission::drop_list>(this));
-  if (list_->try_start()) return request::Pass{};
-  // Its name decides whose turn it waits for, and whether it waits at all.
-  if (may_ask_for_name()) {
-    drop_list();
-    return await_name();
-  }
-  list_->wait();
-  return request::Suspend{};
+      std::make_unique<lists::QueuedList>(policies().lists, *key, queue_share_of(caller), owner);
+  return list_->start();
+}
+
+// Its name decides whose turn it waits for, and whether it waits at all.
+void Admission::on_list_queued() {
+  if (!may_ask_for_name()) return;
+  discard(loop(), list_);
+  await_name();
 }
 
 Verdict Admission::take_connection() {

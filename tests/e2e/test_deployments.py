@@ -46,7 +46,7 @@ def cluster(tmp_path_factory):
 
 def example(name, **changes):
     text = (EXAMPLES / name / "kubefront.yaml").read_text()
-    return {"admin": "127.0.0.1:9443", **yaml.safe_load(text), **changes}
+    return {"admin": "127.0.0.1:9443", **yaml.safe_load(text), "state_dir": "state", **changes}
 
 
 @contextlib.contextmanager

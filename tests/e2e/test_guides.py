@@ -86,7 +86,8 @@ class Hosts:
         assert (host, *arguments) == ("lb", "enable", "--now", "kubefront")
         path = self.path(host, "/etc/kubefront/kubefront.yaml")
         self.proxy = self._stack.enter_context(Proxy(
-            self._root, {**yaml.safe_load(path.read_text()), "admin": "127.0.0.1:9443"},
+            self._root, {**yaml.safe_load(path.read_text()), "admin": "127.0.0.1:9443",
+                         "state_dir": "state"},
             ready=hasattr(self, "cluster")))
 
     def _kubeadm(self, host, verb, *arguments):

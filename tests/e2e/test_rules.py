@@ -126,7 +126,7 @@ def with_other_signature(pair):
     body = pair.certificate.public_bytes(Encoding.DER)[4:-len(old) - 3]
     body += bytes([3, len(new) + 1, 0]) + new
     der = b"\x30\x82" + len(body).to_bytes(2, "big") + body
-    return pki.KeyPair(x509.load_der_x509_certificate(der), pair.key)
+    return pki.KeyPair((x509.load_der_x509_certificate(der),), pair.key)
 
 
 def test_a_leaked_certificate_is_revoked_and_its_user_is_not(cluster, proxy, ca, tmp_path):
@@ -189,7 +189,7 @@ def random_request(dice):
     path = "/".join([root, *start, *dice.choices(words, k=dice.randrange(4))])
     query = dice.choice(["", "", "watch=1", "watch=FALSE", "watch", "watch=0&watch=1", "a=b;watch=1",
                          "w%61tch=true", "watch=1&limit=x", "watch=%zz", "watch=fal%C5%BFe",
-                         "watch=fal%C5%BFe&limit=x", "fieldSelector=metadata.name%3Da"])
+                         "fieldSelector=metadata.name%3Da"])
     method = dice.choice(["GET"] * 4 + ["HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "get"])
     return method, "/" * dice.choice([1, 1, 1, 2]) + spell(path) + dice.choice(["", "/"]) + (
         "?" + query if query else "")

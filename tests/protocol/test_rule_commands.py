@@ -10,6 +10,7 @@ import pytest
 
 from support import http1
 from support.control import command, command_json, rules
+from support.ports import free_address
 from support.process import run
 from support.proxy import binary, upgraded
 from support.rig import PODS
@@ -168,7 +169,8 @@ def test_a_damaged_state_file_is_a_loud_error(rig, state, damage):
     rig.wait(lambda: "upgrade failed" in rig.proxy.log(), "the new process to give up")
     assert status(rig) == 403
     for name in "check", "run":
-        refused = run([binary(), name, "--config", rig.proxy.config_path], check=False)
+        refused = run([binary(), name, "--config", rig.proxy.config_path, "--admin", "off",
+                       "--listen", free_address()], check=False)
         assert refused.returncode == 1 and f"{path} is damaged" in refused.stderr
     assert path.read_text() == damaged
 
@@ -186,7 +188,7 @@ def test_only_the_socket_has_this_power(rig, state):
     for method in "PUT", "DELETE", "POST", "GET":
         assert rig.proxy.admin("/rules", method)[0] in (404, 405)
     second = run([binary(), "run", "--config", rig.proxy.config_path, "--admin", "off",
-                  "--listen", f"127.0.0.2:{rig.proxy.port}"], check=False)
+                  "--listen", free_address()], check=False)
     assert "another kubefront uses the state_dir" in second.stderr
     assert len(rules(rig.proxy)) == 1
 

@@ -195,6 +195,7 @@ TEST_F(Pool, ADialThatFailsOrTimesOutSendsItsRequestsElsewhere) {
 }
 
 TEST_F(Pool, FillsAConnectionBeforeItOpensAnotherAndKeepsWatchesApart) {
+  config_.queue_lists = false;
   config_.balance = config::Balance::kConnection;
   for (int i = 0; i < 100; ++i) get();
   EXPECT_EQ(network_.dials, 1U);

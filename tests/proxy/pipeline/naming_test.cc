@@ -134,8 +134,8 @@ TEST_F(Naming, ReviewsArePacedAndReachWatchesThatSendNothingMore) {
     is_review(call) ? name(call, "agent") : call.answer(200);
   };
   for (int i = 0; i < 200; ++i) {
-    send(connect(nullptr, "10.0.1." + std::to_string(i)), "GET", kPods + "?watch=1",
-         {{"authorization", "Bearer " + std::to_string(i)}});
+    send(connect(nullptr, "10.0.1." + std::to_string(i)), "GET",
+         kPods + "?watch=1&resourceVersion=1", {{"authorization", "Bearer " + std::to_string(i)}});
     clock_.settle();
   }
   EXPECT_EQ(reviews(), 50U);
