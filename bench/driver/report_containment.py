@@ -22,7 +22,8 @@ def _against_haproxy(ours: Any, theirs: Any) -> list[str]:
 
 def storm(results: Mapping[str, Any]) -> str:
     runs = {name: run for name in BALANCERS if (run := results.get(f"storm:{name}"))}
-    rows = [[BALANCERS[name].title, f"{figure(run['median_ms'])} ms", f"{figure(run['p95_ms'])} ms",
+    rows = [[BALANCERS[name].title, f"{figure(run['median_ms'])} ms ({figure(run['calm_ms'])})",
+             f"{figure(run['p95_ms'])} ms",
              f"{run['failed']} of {run['requests']:,}", f"+{run['memory_mib']:,} MiB",
              f"{run['lists']:,}", f"{run['lists_refused']:,}"] for name, run in runs.items()]
     if {"kubefront", "haproxy-l4"} <= runs.keys():
@@ -33,8 +34,9 @@ def storm(results: Mapping[str, Any]) -> str:
                             for name in ("kubefront", "unqueued"))
         start = ("With no storm, a controller manager and a scheduler were at work after "
                  f"{queued} s with the queue, and after {unqueued} s without it.")
-    return paragraphs(grid(["Through", "Others' median", "Their 95th percentile", "Their failures",
-                            "Apiservers' memory", "Lists served", "Lists refused"], rows), start)
+    return paragraphs(grid(["Through", "Others' median (before the storm)", "Their 95th percentile",
+                            "Their failures", "Apiservers' memory", "Lists served",
+                            "Lists refused"], rows), start)
 
 
 def rules_cost(results: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from statistics import median, quantiles
 from typing import Any, Callable
 
@@ -19,7 +19,6 @@ from support.clients import Client, connect
 from support.cluster import Cluster
 from support.controllers import Controllers
 from support.large_lists import GROUP, MAPS
-from support.pki import KeyPair
 from support.process import spawn
 from support.workload import JSON
 
@@ -56,23 +55,29 @@ def _read_and_renew(client: Client, name: str, goes_on: Callable[[], bool]) -> l
 
 def _storm(cluster: Cluster, address: str) -> dict[str, Any]:
     token = cluster.token("storm", "cluster-admin")
-    ca = KeyPair.load(cluster.ca, cluster.pki / "ca.key")
     pids = [apiserver.daemon.process.pid for apiserver in cluster.apiservers]
     with contextlib.ExitStack() as stack:
         others = {}
         for name in "first", "second", "third":
             cluster.api("POST", _LEASES, {"metadata": {"name": name}})
             others[name] = stack.enter_context(
-                connect("h2", address, cluster.ca, certificate=ca.client(name, [GROUP])))
-        time.sleep(2)
+                connect("h2", address, cluster.ca, token=cluster.token(name, "cluster-admin")))
+        pool = stack.enter_context(ThreadPoolExecutor(len(others)))
+
+        def run_others(goes_on: Callable[[], bool]) -> list[Future[list[float | None]]]:
+            return [pool.submit(_read_and_renew, client, name, goes_on)
+                    for name, client in others.items()]
+
+        time.sleep(1)  # for the accounts to have their rights
+        calm_until = time.monotonic() + 3
+        calm = [each for run in run_others(lambda: time.monotonic() < calm_until)
+                for each in run.result() if each is not None]
         peak = before = machine.rss_kib(pids)
         load = stack.enter_context(spawn(
             ["h2load", f"--duration={SECONDS}", f"--clients={CONNECTIONS}", "--window-bits=22",
              f"--header=authorization: Bearer {token}",
              f"https://{address}{MAPS}?resourceVersion=0"], stdout=subprocess.PIPE, text=True))
-        pool = stack.enter_context(ThreadPoolExecutor(len(others)))
-        runs = [pool.submit(_read_and_renew, client, name, lambda: load.poll() is None)
-                for name, client in others.items()]
+        runs = run_others(lambda: load.poll() is None)
         while load.poll() is None:
             peak = max(peak, machine.rss_kib(pids))
             time.sleep(0.25)
@@ -81,7 +86,7 @@ def _storm(cluster: Cluster, address: str) -> dict[str, Any]:
     if not (lists := re.search(r"(\d+) succeeded, (\d+) failed", output)):
         raise Failure(f"h2load failed:\n{output[-1200:]}")
     answered = [each for each in times if each is not None]
-    return {"median_ms": round(median(answered), 1),
+    return {"calm_ms": round(median(calm), 1), "median_ms": round(median(answered), 1),
             "p95_ms": round(quantiles(answered, n=20, method="inclusive")[-1], 1),
             "requests": len(times), "failed": len(times) - len(answered),
             "memory_mib": round((peak - before) / 1024),

@@ -41,14 +41,15 @@ std::optional<ListKey> ListKey::of(const request::RequestInfo& request) {
     key.kind = has_end ? Kind::kWatchList : Kind::kWatch;
   }
   const kube::Unescaped fields = value_of("fieldSelector");
-  if (selects_one_name(fields.text())) return std::nullopt;
+  if (!asked.name_space.empty() && selects_one_name(fields.text())) return std::nullopt;
 
   mix(key.resource, asked.group, asked.resource);
   key.list = key.resource;
   // The version decides whether the cache or etcd answers, and whether `limit` is obeyed.
   mix(key.list, asked.name_space, fields.text(), value_of("labelSelector").text(),
       value_of("limit").text(), request.head.get(http::Name::kAccept),
-      names_version ? "1" : version.text().substr(0, 1), to_string(asked.verb));
+      names_version ? "1" : version.text().substr(0, 1), to_string(asked.verb),
+      value_of("continue").text().empty() ? "first" : "later");
   return key;
 }
 

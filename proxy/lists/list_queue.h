@@ -53,6 +53,7 @@ class ListQueue {
 
   // Unless it may start, call again soon.
   Answer try_start(Entry& entry, Duration waited, TimePoint now);
+  // One that turns out to be large takes a place, even beyond the limit.
   void learn(Entry& entry, Evidence evidence);
   // For one that is slow to end, as when its client does not read.
   void linger(Entry& entry);

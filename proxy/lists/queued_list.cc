@@ -15,9 +15,6 @@ constexpr Duration kLongestInPlace = 10s;
 constexpr size_t kQuietBytes = 32 * size_t{1024};
 constexpr uint8_t kQuietChecks = 2;
 
-// When one object takes longer than this, fewer lists must run.
-constexpr Duration kOverloadedGet = 50ms;
-
 }  // namespace
 
 QueuedList::QueuedList(Context& context, const ListKey& key, ClientId caller, Owner& owner)
@@ -76,7 +73,9 @@ void QueuedList::note_head(const http::Head& head) {
 void QueuedList::note_bytes(size_t bytes) {
   const bool was_large = bytes_ >= kLargeBytes;
   bytes_ += bytes * (is_compressed_ ? kUsualCompression : 1);
-  if (!was_large && bytes_ >= kLargeBytes) context_.queue.learn(entry_, Evidence::kLarge);
+  if (was_large || bytes_ < kLargeBytes) return;
+  context_.queue.learn(entry_, Evidence::kLarge);
+  if (phase_ == Phase::kLingering) context_.queue.linger(entry_);
 }
 
 void QueuedList::check_progress() {
@@ -110,7 +109,7 @@ void QueuedList::note_complete() {
   if (phase_ == Phase::kOver || !until_head_) return;
   if (bytes_ < kLargeBytes)
     context_.queue.learn(entry_, was_slow() ? Evidence::kSlow : Evidence::kCheap);
-  if (context_.get_latency.typical(now()) > kOverloadedGet) {
+  if (context_.get_latency.shows_overload(now())) {
     context_.queue.note_overload(entry_);
   } else if (backlogged_checks_ <= 1) {  // or its time would be its client's
     const std::chrono::duration<double> took = now() - since_;

@@ -73,13 +73,13 @@ Verdict Admission::apply_rules() {
   const rules::Decision decision = rules->decide(
       request_, quota_.rules, may_ask_for_name() ? Purpose::kFirstLook : Purpose::kFinal);
   if (decision.needs_name) return await_name();
-  if (decision.rule && decision.rule->rule().block) return decision.rule->refuse();
   // Otherwise a blocked user could get through by making the review fail.
-  if (decision.may_be_blocked && review_ == Outcome::kUnavailable) {
+  if (decision.is_block_in_doubt && review_ == Outcome::kUnavailable) {
     return request::LocalReply{429,
                                "no apiserver has said whose token this is, which a rule must know",
                                config::Limit::kTokenReview, true};
   }
+  if (decision.rule && decision.rule->rule().block) return decision.rule->refuse();
   follow(decision);
   return throttle_ ? throttle_->acquire() : request::Pass{};
 }

@@ -64,7 +64,8 @@ config::Rule command_rule_from(const Json& json) {
 config::Rule command_rule(config::Match match, std::optional<config::Throttle> throttle) {
   constexpr size_t kDigitsInName = 10;
   const std::string digits = tls::to_hex(tls::sha256(match.to_flags())).substr(0, kDigitsInName);
-  // No rule in the file can have a colon in its name.
+  // State files hold these names, so neither this nor to_flags() may change. No rule in the file
+  // can have a colon in its name.
   return {.name = (throttle ? "throttle:" : "block:") + digits,
           .match = std::move(match),
           .block = !throttle,

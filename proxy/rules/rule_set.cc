@@ -65,6 +65,7 @@ Decision RuleSet::decide(const request::RequestInfo& request, Candidates& candid
   const What what(request.head, request.kind);
   const bool is_account = request.caller->principal()->claims_service_account;
   boost::container::small_vector<Candidates::Entry, 8> trials;
+  bool may_be_spared = false;
   for (const auto& [index, fit] : candidates.entries_) {
     const RulePtr& active = rules_[index];
     const config::Rule& rule = active->rule();
@@ -77,10 +78,13 @@ Decision RuleSet::decide(const request::RequestInfo& request, Candidates& candid
     if (fit != Fit::kYes && purpose == Purpose::kFirstLook && !(rule.block && is_account)) {
       return {.needs_name = true};
     }
-    decision.may_be_blocked = decision.may_be_blocked || (rule.block && fit == Fit::kUnknown);
     // A claim can get a request refused, and nothing more.
-    if (fit == Fit::kUnknown || (fit == Fit::kClaimed && !rule.block && !rule.throttle)) continue;
-
+    if (fit == Fit::kUnknown || (fit == Fit::kClaimed && !rule.block && !rule.throttle)) {
+      decision.is_block_in_doubt = decision.is_block_in_doubt || rule.block;
+      may_be_spared = may_be_spared || (!rule.block && active->origin() == Origin::kFile);
+      continue;
+    }
+    if (rule.block) decision.is_block_in_doubt = may_be_spared;
     // A command's throttle must not lift what the file forbids, so the search goes on after it.
     if (!decision.rule || rule.block) {
       decision.rule = active;

@@ -8,8 +8,8 @@ namespace kubefront::rules {
 struct Decision {
   // The verdict depends on the name of its token, so nothing below counts yet.
   bool needs_name = false;
-  // A block may or may not be for the request's caller, who has no name.
-  bool may_be_blocked = false;
+  // With the name that its token lacks, it might be blocked where it is not, or the reverse.
+  bool is_block_in_doubt = false;
   RulePtr rule;  // null if none matches
   Fit fit = Fit::kNo;
   RulePtr backends;  // the rule whose backends it prefers

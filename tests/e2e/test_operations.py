@@ -27,7 +27,7 @@ def assert_serves_kubectl(cluster, program, config_file, folder):
          "--out", folder / "pki"])
     config = {**yaml.safe_load(config_file.read_text()), "backends": cluster.addresses,
               "pki": folder / "pki", "listen": cluster.endpoint, "endpoint": cluster.endpoint,
-              "admin": free_address(), "metrics": free_address()}
+              "admin": free_address(), "metrics": free_address(), "state_dir": folder / "state"}
     with Proxy(folder, config, executable=program) as proxy:
         run([program, "check", "--config", proxy.config_path])  # as `systemctl reload` does
         me = cluster.kubectl(proxy.address).json("auth", "whoami")

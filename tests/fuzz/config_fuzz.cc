@@ -1,5 +1,6 @@
 #include "files/error.h"
 #include "proxy/config/load.h"
+#include "proxy/config/rule_checks.h"
 #include "tests/fuzz/fuzz.h"
 
 using namespace kubefront;
@@ -12,6 +13,11 @@ void fuzz(std::string_view input) {
     for (const files::HostPort& backend : config.backends) {
       require(files::parse_host_port(backend.to_string()) == backend, "addresses read back");
     }
+    for (const config::Rule& rule : config.rules) {
+      require(rule.match.covers(rule.match), "a match covers itself");
+      rule.match.allows_address("10.0.0.1");
+    }
+    config::check_rules(config);
   } catch (const Error& error) {
     const std::string_view message = error.what();
     require(message.starts_with("/etc/k.yaml"), "an error names the file");

@@ -62,6 +62,22 @@ def test_callers_and_certificates_are_shown_as_text(browser, new_rig):
         ".then((response) => response.status)", f"/drain?backend={rig.backends[0].address}") == 403
 
 
+def test_rules_are_shown_with_their_counts_at_every_width(browser, new_rig):
+    throttle = {"rate": 1000.5, "concurrent": 1000, "per": "address"}
+    rig = new_rig({"rules": [
+        {"name": "no-eve", "match": {"user": MARKUP}, "block": True},
+        {"name": "n" * 63, "match": {"certificate": "a" * 64}, "throttle": throttle,
+         "backends": ["control-plane-3.example.com"]}]})
+    assert rig.connect(certificate=rig.pki.ca.client(MARKUP)).get(PODS).status == 403
+    for width in 1280, 320:
+        browser.open(rig.proxy.admin_address, width)
+        rule, *counts = browser.texts('#rules tr[data-key="no-eve"] td')
+        assert MARKUP in rule and counts == ["1", "0", "1"]
+        assert browser.run("return document.documentElement.scrollWidth") <= width
+        browser.assert_accessible()
+    assert "0 running, with a limit of 4" in browser.texts("#list-queue")[0]
+
+
 def test_an_outage_is_named_and_counted_at_every_width(browser, new_rig):
     rig = new_rig(backends=3)
     browser.open(rig.proxy.admin_address)

@@ -42,7 +42,7 @@ TEST_F(Lists, OnlyExpensiveListsWaitAndNotAnAdministrators) {
   storm();
   EXPECT_EQ(running().size(), 4U);
   for (const std::string& target :
-       {kPods, kPods + "/a", kMaps + "&limit=1", kMaps + "&fieldSelector=metadata.name%3Da",
+       {kPods, kPods + "/a", kMaps + "&limit=1", kPods + "?fieldSelector=metadata.name%3Da",
         std::string("/api/v1/configmaps?watch=1&resourceVersion=5"), std::string("/readyz")}) {
     EXPECT_TRUE(starts(alice_, target)) << target;
   }
@@ -109,6 +109,15 @@ TEST_F(Lists, SlowReadersGiveUpTheirPlacesAndHoldUpOnlyThemselves) {
   EXPECT_LE(running().size(), 20U);
   EXPECT_EQ(shared_.list_queue.stats().running, 0U);
   for (int i = 0; i < 4; ++i) EXPECT_TRUE(starts(bob_, kMaps));
+}
+
+TEST_F(Lists, ASlowReaderGetsNoPlaceByAListThatHasGrown) {
+  teach(kMaps, "{}");
+  get(kMaps).unread = 1;
+  pass(2s);
+  call().answer(200);
+  call().write(kLargeBody);
+  EXPECT_EQ(shared_.list_queue.stats().running, 0U);
 }
 
 TEST_F(Lists, AControllerStartsAllOfItsLargeListsAtOnce) {

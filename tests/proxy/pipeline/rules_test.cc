@@ -226,6 +226,13 @@ TEST_F(Rules, AFailedReviewTriesEachBackendAndOpensNoWayRoundABlock) {
   EXPECT_TRUE(is_review(call()));
 }
 
+TEST_F(Rules, ATokenThatMightBeExemptIsAskedToRetryWhileItCannotBeNamed) {
+  set_rules("- {match: {group: ops}, exempt: true}\n- {match: {}, block: true}");
+  const Request& request = send_token("opaque");
+  pass(5s);
+  EXPECT_EQ(request.status(), 429);
+}
+
 TEST_F(Rules, AReviewEndsWithItsRequestAndAnotherTakesOver) {
   set_rules("- {block: true, match: {user: carol}}");
   Request& first = send_token("opaque");
