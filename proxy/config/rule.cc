@@ -11,15 +11,16 @@
 namespace kubefront::config {
 
 void Throttle::set_rate(std::string_view typed) {
-  constexpr double kLeast = 0.001;
-  constexpr double kMost = 1e6;
+  constexpr double kLowestRate = 0.001;
+  constexpr double kHighestRate = 1e6;
   const std::string_view number = typed.substr(0, typed.size() - (typed.ends_with("/s") ? 2 : 0));
   const auto [end, error] = std::from_chars(number.begin(), number.end(), rate);
-  if (error == std::errc() && end == number.end() && rate >= kLeast && rate <= kMost) return;
+  if (error == std::errc() && end == number.end() && rate >= kLowestRate && rate <= kHighestRate)
+    return;
   throw Error(
       fmt::format("{} is not a number of requests a second from {} to {:.0f}, such as 10 or "
                   "0.5; to allow none, use a block",
-                  files::quote(typed), kLeast, kMost));
+                  files::quote(typed), kLowestRate, kHighestRate));
 }
 
 void Throttle::set_concurrent(std::string_view typed) {
