@@ -4,7 +4,6 @@
 
 #include "certs/key_type.h"
 #include "files/error.h"
-#include "files/text_file.h"
 #include "tls/chain_rules.h"
 #include "tls/pem.h"
 
@@ -16,29 +15,21 @@ namespace fs = std::filesystem;
 constexpr int64_t kBackdateSeconds = int64_t{5} * 60;  // for clocks that lag, as kubeadm allows
 constexpr int64_t kAuthoritySeconds = int64_t{3650} * 86400;
 
-tls::KeyPtr read_authority_key(const fs::path& certificate_file, const fs::path& key_file) {
-  if (!tls::is_present(key_file) && !tls::holds_key(files::read_text(certificate_file))) {
+tls::KeyPtr read_authority_key(const CaFiles& files) {
+  const std::string certificates = files.certificate.read();
+  const PemSource& key = files.key.is_present() ? files.key : files.certificate;
+  if (!files.key.is_present() && !tls::holds_key(certificates)) {
     throw Error(fmt::format(
         "{} does not exist: run this on a control-plane node or, if the CA is external, add --csr",
-        key_file.string()));
+        files.key.origin));
   }
-  return tls::load_key_pair(certificate_file, key_file).key;
+  return tls::parse_key_pair(certificates, files.certificate.origin, key.read(), key.origin).key;
 }
 
 }  // namespace
 
-Certificates read_authority_bundle(const fs::path& kubeadm_pki, const std::string& name) {
-  const fs::path file = kubeadm_pki / (name + ".crt");
-  if (tls::is_present(file)) return tls::read_certificates(file);
-  throw Error(fmt::format(
-      "{} does not exist: name kubeadm's certificate folder with --kubeadm-pki or, if there is no "
-      "cluster yet, use `kubefront certs issue --create-ca`",
-      file.string()));
-}
-
-Authority::Authority(const fs::path& kubeadm_pki, const std::string& name)
-    : bundle_(read_authority_bundle(kubeadm_pki, name)),
-      key_(read_authority_key(kubeadm_pki / (name + ".crt"), kubeadm_pki / (name + ".key"))) {
+Authority::Authority(const CaFiles& files)
+    : bundle_(files.read_bundle()), key_(read_authority_key(files)) {
   // A CA that was renewed with its key is in the bundle twice.
   const int64_t now = tls::unix_now();
   const auto rank = [&](const X509* certificate) {
@@ -49,7 +40,7 @@ Authority::Authority(const fs::path& kubeadm_pki, const std::string& name)
     if (!tls::matches_key(candidate.get(), key_.get())) continue;
     if (signer_ == nullptr || rank(candidate.get()) > rank(signer_)) signer_ = candidate.get();
   }
-  const std::string file = kubeadm_pki / (name + ".crt");
+  const std::string& file = files.certificate.origin;
   if (signer_ == nullptr || !tls::may_sign_certificates(signer_, true)) {
     throw Error(fmt::format("{} is not a CA certificate; check --kubeadm-pki", file));
   }
@@ -74,6 +65,12 @@ tls::KeyPair Authority::sign(const tls::Profile& profile, tls::KeyPtr key,
 }
 
 std::vector<fs::path> create_authorities(const fs::path& kubeadm_pki, const std::string& key_type) {
+  // Another installer's CAs have other names, and new ones beside them would be taken for the real.
+  const CaSource present = find_cas(kubeadm_pki);
+  if (present.cluster.certificate.origin != kubeadm_pki / tls::kCaFile ||
+      present.front_proxy.certificate.origin != kubeadm_pki / kFrontProxyCaFile) {
+    return {};
+  }
   FolderUpdate update(kubeadm_pki);
   std::vector<fs::path> created;
   const auto create = [&](const std::string& name, const std::string& common_name) {

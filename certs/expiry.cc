@@ -23,4 +23,11 @@ std::string describe_dates(const tls::Window& window, int64_t now) {
   return fmt::format("expires in {}, at {}", roughly(window.not_after - now), end);
 }
 
+std::string describe_old_ca(const tls::Validity& validity, int64_t now) {
+  if (validity.soonest_end == validity.not_after || now > validity.not_after ||
+      now < validity.not_before)
+    return "";
+  return "holds a CA that " + describe_dates({validity.not_before, validity.soonest_end}, now);
+}
+
 }  // namespace kubefront::certs

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "certs/authority.h"
 #include "files/error.h"
 #include "files/strings.h"
 #include "tls/chain.h"
@@ -22,13 +21,13 @@ struct Slot {
   const char* usage_name;
   const char* key_file;
   const char* request_file;
-  const char* ca_file;
+  CaFiles CaSource::*ca;
 };
 
 constexpr Slot kServer{tls::Role::kServer,  tls::Usage::kServer, "serverAuth",
-                       tls::kServerKeyFile, kServerRequestFile,  tls::kCaFile};
+                       tls::kServerKeyFile, kServerRequestFile,  &CaSource::cluster};
 constexpr Slot kFrontProxy{tls::Role::kClient,      tls::Usage::kClient,    "clientAuth",
-                           tls::kFrontProxyKeyFile, kFrontProxyRequestFile, kFrontProxyCaFile};
+                           tls::kFrontProxyKeyFile, kFrontProxyRequestFile, &CaSource::front_proxy};
 
 void add_requests(FolderUpdate& update, const Order& order, EVP_PKEY* server_key,
                   EVP_PKEY* client_key) {
@@ -81,7 +80,7 @@ tls::KeyPair accept_one(const Slot& slot, const fs::path& folder, const fs::path
     throw Error(
         fmt::format("{} does not chain to {}: its issuer is {}; if that is an intermediate CA, add "
                     "--chain FILE",
-                    file.string(), (files.ca_folder / slot.ca_file).string(),
+                    file.string(), (files.cas.*slot.ca).certificate.origin,
                     files::quote(tls::issuer_of(leaf))));
   }
   if (!chain->window.contains(tls::unix_now())) {
@@ -97,16 +96,16 @@ tls::KeyPair accept_one(const Slot& slot, const fs::path& folder, const fs::path
 
 }  // namespace
 
-void request_new_set(FolderUpdate& update, const Order& order, const fs::path& kubeadm_pki) {
+void request_new_set(FolderUpdate& update, const Order& order, const CaSource& cas) {
   if (tls::is_present(update.folder() / tls::kServerCertificateFile)) {
     throw Error(fmt::format(
         "new keys would break the certificates in {} until the new ones are signed; use "
         "`kubefront certs renew --csr`, or a new folder",
         update.folder().string()));
   }
-  update.add_public(tls::kCaFile, tls::to_pem(read_authority_bundle(kubeadm_pki, "ca")));
-  update.add_public(kFrontProxyCaFile,
-                    tls::to_pem(read_authority_bundle(kubeadm_pki, "front-proxy-ca")));
+  if (cas.client) update.add_public(tls::kClientCaFile, tls::to_pem(cas.read_client_cas()));
+  update.add_public(tls::kCaFile, tls::to_pem(cas.cluster.read_bundle()));
+  update.add_public(kFrontProxyCaFile, tls::to_pem(cas.front_proxy.read_bundle()));
   const tls::KeyPtr server_key = generate_key(order.key_type);
   const tls::KeyPtr client_key = generate_key(order.key_type);
   update.add_secret(tls::kServerKeyFile, tls::to_pem(server_key.get()));
@@ -128,8 +127,9 @@ void request_renewal(FolderUpdate& update, const Order& order) {
 CertificateSet accept_signed(FolderUpdate& update, const SignedFiles& files) {
   const fs::path& folder = update.folder();
   CertificateSet set;
-  set.cluster_cas = read_authority_bundle(files.ca_folder, "ca");
-  set.front_proxy_cas = read_authority_bundle(files.ca_folder, "front-proxy-ca");
+  set.cluster_cas = files.cas.cluster.read_bundle();
+  set.client_cas = files.cas.read_client_cas();
+  set.front_proxy_cas = files.cas.front_proxy.read_bundle();
   set.serving = accept_one(kServer, folder, files.server, files, set.cluster_cas);
   set.front_proxy = accept_one(kFrontProxy, folder, files.front_proxy, files, set.front_proxy_cas);
   write_set(update, set);

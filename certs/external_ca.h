@@ -9,9 +9,8 @@
 // Everything here throws Error.
 namespace kubefront::certs {
 
-// Writes new keys, their requests, and the CA certificates from kubeadm's folder.
-void request_new_set(FolderUpdate& update, const Order& order,
-                     const std::filesystem::path& kubeadm_pki);
+// Writes new keys, their requests, and the CAs' certificates.
+void request_new_set(FolderUpdate& update, const Order& order, const CaSource& cas);
 
 // Writes requests for the keys in use, and changes nothing that the proxy reads.
 void request_renewal(FolderUpdate& update, const Order& order);
@@ -20,7 +19,7 @@ struct SignedFiles {
   std::filesystem::path server;
   std::filesystem::path front_proxy;
   std::vector<std::filesystem::path> chains;  // intermediate CAs that came apart
-  std::filesystem::path ca_folder;            // has ca.crt and front-proxy-ca.crt
+  CaSource cas;
 };
 
 // Checks the certificates against the folder's keys and requests, then installs them.

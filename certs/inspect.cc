@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "certs/ca_source.h"
 #include "certs/expiry.h"
 #include "certs/key_type.h"
 #include "files/error.h"
@@ -22,19 +23,31 @@ bool is_ca(const tls::CertificatePtr& certificate) {
   return tls::may_sign_certificates(certificate.get(), self_issued);
 }
 
-// In our folder and kubeadm's, a file's name says which CA must have signed it. For any other file,
-// a CA beside it counts only if the chain names it.
+// In our folder and the installers', a file's name says which CA must have signed it.
+std::optional<PemSource> expected_issuer_of(const fs::path& file) {
+  const std::string name = file.filename();
+  const CaSource cas = find_cas(file.has_parent_path() ? file.parent_path() : ".");
+  if (name == tls::kServerCertificateFile || name == "apiserver.crt" ||
+      name == "serving-kube-apiserver.crt") {
+    return cas.cluster.certificate;
+  }
+  if (name == tls::kFrontProxyCertificateFile || name == "client-auth-proxy.crt") {
+    return cas.front_proxy.certificate;
+  }
+  return name.starts_with("client-") ? cas.client : std::nullopt;
+}
+
+// For any other file, a CA beside it counts only if the chain names it.
 Certificates cas_beside(const fs::path& file, const Certificates& chain) {
   const fs::path folder = file.parent_path();
   try {
-    if (file.filename() == tls::kServerCertificateFile || file.filename() == "apiserver.crt") {
-      return read_optional_certificates(folder / tls::kCaFile);
-    }
-    if (file.filename() == tls::kFrontProxyCertificateFile) {
-      return read_optional_certificates(folder / kFrontProxyCaFile);
+    if (const std::optional<PemSource> issuer = expected_issuer_of(file)) {
+      return read_optional_certificates(issuer->origin);
     }
     Certificates named;
-    for (const char* name : {tls::kCaFile, kFrontProxyCaFile, "etcd/ca.crt"}) {
+    for (const char* name :
+         {tls::kCaFile, kFrontProxyCaFile, tls::kClientCaFile, "etcd/ca.crt", "server-ca.crt",
+          "request-header-ca.crt", "peer-ca.crt", "aggregator-ca.crt"}) {
       for (tls::CertificatePtr& ca : read_optional_certificates(folder / name)) {
         const auto names_it = [&](const auto& link) {
           return tls::names_issuer(link.get(), ca.get());

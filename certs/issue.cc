@@ -54,19 +54,20 @@ bool is_equivalent(const tls::KeyPair& old, const tls::KeyPair& renewed, const C
 
 }  // namespace
 
-CertificateSet issue_set(const Order& order, const fs::path& kubeadm_pki) {
-  const Authority cluster(kubeadm_pki, "ca");
-  const Authority front_proxy(kubeadm_pki, "front-proxy-ca");
+CertificateSet issue_set(const Order& order, const CaSource& cas) {
+  const Authority cluster(cas.cluster);
+  const Authority front_proxy(cas.front_proxy);
   CertificateSet set;
   set.cluster_cas = tls::share(cluster.bundle());
+  set.client_cas = cas.read_client_cas();
   set.front_proxy_cas = tls::share(front_proxy.bundle());
   set.serving = cluster.sign({tls::Role::kServer, kServerName, order.sans},
                              generate_key(order.key_type), order.lifetime);
   set.front_proxy = front_proxy.sign({tls::Role::kClient, order.front_proxy_name, {}},
                                      generate_key(order.key_type), order.lifetime);
-  require_chain(set.serving, set.cluster_cas, tls::Usage::kServer, kubeadm_pki / tls::kCaFile);
+  require_chain(set.serving, set.cluster_cas, tls::Usage::kServer, cas.cluster.certificate.origin);
   require_chain(set.front_proxy, set.front_proxy_cas, tls::Usage::kClient,
-                kubeadm_pki / kFrontProxyCaFile);
+                cas.front_proxy.certificate.origin);
   return set;
 }
 
@@ -88,6 +89,8 @@ bool is_due(const fs::path& folder, const CertificateSet& renewed, std::chrono::
   };
   return expires(old.serving) || expires(old.front_proxy) ||
          tls::to_pem(old.cluster_cas) != tls::to_pem(renewed.cluster_cas) ||
+         (!renewed.client_cas.empty() &&
+          tls::to_pem(old.client_cas) != tls::to_pem(renewed.client_cas)) ||
          !is_equivalent(old.serving, renewed.serving, renewed.cluster_cas) ||
          !is_equivalent(old.front_proxy, renewed.front_proxy, renewed.front_proxy_cas);
 }

@@ -5,14 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "certs/ca_source.h"
 #include "certs/key_type.h"
-#include "certs/pki_folder.h"
 
 // Everything here throws Error.
 namespace kubefront::certs {
 
-// The name that kubeadm's apiservers accept with no flag changed.
-inline constexpr const char* kStockFrontProxyName = "front-proxy-client";
 inline constexpr const char* kServerName = "kubefront";
 
 // What the two certificates should be.
@@ -23,8 +21,8 @@ struct Order {
   std::chrono::seconds lifetime = std::chrono::days(365);
 };
 
-// With new keys, signed by the CAs in kubeadm's folder.
-CertificateSet issue_set(const Order& order, const std::filesystem::path& kubeadm_pki);
+// With new keys.
+CertificateSet issue_set(const Order& order, const CaSource& cas);
 
 // The names and key type of the certificates in `folder`, whatever their dates or keys.
 Order order_of(const std::filesystem::path& folder);

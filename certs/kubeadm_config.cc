@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "certs/yaml_document.h"
 #include "files/error.h"
 #include "files/strings.h"
 #include "files/yaml_file.h"
@@ -36,114 +37,26 @@ constexpr std::array kLayouts = {
     Layout{"v1beta4"},
 };
 
-using Parser = std::string (*)(std::string_view);
-
-// One YAML document, read by dotted paths.
-class Document {
- public:
-  Document(const YAML::Node& root, std::string origin, std::vector<std::string>& warnings)
-      : root_(root), origin_(std::move(origin)), warnings_(warnings) {}
-
-  std::optional<YAML::Node> find(std::string_view path, bool strict = true) const {
-    YAML::Node node = root_;
-    for (size_t start = 0; start <= path.size();) {
-      const size_t end = std::min(path.find('.', start), path.size());
-      if (!node.IsMap()) {
-        if (!strict || start == 0) return std::nullopt;
-        fail(node,
-             fmt::format("{} must hold keys; check the indentation", path.substr(0, start - 1)));
-      }
-      const auto child = find_key(node, path.substr(start, end - start));
-      if (!child || child->IsNull()) return std::nullopt;
-      node.reset(*child);
-      start = end + 1;
-    }
-    return node;
-  }
-
-  std::string text(std::string_view path) const {
-    const auto node = find(path);
-    return node ? scalar(*node, path) : "";
-  }
-
-  // Appends the value at `path`, or each one if it is a list. An empty value is an absent one.
-  void collect(std::string_view path, Parser parser, std::vector<std::string>& into,
-               bool is_list = false) const {
-    const auto node = find(path);
-    if (!node) return;
-    const auto add = [&](const YAML::Node& item) {
-      const std::string value = scalar(item, path);
-      if (value.empty()) return;
-      try {
-        into.push_back(parser(value));
-      } catch (const Error& error) {
-        fail(item, fmt::format("{}: {}", path, error.what()));
-      }
-    };
-    if (!is_list || !node->IsSequence()) return add(*node);
-    for (const YAML::Node& item : *node) add(item);
-  }
-
-  // For a key that belongs to another version or kind.
-  void warn_if_set(std::string_view path, const std::string& advice) const {
-    if (const auto node = find(path, false)) {
-      warnings_.push_back(fmt::format("{}: {} is ignored here; {}", place(*node), path, advice));
-    }
-  }
-
-  [[noreturn]] void fail(const YAML::Node& node, const std::string& cause) const {
-    throw Error(fmt::format("{}: {}", place(node), cause));
-  }
-
-  const YAML::Node& root() const { return root_; }
-  const std::string& origin() const { return origin_; }
-
- private:
-  std::optional<YAML::Node> find_key(const YAML::Node& map, std::string_view key) const {
-    for (const auto& entry : map) {
-      const std::string& name = entry.first.Scalar();
-      if (name == key) return entry.second;
-      if (files::lower_case(name) != files::lower_case(key)) continue;
-      add_unique(warnings_, {fmt::format("{}: {} is ignored; it must be spelled {}",
-                                         place(entry.first), name, key)});
-    }
-    return std::nullopt;
-  }
-
-  std::string scalar(const YAML::Node& node, std::string_view path) const {
-    if (node.IsNull()) return "";
-    if (!node.IsScalar()) fail(node, fmt::format("{} must be plain text; put it in quotes", path));
-    return std::string(files::trim(node.Scalar()));
-  }
-
-  std::string place(const YAML::Node& node) const {
-    return node.Mark().is_null() ? origin_ : fmt::format("{}:{}", origin_, node.Mark().line + 1);
-  }
-
-  YAML::Node root_;
-  std::string origin_;
-  std::vector<std::string>& warnings_;
-};
-
 class Reader {
  public:
   KubeadmConfig read(std::string_view text, const std::string& origin) {
     for (const YAML::Node& root : files::parse_yaml(text, origin)) {
-      const Document document = open(root, origin);
+      const Document document(root, origin, text, config_.warnings);
       const auto items = document.find("items");
       if (!items || !items->IsSequence()) {
         read_object(document);
         continue;
       }
-      for (const YAML::Node& item : *items) read_object(open(item, origin));
+      for (const YAML::Node& item : *items) read_object(document.part(item));
     }
     if (kinds_.empty()) {
       throw Error(fmt::format(
           "{} holds no kubeadm configuration: expected `apiVersion: kubeadm.k8s.io/...` with "
-          "`kind: ClusterConfiguration`, or the output of "
+          "`kind: ClusterConfiguration`, Cluster API's KubeadmControlPlane, or the output of "
           "`kubectl -n kube-system get cm kubeadm-config -o yaml`",
           origin));
     }
+    fill_in_from_cluster_object();
     // These ask kubeadm to pick an address.
     std::erase(config_.names.advertise_addresses, "0.0.0.0");
     std::erase(config_.names.advertise_addresses, "::");
@@ -151,11 +64,9 @@ class Reader {
   }
 
  private:
-  Document open(const YAML::Node& root, const std::string& origin) {
-    return {root, origin, config_.warnings};
-  }
-
   void read_object(const Document& document) {
+    if (document.text("apiVersion").find("cluster.x-k8s.io/") != std::string::npos)
+      return read_cluster_api(document);
     if (document.text("kind") != "ConfigMap") return read_configuration(document);
     for (const char* key : {"MasterConfiguration", "InitConfiguration", "ClusterConfiguration"}) {
       const std::string path = fmt::format("data.{}", key);
@@ -163,7 +74,7 @@ class Reader {
       if (!node) continue;
       const std::string origin = fmt::format("{} ({})", document.origin(), path);
       for (const YAML::Node& root : files::parse_yaml(node->Scalar(), origin)) {
-        read_configuration(open(root, origin));
+        read_configuration({root, origin, node->Scalar(), config_.warnings});
       }
     }
   }
@@ -178,13 +89,55 @@ class Reader {
     if (is_master != (layout.version == "v1alpha2")) {
       document.fail(document.root(), fmt::format("{} has no kind {}", layout.version, kind));
     }
-    if (!kinds_.insert(kind).second) {
-      document.fail(document.root(), fmt::format("a second {}; keep only one", kind));
-    }
+    note_kind(document, kind);
     if (is_cluster || kinds_.size() == 1) config_.version = layout.version;
     if (is_cluster) read_cluster(document, layout);
     if (is_init || !is_cluster) read_node(document, is_init ? layout.address : layout.join_address);
     warn_of_misplaced_keys(document, layout, is_cluster, is_init);
+  }
+
+  void note_kind(const Document& document, const std::string& kind) {
+    if (!kinds_.insert(kind).second) {
+      document.fail(document.root(), fmt::format("a second {}; keep only one", kind));
+    }
+  }
+
+  void read_cluster_api(const Document& document) {
+    const std::string kind = document.text("kind");
+    if (kind == "Cluster") {
+      note_kind(document, kind);
+      document.collect("spec.clusterNetwork.services.cidrBlocks", first_service_address,
+                       cluster_object_.service_addresses, true);
+      document.collect("spec.clusterNetwork.serviceDomain", parse_name,
+                       cluster_object_.dns_domains);
+      document.collect("spec.controlPlaneEndpoint.host", parse_endpoint, cluster_object_.endpoints);
+      const std::string port = document.text("spec.controlPlaneEndpoint.port");
+      for (std::string& endpoint : cluster_object_.endpoints) {
+        if (port.empty() || port == "0") continue;
+        try {
+          endpoint = parse_endpoint(endpoint.substr(0, endpoint.rfind(':') + 1) + port);
+        } catch (const Error& error) {
+          document.fail(document.root(),
+                        fmt::format("spec.controlPlaneEndpoint: {}", error.what()));
+        }
+      }
+    } else if (kind == "KubeadmControlPlane" || kind == "KubeadmControlPlaneTemplate") {
+      note_kind(document, kind);
+      const std::string spec = kind.ends_with("Template") ? "spec.template.spec" : "spec";
+      if (const auto node = document.find(spec + ".kubeadmConfigSpec.clusterConfiguration")) {
+        read_cluster(document.part(*node), kLayouts.back());
+      }
+    }
+  }
+
+  // Cluster API takes these from the Cluster where kubeadm's own settings leave them out.
+  void fill_in_from_cluster_object() {
+    for (const auto names :
+         {&ClusterNames::service_addresses, &ClusterNames::dns_domains, &ClusterNames::endpoints}) {
+      if ((config_.names.*names).empty() && !(cluster_object_.*names).empty()) {
+        (config_.names.*names).push_back((cluster_object_.*names).front());
+      }
+    }
   }
 
   // Kubelet and kube-proxy documents are normal; a mistyped kind would lose names unnoticed.
@@ -243,6 +196,7 @@ class Reader {
   }
 
   KubeadmConfig config_;
+  ClusterNames cluster_object_;
   std::set<std::string> kinds_;
 };
 

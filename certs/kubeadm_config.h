@@ -17,8 +17,8 @@ struct KubeadmConfig {
   std::vector<std::string> warnings;  // about keys that kubeadm would ignore
 };
 
-// Reads v1alpha2 to v1beta4, in one document or several, or inside the kubeadm-config ConfigMap.
-// Throws Error, naming `origin` and the line.
+// Reads v1alpha2 to v1beta4, in one document or several, or inside the kubeadm-config ConfigMap
+// or Cluster API's objects. Throws Error, naming `origin` and the line.
 KubeadmConfig parse_kubeadm_config(std::string_view text, const std::string& origin);
 
 // A document in the configuration's own version that sets the endpoint and lists every SAN.

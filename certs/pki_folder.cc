@@ -100,10 +100,12 @@ Certificates read_optional_certificates(const fs::path& path) {
 
 void refuse_kubeadm_folder(const fs::path& folder) {
   std::error_code ignored;
-  for (const char* name : {"ca.key", "front-proxy-ca.key", "apiserver.crt"}) {
+  for (const char* name : {"ca.key", "front-proxy-ca.key", "apiserver.crt", "server-ca.crt"}) {
     if (!fs::exists(folder / name, ignored)) continue;
-    throw Error(fmt::format("{} holds {}, so it is kubeadm's; give kubefront a folder of its own",
-                            folder.string(), name));
+    throw Error(
+        fmt::format("{} holds {}, so it is kubeadm's or another installer's; give kubefront a "
+                    "folder of its own",
+                    folder.string(), name));
   }
 }
 
@@ -113,8 +115,10 @@ void refuse_overwriting(const fs::path& folder) {
                            tls::kFrontProxyCertificateFile, tls::kFrontProxyKeyFile, tls::kCaFile,
                            kFrontProxyCaFile, kServerRequestFile, kFrontProxyRequestFile}) {
     if (!fs::exists(fs::symlink_status(folder / name, ignored))) continue;
-    throw Error(fmt::format("{} exists; use `kubefront certs renew`, or --force to replace it",
-                            (folder / name).string()));
+    throw Error(
+        fmt::format("{} exists; use `kubefront certs renew`, --if-needed to keep a set that fits, "
+                    "or --force to replace it",
+                    (folder / name).string()));
   }
 }
 

@@ -76,11 +76,12 @@ Window window_of(const KeyPair& pair) {
 }
 
 Validity bundle_validity(const char* name, const std::vector<CertificatePtr>& bundle) {
-  Validity validity{name, INT64_MAX, INT64_MIN};
+  Validity validity{name, INT64_MAX, INT64_MIN, INT64_MAX};
   for (const CertificatePtr& certificate : bundle) {
     const Window window = tls::window_of(certificate.get());
     validity.not_before = std::min(validity.not_before, window.not_before);
     validity.not_after = std::max(validity.not_after, window.not_after);
+    validity.soonest_end = std::min(validity.soonest_end, window.not_after);
   }
   return validity;
 }
@@ -151,11 +152,11 @@ std::vector<Validity> validities(const Pki& pki) {
   if (pki.serving) {
     const auto chain = find_chain(pki.serving->chain, pki.cluster_cas, Usage::kServer);
     const Window window = chain ? chain->window : window_of(*pki.serving);
-    all.push_back({"server", window.not_before, window.not_after});
+    all.push_back({"server", window.not_before, window.not_after, window.not_after});
   }
   if (pki.front_proxy) {
     const Window window = window_of(*pki.front_proxy);
-    all.push_back({"front-proxy-client", window.not_before, window.not_after});
+    all.push_back({"front-proxy-client", window.not_before, window.not_after, window.not_after});
   }
   if (!pki.cluster_cas.empty()) all.push_back(bundle_validity("ca", pki.cluster_cas));
   if (!pki.client_cas.empty() && !same_certificates(pki.client_cas, pki.cluster_cas)) {

@@ -56,7 +56,8 @@ std::string pki_fingerprint(const std::filesystem::path& folder);
 struct Validity {
   std::string name;  // "server", "front-proxy-client", "ca" or "client-ca"
   int64_t not_before = 0;
-  int64_t not_after = 0;  // Unix seconds; of a CA bundle, the latest
+  int64_t not_after = 0;    // Unix seconds; of a CA bundle, the latest
+  int64_t soonest_end = 0;  // of a CA bundle, the earliest: what that CA signed fails from then on
 };
 std::vector<Validity> validities(const Pki& pki);
 

@@ -14,10 +14,11 @@ int accept(const Arguments& arguments) {
   const std::vector<std::string>& chains = arguments.values("--chain");
   certs::FolderUpdate update(folder);
   print_set(folder,
-            certs::accept_signed(update, {.server = arguments.value("--server-cert"),
-                                          .front_proxy = arguments.value("--front-proxy-cert"),
-                                          .chains = {chains.begin(), chains.end()},
-                                          .ca_folder = arguments.value("--kubeadm-pki", folder)}));
+            certs::accept_signed(
+                update, {.server = arguments.value("--server-cert"),
+                         .front_proxy = arguments.value("--front-proxy-cert"),
+                         .chains = {chains.begin(), chains.end()},
+                         .cas = certs::find_cas(arguments.value("--kubeadm-pki", folder))}));
   return kExitSuccess;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "certs/authority.h"
+#include "certs/expiry.h"
 #include "certs/external_ca.h"
 #include "proxy/cli/certs_options.h"
 #include "proxy/cli/commands.h"
@@ -30,36 +31,60 @@ void create_cas(const fs::path& kubeadm_pki, const std::string& key_type) {
   fmt::print("`kubeadm init` adopts these CAs from /etc/kubernetes/pki on the first node.\n");
 }
 
-int issue(const Arguments& arguments) {
-  if (arguments.has("--create-ca") && arguments.has("--csr")) {
-    throw UsageError("--create-ca and --csr exclude each other");
+// With --if-needed: true if the folder can stay as it is. Guards it as `certs renew` would.
+bool fits_already(const Arguments& arguments, const fs::path& out, const certs::Order& order,
+                  const certs::CertificateSet& set) {
+  if (!arguments.has("--if-needed")) return false;
+  if (!certs::is_due(out, set, std::min(certs::kExpiryWarning, order.lifetime / 3))) return true;
+  if (!arguments.has("--force")) {
+    certs::refuse_other_cluster(out, set.cluster_cas);
+    certs::refuse_losing_names(out, set);
   }
-  const certs::KubeadmConfig config = read_names(arguments);
+  return false;
+}
+
+int issue(const Arguments& arguments) {
+  for (const auto& [one, other] : {std::pair{"--create-ca", "--csr"},
+                                   {"--if-needed", "--csr"},
+                                   {"--create-ca", "--ca"},
+                                   {"--create-ca", "--front-proxy-ca"}}) {
+    if (arguments.has(one) && arguments.has(other))
+      throw UsageError(fmt::format("{} and {} exclude each other", one, other));
+  }
+  certs::KubeadmConfig config = read_names(arguments);
   if (config.names.endpoints.empty() && !arguments.has("--san")) {
     throw UsageError(arguments.has("--kubeadm-config")
                          ? "the file sets no controlPlaneEndpoint; add --endpoint HOST:PORT"
                          : "--endpoint is required: the HOST:PORT that clients will dial");
   }
-  certs::Order order{certs::apiserver_sans(config.names)};
+  const certs::CaSource cas = read_cas(arguments, config);
+  if (config.names.service_addresses.empty() && !cas.service_address.empty()) {
+    config.names.service_addresses = {cas.service_address};
+  }
+  certs::Order order{certs::apiserver_sans(config.names), cas.front_proxy_name};
   apply_signing_options(arguments, order);
   const fs::path out = arguments.value("--out");
   const fs::path kubeadm_pki = kubeadm_pki_of(arguments, config);
-  check_destination(out, kubeadm_pki, arguments.has("--force"));
+  check_destination(out, kubeadm_pki, arguments.has("--force") || arguments.has("--if-needed"));
 
   if (arguments.has("--csr")) {
     certs::FolderUpdate update(out);
-    certs::request_new_set(update, order, kubeadm_pki);
+    certs::request_new_set(update, order, cas);
     print_requests(out);
   } else {
     if (arguments.has("--create-ca")) create_cas(kubeadm_pki, order.key_type);
     const int64_t start = tls::unix_now();
-    const certs::CertificateSet set = certs::issue_set(order, kubeadm_pki);
+    const certs::CertificateSet set = certs::issue_set(order, cas);
     certs::FolderUpdate update(out);
+    if (fits_already(arguments, out, order, set)) {
+      fmt::print("{} is unchanged\n", out.string());
+      return kExitSuccess;
+    }
     certs::write_set(update, set);
     print_set(out, set);
     warn_if_cut_short(set, order, start);
   }
-  print_front_proxy_advice(order.front_proxy_name);
+  print_front_proxy_advice(order.front_proxy_name, cas);
   return kExitSuccess;
 }
 
@@ -70,9 +95,10 @@ Command certs_issue_command() {
       .name = "certs issue",
       .summary = "Write the certificates that the proxy host needs",
       .description =
-          "Signs a serving certificate and a front-proxy client certificate with kubeadm's\n"
-          "CAs. The folder gets no CA key. By default the keys are ECDSA and the name is\n"
-          "front-proxy-client, which kubeadm's apiservers accept as they are.",
+          "Signs a serving certificate and a front-proxy client certificate with the\n"
+          "cluster's CAs, as kubeadm, k3s, RKE2, k0s, Talos or Cluster API keeps them. The\n"
+          "folder gets no CA key. By default the keys are ECDSA, and the front-proxy name is\n"
+          "the one that those apiservers accept as they are.",
       .examples = {"kubefront certs issue --kubeadm-pki /etc/kubernetes/pki --endpoint "
                    "api.example.com:6443 --out ./pki",
                    "kubefront certs issue --kubeadm-config kubeadm.yaml --create-ca --out ./pki"},
@@ -82,8 +108,10 @@ Command certs_issue_command() {
              .help = "The folder to write",
              .required = true}},
            name_options(),
+           ca_options(),
            signing_options(),
            {{"--create-ca", "", "Make the CAs that are missing, for a cluster yet to come"},
+            {"--if-needed", "", "Keep a set that fits, and replace one that does not"},
             {"--force", "", "Replace certificates in the folder; never a CA"}}}),
       .run = issue,
   };

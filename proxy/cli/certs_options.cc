@@ -78,9 +78,39 @@ certs::KubeadmConfig read_names(const Arguments& arguments) {
   return config;
 }
 
+std::vector<Option> ca_options() {
+  return {
+      {"--kubeadm-pki", "DIR",
+       "The CAs' folder or YAML file (default certificatesDir, or /etc/kubernetes/pki)"},
+      {"--ca", "FILE", "The CA that signs the apiservers, if it is elsewhere"},
+      {"--ca-key", "FILE", "Its key (default: the .key beside it)"},
+      {"--front-proxy-ca", "FILE",
+       "The apiservers' --requestheader-client-ca-file, if it is elsewhere"},
+      {"--front-proxy-ca-key", "FILE", "Its key (default: the .key beside it)"},
+      {"--client-ca", "FILE", "The apiservers' --client-ca-file, if it is not the cluster CA"},
+  };
+}
+
+certs::CaSource read_cas(const Arguments& arguments, const certs::KubeadmConfig& config) {
+  // With both CAs named, the default folder may well be another cluster's.
+  const bool needs_folder = arguments.has("--kubeadm-pki") || !arguments.has("--ca") ||
+                            !arguments.has("--front-proxy-ca");
+  certs::CaSource cas =
+      needs_folder ? certs::find_cas(kubeadm_pki_of(arguments, config)) : certs::CaSource();
+  const auto replace = [&](const std::string& flag, certs::CaFiles& files) {
+    if (arguments.has(flag)) files = certs::CaFiles::of(arguments.value(flag));
+    if (arguments.has(flag + "-key"))
+      files.key = certs::PemSource::file(arguments.value(flag + "-key"));
+  };
+  replace("--ca", cas.cluster);
+  replace("--front-proxy-ca", cas.front_proxy);
+  if (arguments.has("--client-ca"))
+    cas.client = certs::PemSource::file(arguments.value("--client-ca"));
+  return cas;
+}
+
 std::vector<Option> signing_options() {
   return {
-      {"--kubeadm-pki", "DIR", "The CAs' folder (default certificatesDir, or /etc/kubernetes/pki)"},
       {.name = "--key-type",
        .value_name = "TYPE",
        .help = "ecdsa (P-256), rsa (2048), ecdsa-p384, rsa-3072 or rsa-4096",
@@ -113,6 +143,8 @@ void print_set(const std::filesystem::path& folder, const certs::CertificateSet&
     fmt::print("    {}\n", san);
   }
   fmt::print("  {:<24}{}\n", tls::kFrontProxyCertificateFile, dates_of(set.front_proxy));
+  if (!set.client_cas.empty())
+    fmt::print("  {:<24}verifies clients in place of ca.crt\n", tls::kClientCaFile);
 }
 
 void print_requests(const std::filesystem::path& folder) {
@@ -126,12 +158,12 @@ void print_requests(const std::filesystem::path& folder) {
       (folder / certs::kFrontProxyRequestFile).string(), folder.string());
 }
 
-void print_front_proxy_advice(const std::string& name) {
-  if (name == certs::kStockFrontProxyName) return;
+void print_front_proxy_advice(const std::string& name, const certs::CaSource& cas) {
+  if (name == cas.front_proxy_name) return;
   fmt::print(
       "Before kubefront uses this name, start every apiserver with:\n"
       "  --requestheader-allowed-names={},{}\n",
-      certs::kStockFrontProxyName, name);
+      cas.front_proxy_name, name);
 }
 
 void warn_if_cut_short(const certs::CertificateSet& set, const certs::Order& order, int64_t start) {

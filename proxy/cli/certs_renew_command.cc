@@ -17,7 +17,8 @@ std::vector<std::string> added_sans(const Arguments& arguments, const certs::Clu
 }
 
 int renew(const Arguments& arguments) {
-  for (const char* option : {"--key-type", "--expires-within", "--kubeadm-pki"}) {
+  for (const char* option : {"--key-type", "--expires-within", "--kubeadm-pki", "--ca", "--ca-key",
+                             "--front-proxy-ca", "--front-proxy-ca-key", "--client-ca"}) {
     if (arguments.has("--csr") && arguments.has(option)) {
       throw UsageError(fmt::format("{} does not go with --csr", option));
     }
@@ -31,13 +32,15 @@ int renew(const Arguments& arguments) {
   certs::add_unique(order.sans, added_sans(arguments, config.names));
   apply_signing_options(arguments, order);
 
+  const certs::CaSource cas =
+      arguments.has("--csr") ? certs::CaSource() : read_cas(arguments, config);
   certs::FolderUpdate update(folder);
   if (arguments.has("--csr")) {
     certs::request_renewal(update, order);
     print_requests(folder);
   } else {
     const int64_t start = tls::unix_now();
-    const certs::CertificateSet set = certs::issue_set(order, kubeadm_pki_of(arguments, config));
+    const certs::CertificateSet set = certs::issue_set(order, cas);
     if (!arguments.has("--force")) certs::refuse_other_cluster(folder, set.cluster_cas);
     if (within && !certs::is_due(folder, set, *within)) {
       fmt::print("{} needs no renewal yet\n", folder.string());
@@ -47,7 +50,7 @@ int renew(const Arguments& arguments) {
     print_set(folder, set);
     warn_if_cut_short(set, order, start);
   }
-  if (order.front_proxy_name != old_name) print_front_proxy_advice(order.front_proxy_name);
+  if (order.front_proxy_name != old_name) print_front_proxy_advice(order.front_proxy_name, cas);
   return kExitSuccess;
 }
 
@@ -68,6 +71,7 @@ Command certs_renew_command() {
                                  .help = "The folder to renew",
                                  .required = true}},
                                name_options(),
+                               ca_options(),
                                signing_options(),
                                {{"--expires-within", "DURATION",
                                  "Only if it expires within this time, or a name or CA changed"},

@@ -23,14 +23,17 @@ class CertificateCheck {
     const int64_t now = tls::unix_now();
     for (const tls::Validity& validity : tls::validities(pki_)) {
       const tls::Window window{validity.not_before, validity.not_after};
-      const std::string fact = fmt::format("{}.crt {}", (folder_ / validity.name).string(),
-                                           certs::describe_dates(window, now));
-      const std::string fix = validity.name.ends_with("ca")
+      const std::string old_ca = certs::describe_old_ca(validity, now);
+      const std::string fact =
+          fmt::format("{}.crt {}", (folder_ / validity.name).string(),
+                      old_ca.empty() ? certs::describe_dates(window, now) : old_ca);
+      const std::string fix = !old_ca.empty() ? certs::kFinishRotation
+                              : validity.name.ends_with("ca")
                                   ? "renew the CA, then run `kubefront certs renew`"
                                   : "run `kubefront certs renew` where the CA keys are";
       if (!window.contains(now)) {
         fail(fmt::format("{}; {}", fact, now < window.not_before ? "check the clock" : fix));
-      } else if (!window.contains(now + certs::kExpiryWarning.count())) {
+      } else if (validity.soonest_end - now < certs::kExpiryWarning.count()) {
         warn(fmt::format("{}; {}", fact, fix));
       } else {
         fmt::print("{}\n", fact);

@@ -83,13 +83,16 @@ void CredentialStore::warn_of_expiry() {
   if (now < next_warning_) return;
   next_warning_ = now + kHour;
   for (const tls::Validity& validity : current()->validities) {
-    const std::string time = tls::format_time(validity.not_after);
+    const std::string time = tls::format_time(validity.soonest_end);
     if (now > validity.not_after) {
       log::error("a certificate has expired; run kubefront certs renew",
                  {{"certificate", validity.name}, {"expired", time}});
-    } else if (validity.not_after - now < kWarnBefore) {
-      log::warning("a certificate expires soon; run kubefront certs renew",
-                   {{"certificate", validity.name}, {"expires", time}});
+    } else if (validity.soonest_end - now < kWarnBefore) {
+      log::warning(
+          validity.soonest_end == validity.not_after
+              ? "a certificate expires soon; run kubefront certs renew"
+              : "one CA of a bundle ends, and with it all that it signed; finish the rotation",
+          {{"certificate", validity.name}, {"expires", time}});
       next_warning_ = std::min(next_warning_, validity.not_after + 1);
     }
   }

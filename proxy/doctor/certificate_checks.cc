@@ -71,10 +71,18 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
   }
 
   for (const tls::Validity& validity : tls::validities(*pki)) {
-    check_dates(
-        Reporter(findings, validity.name + ".crt"), {validity.not_before, validity.not_after},
-        validity.name.ends_with("ca") ? "rotate the cluster's CA, and copy the new bundle here"
-                                      : renewal_of(config));
+    const Reporter reporter(findings, validity.name + ".crt");
+    const int64_t now = tls::unix_now();
+    if (const std::string old_ca = certs::describe_old_ca(validity, now); old_ca.empty()) {
+      check_dates(reporter, {validity.not_before, validity.not_after},
+                  validity.name.ends_with("ca")
+                      ? "rotate the cluster's CA, and copy the new bundle here"
+                      : renewal_of(config));
+    } else if (validity.soonest_end - now < certs::kExpiryWarning.count()) {
+      reporter.warn("expiry", old_ca, certs::kFinishRotation);
+    } else {
+      reporter.ok("expiry", old_ca);
+    }
   }
   if (pki->serving) check_own_name(config, pki->serving->chain.front().get(), findings);
   return pki;

@@ -323,7 +323,7 @@ observe::Report Supervisor::describe() {
                          .rules = operator_state_->rules(),
                          .list_queue = workers_->shared().list_queue.stats()};
   for (const tls::Validity& validity : cluster_.credentials()->validities) {
-    report.certificates.push_back({validity.name, validity.not_after});
+    report.certificates.push_back({validity.name, validity.soonest_end});
   }
   return report;
 }

@@ -144,5 +144,46 @@ TEST(Sans, HaveOneSpellingEach) {
   }
 }
 
+TEST(KubeadmConfig, ReadsClusterApisObjects) {
+  const std::string cluster = R"(apiVersion: cluster.x-k8s.io/v1beta1
+kind: Cluster
+spec:
+  controlPlaneEndpoint: {host: "fd00::1", port: 443}
+  clusterNetwork: {services: {cidrBlocks: [10.128.0.0/12, "fd01::/108"]}, serviceDomain: corp}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: DockerCluster
+---
+apiVersion: controlplane.cluster.x-k8s.io/v1beta1
+kind: KubeadmControlPlane
+spec:
+  kubeadmConfigSpec:
+    clusterConfiguration:
+      apiServer: {certSANs: [localhost]}
+)";
+  EXPECT_EQ(sans_in(cluster), with_service_names({"fd00::1", "10.128.0.1", "localhost",
+                                                  "kubernetes.default.svc.corp"}));
+  EXPECT_EQ(parse_kubeadm_config(cluster, "f").names.endpoints.at(0), "[fd00::1]:443");
+  const Names overridden = sans_in(cluster + "      networking: {serviceSubnet: 10.1.0.0/16}");
+  EXPECT_TRUE(overridden.contains("10.1.0.1") && !overridden.contains("10.128.0.1"));
+}
+
+TEST(KubeadmConfig, WarnsOfAnEmptySanWithItsLine) {
+  for (const auto& [list, line] : {std::pair{"\n  - a\n  -\n  # why\n\n  - b", 7},
+                                   {"\n  - a\n  -", 7},
+                                   {"\n  -\nx: y", 6},
+                                   {"\n  - a\n  - ''", 7},
+                                   {"\n  - ~\n  - a", 6},
+                                   {" [a, '']", 5}}) {
+    const std::string yaml =
+        document("v1beta4", "ClusterConfiguration", std::string("apiServer:\n  certSANs:") + list);
+    EXPECT_EQ(
+        parse_kubeadm_config(yaml, "f").warnings,
+        std::vector{"f:" + std::to_string(line) +
+                    ": apiServer.certSANs has an empty item, which kubeadm refuses; remove it"})
+        << list;
+  }
+}
+
 }  // namespace
 }  // namespace kubefront::certs

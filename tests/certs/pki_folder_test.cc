@@ -28,7 +28,7 @@ struct Replacement : ::testing::Test {
 
   CertificateSet issue_from_new_cas(const std::string& name) const {
     create_authorities(scratch / name, kDefaultKeyType);
-    return issue_set({{"api.example.com"}}, scratch / name);
+    return issue_set({{"api.example.com"}}, find_cas(scratch / name));
   }
 
   void write(const CertificateSet& set, FolderUpdate::Observer observer = {}) const {

@@ -1,0 +1,60 @@
+#include "certs/ca_source.h"
+
+#include <fmt/core.h>
+
+#include "certs/embedded_cas.h"
+#include "files/error.h"
+#include "files/text_file.h"
+#include "tls/pem.h"
+
+namespace kubefront::certs {
+
+std::string PemSource::read() const {
+  return embedded ? *embedded : files::read_text(origin);
+}
+
+CaFiles CaFiles::of(const std::filesystem::path& certificate) {
+  return {PemSource::file(certificate),
+          PemSource::file(std::filesystem::path(certificate).replace_extension(".key"))};
+}
+
+Certificates CaFiles::read_bundle() const {
+  if (certificate.is_present())
+    return tls::parse_certificates(certificate.read(), certificate.origin);
+  // To create a CA helps only where there is nothing that could be another installer's.
+  const std::filesystem::path folder = std::filesystem::path(certificate.origin).parent_path();
+  std::error_code absent;
+  const bool is_new = !certificate.embedded && (is_empty(folder, absent) || absent);
+  throw Error(fmt::format(
+      "{} does not exist: name the cluster's certificate folder with --kubeadm-pki, or each CA "
+      "with "
+      "--ca and --front-proxy-ca{}",
+      certificate.origin,
+      is_new ? ". If there is no cluster yet, use `kubefront certs issue --create-ca`" : ""));
+}
+
+Certificates CaSource::read_client_cas() const {
+  if (!client) return {};
+  return tls::parse_certificates(client->read(), client->origin);
+}
+
+CaSource find_cas(const std::filesystem::path& path) {
+  if (std::error_code ignored; exists(path, ignored) && !is_directory(path, ignored)) {
+    return read_embedded_cas(path);
+  }
+  const auto has = [&](const char* name) { return tls::is_present(path / name); };
+  // kubeadm and k0s.
+  CaSource source{CaFiles::of(path / tls::kCaFile), CaFiles::of(path / kFrontProxyCaFile)};
+  if (!has(tls::kCaFile) && has("server-ca.crt")) {  // k3s and RKE2
+    source = {.cluster = CaFiles::of(path / "server-ca.crt"),
+              .front_proxy = CaFiles::of(path / "request-header-ca.crt"),
+              .front_proxy_name = "system:auth-proxy",
+              .service_address = "10.43.0.1"};
+  } else if (!has(kFrontProxyCaFile) && has("aggregator-ca.crt")) {  // a Talos node
+    source.front_proxy = CaFiles::of(path / "aggregator-ca.crt");
+  }
+  if (has(tls::kClientCaFile)) source.client = PemSource::file(path / tls::kClientCaFile);
+  return source;
+}
+
+}  // namespace kubefront::certs
