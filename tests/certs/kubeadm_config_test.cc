@@ -80,7 +80,7 @@ TEST(KubeadmConfig, ReadsAJoiningNodeAndSkipsUnsetValues) {
   EXPECT_EQ(sans_in(document("v1beta4", "InitConfiguration",
                              "localAPIEndpoint: {advertiseAddress: 0.0.0.0}") +
                     document("v1beta4", "ClusterConfiguration",
-                             "controlPlaneEndpoint: ''\nnetworking:\napiServer: {certSANs: [~]}")),
+                             "controlPlaneEndpoint: ''\nnetworking:\napiServer: {certSANs: ~}")),
             defaults);
   EXPECT_TRUE(sans_in(document("v1beta4", "JoinConfiguration",
                                "controlPlane: {localAPIEndpoint: {advertiseAddress: 10.0.0.2}}"))

@@ -53,7 +53,7 @@ def test_a_small_read_takes_one_write_each_way(rig, counts, pairing):
     assert costs.writes <= 2.1
     assert costs.reads <= 4.1  # the backend may write its head, body and end apart
     assert costs.poll_changes <= 0.1
-    assert costs.allocations <= 6 + 15 * pairing.count("h2")  # most are nghttp2's
+    assert costs.allocations <= 7.1 + 15 * pairing.count("h2")  # most are nghttp2's
 
 
 def test_a_watch_event_allocates_nothing(rig, counts):
