@@ -14,8 +14,8 @@ Descriptor open_unix_socket(const std::filesystem::path& path, int& error,
   const Descriptor folder(open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   Descriptor fd(folder ? socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0) : -1);
   sockaddr_un address{AF_UNIX};
-  fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}",
-                   folder.get(), path.filename().native());
+  fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native())
+      .copy(address.sun_path, sizeof address.sun_path - 1);
   if (fd && use(fd.get(), reinterpret_cast<const sockaddr*>(&address))) return fd;
   error = errno;
   return {};
