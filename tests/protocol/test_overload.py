@@ -40,7 +40,8 @@ def assert_still_open(watches, calls):
 
 
 def test_200_clients_stop_reading_an_endless_response(new_rig):
-    rig = new_rig(backends=1, executable=binary("KUBEFRONT_RELEASE"))
+    # The queue would keep most of them from starting at all.
+    rig = new_rig({"queue_lists": False}, backends=1, executable=binary("KUBEFRONT_RELEASE"))
     sent = []
 
     def endless(call):

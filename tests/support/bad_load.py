@@ -22,7 +22,7 @@ from support.pki import replace_file
 from support.process import SOURCE_DIR, Daemon
 from support.proxy import Proxy
 
-_LIFETIME = 180
+_LIFETIME = 600
 _RECONNECT_PAUSE = 1
 
 
