@@ -97,6 +97,9 @@ WatchCursor::WatchCursor(std::string_view target, std::string_view accept) {
     repeatable_ = false;  // it starts "now", and asking again would skip what happened meanwhile
   } else {
     phase_ = Phase::kSnapshot;
+    // An apiserver with WatchList then marks the end of the opening events at once, and any other
+    // with its next bookmark. Not every release takes a WatchList of tables.
+    asks_for_snapshot_end_ = readable_ && !wants_table_ && !client_wants_bookmarks_;
   }
 }
 
@@ -127,9 +130,14 @@ bool WatchCursor::can_resume() const {
   return phase_ != Phase::kNever && (!version_.empty() || (untouched_ && repeatable_));
 }
 
-// Asking for bookmarks with no version would turn the request into a WatchList.
 bool WatchCursor::follows_bookmarks() const {
   return !version_.empty() && readable_;
+}
+
+bool WatchCursor::stop_asking_for_snapshot_end() {
+  const bool asked = asks_for_snapshot_end_ && untouched_;
+  asks_for_snapshot_end_ = false;
+  return asked;
 }
 
 bool WatchCursor::client_wants_bookmarks() const {
@@ -148,7 +156,8 @@ std::optional<int64_t> WatchCursor::timeout_seconds() const {
 std::string WatchCursor::target_for(std::string_view original,
                                     std::optional<int64_t> timeout_seconds) const {
   const bool set_version = !untouched_ && !version_.empty();
-  const bool set_bookmarks = follows_bookmarks() && !client_wants_bookmarks_;
+  const bool set_bookmarks =
+      (follows_bookmarks() || asks_for_snapshot_end_) && !client_wants_bookmarks_;
   const bool set_timeout = timeout_seconds && *timeout_seconds != timeout_seconds_;
   if (phase_ == Phase::kNever || !(set_version || set_bookmarks || set_timeout)) {
     return std::string(original);

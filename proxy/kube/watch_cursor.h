@@ -25,6 +25,9 @@ class WatchCursor {
   bool can_resume() const;
   // Whether target_for() asks for bookmarks and names a version, so that a bookmark refreshes it.
   bool follows_bookmarks() const;
+  // Makes target_for() stop asking for the bookmark that ends the opening events, which an
+  // apiserver on an old etcd answers with an error. Returns whether it would have asked.
+  bool stop_asking_for_snapshot_end();
   bool client_wants_bookmarks() const;
   bool wants_table() const;
   // The client's timeoutSeconds; none if absent or zero.
@@ -50,6 +53,7 @@ class WatchCursor {
   bool readable_ : 1 = false;   // the response is sure to be in an encoding that we parse
   bool client_wants_bookmarks_ : 1 = false;
   bool wants_table_ : 1 = false;
+  bool asks_for_snapshot_end_ : 1 = false;
 };
 
 }  // namespace kubefront::kube

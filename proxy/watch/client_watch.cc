@@ -21,8 +21,8 @@ bool ClientWatch::on_event(const kube::WatchEvent& event) {
   if (event.ends_initial_events) {
     earliest_end_ = loop_.now() + kShortestWatch;
     client_.note_initial_events_end();
-  } else if (event.type == kube::EventType::kBookmark &&
-             !watch_.cursor().client_wants_bookmarks()) {
+  }
+  if (event.type == kube::EventType::kBookmark && !watch_.cursor().client_wants_bookmarks()) {
     return !lacks_columns_;
   }
   on_bytes(event.bytes);

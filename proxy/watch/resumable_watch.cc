@@ -146,6 +146,11 @@ void ResumableWatch::on_response_data(std::string_view bytes) {
 
 bool ResumableWatch::on_event(const kube::WatchEvent& event) {
   const bool first = !std::exchange(attempt_had_event_, true);
+  if (first && event.type == kube::EventType::kError && can_resume() &&
+      cursor_.stop_asking_for_snapshot_end()) {
+    ask_again();
+    return false;
+  }
   // "Too old" comes as the first event, and an apiserver that has been up longer may not say it.
   if (first && event.type == kube::EventType::kError &&
       (purpose_ != Purpose::kOriginal || event.error_code == 410) && can_resume()) {

@@ -5,6 +5,7 @@ import re
 import threading
 from urllib.parse import parse_qsl, urlsplit
 
+import kubernetes
 import pytest
 
 from support.clients import PROTOCOLS
@@ -18,6 +19,7 @@ TABLE = ";as=Table;g=meta.k8s.io;v=v1"
 METADATA = ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 FROM_NOW = "resourceVersion={version}"
 WATCH_LIST = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
+UNMARKED = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan"
 KINDS = [(accept, FROM_NOW) for accept in (PLAIN, PROTOBUF, PLAIN + TABLE, PLAIN + METADATA,
                                            PROTOBUF + METADATA)] + [
     (PLAIN, WATCH_LIST),
@@ -118,7 +120,7 @@ def test_a_watch_that_is_not_resumed_ends_cleanly(cluster, protocol):
           front(cluster, only_first | {"watch_resume": False}) as off,
           connect_admin(cluster, on.address, protocol) as client_of_on,
           connect_admin(cluster, off.address, protocol) as client_of_off):
-        watches = [client_of_on.open("GET", f"{maps.path}?watch=1&resourceVersion=0"),
+        watches = [client_of_on.open("GET", f"{maps.path}?watch=1&{UNMARKED}"),
                    client_of_off.open("GET", maps.watch)]
         assert maps.intact(watches) == 2
         for proxy in on, off:
@@ -127,6 +129,25 @@ def test_a_watch_that_is_not_resumed_ends_cleanly(cluster, protocol):
         for proxy, watch in zip((on, off), watches):
             assert changes_in(watch.wait_complete()) == maps.changes
             assert proxy.status()["watches_ended"] == 1
+
+
+def test_pythons_client_keeps_a_quiet_watch_with_no_version(cluster):
+    maps = ConfigMaps(cluster.apiservers[-1])
+    for name in "first", "second":
+        maps.create(name)
+    with (front(cluster, {"backends": cluster.addresses[:1]}) as proxy,
+          kubernetes.config.new_client_from_config(
+              str(cluster.kubectl(proxy.address).kubeconfig)) as client):
+        # With a timeout, the client does not hide an ending by watching again.
+        events = kubernetes.watch.Watch().stream(
+            kubernetes.client.CoreV1Api(client).list_namespaced_config_map, maps.namespace,
+            timeout_seconds=300)
+        seen = sorted(next(events)["object"].metadata.name for _ in range(2))
+        add_backends(proxy, cluster)
+        cluster.apiservers[0].kill()
+        maps.create("third")
+        assert seen + [next(events)["object"].metadata.name] == ["first", "second", "third"]
+        assert sum(proxy.status()["watch_resumptions"].values()) == 1
 
 
 def test_kubectl_get_watch_lives_through_a_rolling_restart(cluster):

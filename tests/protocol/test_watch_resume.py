@@ -100,7 +100,27 @@ def test_with_nothing_forwarded_the_request_is_repeated(rig, query):
     response = watch_and_lose(rig, target, event("ADDED", 8)[:-5])
     begin(rig.next_call(), event("ADDED", 3)).send(b"", end=True)
     assert response.wait_complete().body == event("ADDED", 3)
-    assert [call.target for call in rig.calls] == [target] * 2
+    asked = target if "allowWatchBookmarks" in query else target + "&allowWatchBookmarks=true"
+    assert [call.target for call in rig.calls] == [asked] * 2
+
+
+@ENCODINGS
+def test_the_end_of_the_opening_events_is_used_but_hidden(rig, encoding):
+    opening = event("ADDED", 8, encoding) + event("ADDED", 3, encoding)
+    end = event("BOOKMARK", 9, encoding, ends_initial_events=True)
+    response = watch_and_lose(rig, f"{PODS}?watch=true", opening + end, encoding)
+    call = begin(rig.next_call(), event("MODIFIED", 20, encoding), encoding)
+    assert call.query["resourceVersion"] == "9"
+    call.send(b"", end=True)
+    assert response.wait_complete().body == opening + event("MODIFIED", 20, encoding)
+
+
+def test_an_apiserver_that_cannot_mark_that_end_gets_the_clients_own_request(rig):
+    """As one does whose etcd is too old for WatchList."""
+    rig.handle(lambda call: begin(call, error(500) if "allowWatchBookmarks" in call.query
+                                  else event("ADDED", 3)).send(b"", end=True))
+    assert rig.connect().get(f"{PODS}?watch=true").body == event("ADDED", 3)
+    assert [call.target for call in rig.calls][1:] == [f"{PODS}?watch=true"]
 
 
 def test_the_legacy_watch_path_resumes_too(rig):

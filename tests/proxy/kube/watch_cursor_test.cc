@@ -44,13 +44,20 @@ TEST(WatchCursor, FollowsANamedVersionAtOnce) {
             "a=%2c+&" + from("x%26y%0D"));
 }
 
-TEST(WatchCursor, NeverTurnsARequestIntoAWatchList) {
-  for (const char* query :
-       {"watch=1", "resourceVersion=", "resourceVersion=0", "resourceVersion=%300",
-        "resourceVersion=0&resourceVersion=5", kWatchList}) {
-    EXPECT_EQ(after(query, {}), query);
-    EXPECT_FALSE(WatchCursor(std::string("/?") + query, "").follows_bookmarks());
+TEST(WatchCursor, AsksForTheEndOfTheOpeningEventsUntilToldNotTo) {
+  for (const std::string query : {"watch=1", "resourceVersion=", "resourceVersion=0",
+                                  "resourceVersion=%300", "resourceVersion=0&resourceVersion=5"}) {
+    EXPECT_EQ(after(query, {}), query + "&allowWatchBookmarks=true");
+    EXPECT_EQ(after(query, {}, "application/cbor"), query);
+    EXPECT_EQ(after(query, {}, "application/json;as=Table;v=v1"), query);
+    WatchCursor cursor("/?" + query, "");
+    EXPECT_FALSE(cursor.follows_bookmarks());
+    EXPECT_TRUE(cursor.stop_asking_for_snapshot_end());
+    EXPECT_FALSE(cursor.stop_asking_for_snapshot_end());
+    EXPECT_EQ(cursor.target_for("/?" + query, std::nullopt), "/?" + query);
   }
+  EXPECT_EQ(after(kWatchList, {}), kWatchList);
+  EXPECT_EQ(after("", {event(kAdded, "9"), end_of_initial_events("10")}), from("10"));
 }
 
 TEST(WatchCursor, AsksForBookmarksOnlyIfItCanHideThem) {
