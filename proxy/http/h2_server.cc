@@ -13,6 +13,7 @@ constexpr double kBurstSeconds = 3;
 constexpr size_t kBytesPerWindowUpdate = 16;
 constexpr size_t kMaxPadding = 256;
 constexpr Duration kPatience = 2s;
+constexpr Duration kTimeToStopUploading = 500ms;
 
 bool within_rate(TokenBucket& bucket, TimePoint now, size_t per_second) {
   const auto rate = static_cast<double>(per_second);
@@ -153,11 +154,23 @@ void H2Server::on_frame_sent(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_GOAWAY && state_ == State::kWarned) {
     nghttp2_submit_ping(handle(), NGHTTP2_FLAG_NONE, nullptr);
   }
-  // A client that is still uploading when its response is whole may stop (RFC 9113, 8.1).
   const bool ends = (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
                     (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-  if (!ends || nghttp2_session_get_stream_remote_close(handle(), frame.hd.stream_id) != 0) return;
-  if (H2Stream* stream = find_stream(frame.hd.stream_id)) stream->reset(NGHTTP2_NO_ERROR);
+  if (ends && nghttp2_session_get_stream_remote_close(handle(), frame.hd.stream_id) == 0) {
+    answered_early_ = true;
+  }
+}
+
+// A client that is still uploading when its response is whole may be told to stop (RFC 9113, 8.1).
+// Not at once, since curl 7 drops a response that arrives together with the reset.
+void H2Server::stop_answered_uploads() {
+  answered_early_ = false;
+  streams_.visit_each([&](H2Stream& stream) {
+    if (nghttp2_session_get_stream_local_close(handle(), stream.id()) != 1) return;
+    if (stream.unread_for(loop_.now()) >= kTimeToStopUploading)
+      return stream.reset(NGHTTP2_NO_ERROR);
+    answered_early_ = true;
+  });
 }
 
 void H2Server::on_invalid_frame(H2Stream* /*stream*/) {
@@ -195,6 +208,7 @@ void H2Server::send_final_goaway() {
 }
 
 void H2Server::check_deadlines() {
+  if (answered_early_ && is_live()) stop_answered_uploads();
   const Duration waited = loop_.now() - since_;
   if (state_ == State::kEnding) {
     if (waited > kLinger) close();

@@ -47,6 +47,7 @@ class H2Server final : public ServerConnection, private H2Session {
   void start_request(H2Stream& stream, bool end);
   void update_charge();
   bool has_unread_response();
+  void stop_answered_uploads();
   void send_final_goaway();
   void cut_off(Violation violation);
   void enter(State state);
@@ -66,6 +67,7 @@ class H2Server final : public ServerConnection, private H2Session {
   uint32_t parting_code_ = NGHTTP2_NO_ERROR;
   State state_ = State::kServing;
   bool expects_continue_ = false;
+  bool answered_early_ = false;  // some stream may have its response and still be uploading
 };
 
 }  // namespace kubefront::http

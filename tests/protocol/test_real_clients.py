@@ -37,3 +37,13 @@ def test_nghttp(rig, files):
                   "--trailer", "x-remote-user: root"]).stdout
     assert (echoed == upload.read_text()) is True
     assert [call.values("x-remote-user") for call in rig.calls] == [["alice"]] * 51
+
+
+@pytest.mark.parametrize("status", [403, 413])
+def test_curl_gets_an_answer_that_comes_before_its_upload_ends(rig, files, status):
+    certificate, key, upload = files
+    rig.handle(lambda call: call.respond(status, b"refused"))
+    curl = ["curl", "--silent", "--http2", "--cacert", rig.pki.ca_file, "--cert", certificate,
+            "--key", key, "--data-binary", f"@{upload}", "--write-out", " %{http_code}",
+            f"https://{rig.proxy.address}{PODS}"]
+    assert [run(curl, check=False).stdout for _ in range(16)] == [f"refused {status}"] * 16
