@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <optional>
@@ -95,6 +96,7 @@ struct Config {
   size_t workers = 0;                       // 0: the CPUs this process may use
   Balance balance = Balance::kAuto;
   bool watch_resume = true;
+  bool retry_apply = false;
   bool review_tokens = true;
   bool queue_lists = true;
   std::vector<Rule> rules;
@@ -108,6 +110,11 @@ struct Config {
   Limits limits;
   IdentityHeaders identity_headers;
   log::Options log;
+
+  bool may_send_proxy_header(const std::string& ip) const {
+    return std::ranges::any_of(proxy_protocol_from,
+                               [&](const files::Cidr& network) { return network.contains(ip); });
+  }
 };
 
 }  // namespace kubefront::config

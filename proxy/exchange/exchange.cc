@@ -144,6 +144,7 @@ void Exchange::check_deadlines() {
     if (now - since < std::max<Duration>(kMaxWaitForConnection, 2 * timeouts_.connect)) {
       return deadline_check_.start(check_period(timeouts_));
     }
+    if (retry_.write_may_have_run()) return client_.reply(unknown_fate());
     return client_.reply({429, "no connection to an apiserver came free for this client",
                           config::Limit::kBackendConnections, true});
   }

@@ -1,8 +1,29 @@
 #include "proxy/exchange/retry_state.h"
 
+#include "proxy/kube/media_type.h"
+
 namespace kubefront::exchange {
 
 using request::LocalReply;
+
+namespace {
+
+bool is_server_side_apply(const request::RequestInfo& request) {
+  if (request.kind.verb != kube::Verb::kPatch || !request.kind.is_resource ||
+      request.kind.proxied || request.head.upgrade) {
+    return false;
+  }
+  const kube::MediaType type(request.head.get(http::Name::kContentType));
+  return type.is("application/apply-patch+yaml") || type.is("application/apply-patch+cbor");
+}
+
+}  // namespace
+
+LocalReply unknown_fate() {
+  return {
+      502,
+      "the connection to the apiserver broke, and the request may or may not have been applied"};
+}
 
 // An informer that gets a 429 watches again; after a 5xx it lists everything again.
 LocalReply unavailable(const request::RequestInfo& request) {
@@ -17,9 +38,10 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
   const bool may_have_run =
       reason == RetryReason::kConnectionLost || reason == RetryReason::kFrozen;
   if (may_have_run && !request.is_replayable()) {
-    return LocalReply{
-        502,
-        "the connection to the apiserver broke, and the request may or may not have been applied"};
+    if (!failed.route().cluster().config().retry_apply || !is_server_side_apply(request)) {
+      return unknown_fate();
+    }
+    write_may_have_run_ = true;
   }
   const TimePoint now = failed.route().cluster().loop().now();
   if (has_whole_body && (!may_have_run || budget_.take_retry(request.caller->id(), now))) {
@@ -28,6 +50,7 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
       return next;
     }
   }
+  if (write_may_have_run_) return unknown_fate();
   if (!saw_bad_response_ || request.kind.verb == kube::Verb::kWatch) return unavailable(request);
   return LocalReply{502, "the apiserver's response was malformed or cut short"};
 }

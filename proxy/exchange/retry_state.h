@@ -11,8 +11,11 @@ namespace kubefront::exchange {
 // For a request that is safe to send again, and that no backend is left for.
 request::LocalReply unavailable(const request::RequestInfo& request);
 
+// For a write that an apiserver may have run.
+request::LocalReply unknown_fate();
+
 // Decides whether and where one request is tried again. A write is never applied twice: it is
-// repeated only on proof that the backend has not run it.
+// repeated only on proof that the backend has not run it. `retry_apply` makes one exception.
 class RetryState {
  public:
   using Decision = std::variant<upstream::Host*, request::LocalReply>;
@@ -20,6 +23,8 @@ class RetryState {
   explicit RetryState(RetryBudget& budget) : budget_(budget) {}
 
   Decision decide(RetryReason reason, const Attempt& failed, bool has_whole_body);
+  // No later answer of ours may then say that it is safe to send again.
+  bool write_may_have_run() const { return write_may_have_run_; }
   // A response was malformed or cut short, which the last word to the client should say.
   void note_bad_response() { saw_bad_response_ = true; }
 
@@ -30,6 +35,7 @@ class RetryState {
   uint64_t tried_ = 0;
   uint8_t second_chances_ = 3;
   bool saw_bad_response_ = false;
+  bool write_may_have_run_ = false;
 };
 
 }  // namespace kubefront::exchange

@@ -120,6 +120,31 @@ def test_a_write_of_unknown_fate_is_never_sent_again(rig, pairing, loss):
     assert [call.method for call in rig.calls].count("POST") == 1
 
 
+APPLY = {"content-type": "application/apply-patch+yaml"}
+
+
+def test_an_apply_is_repeated_only_by_choice(rig, new_rig):
+    rig.fail_once(close)
+    assert_our_error(rig.connect().request("PATCH", PODS + "/a", APPLY, BODY), 502)
+
+    chosen = new_rig({"retry_apply": True})
+    chosen.fail_once(close)
+    assert_moved(chosen, chosen.connect().request("PATCH", PODS + "/a", APPLY, BODY), BODY)
+    for method, path, headers in [("PATCH", "/a", {"content-type": "application/merge-patch+json"}),
+                                  ("POST", "", APPLY), ("PATCH", "/a/proxy/pay", APPLY)]:
+        chosen.fail_once(close)
+        assert_our_error(chosen.connect().request(method, PODS + path, headers, b"{}"), 502)
+
+
+def test_an_apply_that_fails_everywhere_is_still_of_unknown_fate(new_rig):
+    rig = new_rig({"retry_apply": True})
+    rig.hold()
+    response = rig.connect().start("PATCH", PODS + "/a", APPLY, b"{}")
+    close(rig.next_call())
+    refuse(rig.next_call())
+    assert_our_error(response.wait_complete(), 502)
+
+
 def test_a_refusal_after_the_answer_has_begun_proves_nothing(rig):
     def begin_and_refuse(call):
         call.send_head(503, {"retry-after": "1"})  # held back, since it may mean a shutdown
