@@ -28,6 +28,31 @@ int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* c
   return SSL_TLSEXT_ERR_OK;
 }
 
+using SniPairs = std::vector<SniPair>;
+
+// The SSL_CTX owns them, since a handshake can outlive the Context that began it.
+int sni_pairs_index() {
+  static const int index = SSL_CTX_get_ex_new_index(
+      0, nullptr, nullptr, nullptr, [](void*, void* pairs, CRYPTO_EX_DATA*, int, long, void*) {
+        std::default_delete<SniPairs>()(static_cast<SniPairs*>(pairs));
+      });
+  return index;
+}
+
+int choose_certificate(SSL* ssl, void* pairs) {
+  const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+  const SniPair* chosen =
+      name == nullptr ? nullptr : find_sni_pair(*static_cast<const SniPairs*>(pairs), name);
+  if (chosen == nullptr) return 1;
+  const KeyPair& pair = chosen->pair;
+  SSL_certs_clear(ssl);
+  bool used = SSL_use_cert_and_key(ssl, pair.chain.front().get(), pair.key.get(), nullptr, 1) == 1;
+  for (size_t i = 1; used && i < pair.chain.size(); ++i) {
+    used = SSL_add1_chain_cert(ssl, pair.chain[i].get()) == 1;
+  }
+  return used ? 1 : 0;
+}
+
 }  // namespace
 
 Context::Context(const SSL_METHOD* method) : handle_(SSL_CTX_new(method)) {
@@ -60,9 +85,20 @@ void Context::present(const KeyPair& pair) {
   }
 }
 
-Context Context::server(const KeyPair& serving, size_t max_chain_bytes) {
+void Context::present_by_name(std::vector<SniPair> pairs) {
+  // So that a key which OpenSSL finds too weak fails now, and not in each handshake.
+  for (const SniPair& each : pairs) Context(TLS_server_method()).present(each.pair);
+  auto owned = std::make_unique<SniPairs>(std::move(pairs));
+  require(SSL_CTX_set_ex_data(handle(), sni_pairs_index(), owned.get()) == 1,
+          "keep its certificates");
+  SSL_CTX_set_cert_cb(handle(), choose_certificate, owned.release());
+}
+
+Context Context::server(const KeyPair& serving, size_t max_chain_bytes,
+                        std::vector<SniPair> by_name) {
   Context context(TLS_server_method());
   context.present(serving);
+  if (!by_name.empty()) context.present_by_name(std::move(by_name));
   SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_cert_verify_callback(
       context.handle(), [](X509_STORE_CTX*, void*) { return 1; }, nullptr);

@@ -5,6 +5,7 @@
 
 #include "tls/handles.h"
 #include "tls/pki.h"
+#include "tls/sni.h"
 
 namespace kubefront::tls {
 
@@ -13,7 +14,8 @@ class Context {
  public:
   // Asks for a client certificate, and finishes the handshake with any or none, as the apiserver
   // does: ClientVerifier judges it afterwards. Throws Error.
-  static Context server(const KeyPair& serving, size_t max_chain_bytes);
+  static Context server(const KeyPair& serving, size_t max_chain_bytes,
+                        std::vector<SniPair> by_name = {});
 
   // Verifies the server as `server_name`, unless `anchors` is empty. `credential` may be null.
   // Throws Error.
@@ -27,6 +29,7 @@ class Context {
  private:
   explicit Context(const SSL_METHOD* method);
   void present(const KeyPair& pair);
+  void present_by_name(std::vector<SniPair> pairs);
 
   SslContextPtr handle_;
   std::string server_name_;

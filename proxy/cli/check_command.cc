@@ -5,9 +5,12 @@
 #include "certs/pki_folder.h"
 #include "proxy/cli/commands.h"
 #include "proxy/cli/config_options.h"
+#include "proxy/client/lookup.h"
 #include "proxy/config/rule_checks.h"
 #include "proxy/control/state_file.h"
+#include "proxy/discovery/own_address.h"
 #include "tls/chain.h"
+#include "tls/sni.h"
 
 namespace kubefront::cli {
 namespace {
@@ -17,7 +20,9 @@ namespace fs = std::filesystem;
 class CertificateCheck {
  public:
   CertificateCheck(fs::path folder, tls::PkiNeed need)
-      : folder_(std::move(folder)), pki_(tls::load_pki(folder_, need)) {}
+      : folder_(std::move(folder)), pki_(tls::load_pki(folder_, need)) {
+    if (need == tls::PkiNeed::kEverything) sni_ = tls::load_sni_pairs(folder_);
+  }
 
   void dates() {
     const int64_t now = tls::unix_now();
@@ -41,7 +46,24 @@ class CertificateCheck {
     }
   }
 
+  void sni_dates() {
+    const int64_t now = tls::unix_now();
+    for (const tls::SniPair& each : sni_) {
+      const tls::Window window = tls::window_of(each.pair.chain.front().get());
+      const std::string fact = fmt::format("{}.crt {}", (folder_ / each.name).string(),
+                                           certs::describe_dates(window, now));
+      if (!window.contains(now)) {
+        fail(fact + "; replace it");
+      } else if (window.not_after - now < tls::kSniWarnBefore) {
+        warn(fact + "; replace it");
+      } else {
+        fmt::print("{}\n", fact);
+      }
+    }
+  }
+
   void endpoint(const files::HostPort& address) {
+    if (tls::find_sni_pair(sni_, address.host) != nullptr) return;
     if (!pki_.serving || tls::names_host(pki_.serving->chain.front().get(), address.host)) return;
     fail(fmt::format(
         "{0} does not name the endpoint {1}; run `kubefront certs renew --pki {2} --san {1}`",
@@ -76,6 +98,7 @@ class CertificateCheck {
 
   fs::path folder_;
   tls::Pki pki_;
+  std::vector<tls::SniPair> sni_;
   bool passed_ = true;
 };
 
@@ -84,6 +107,23 @@ bool rules_pass(const config::Config& config) {
   for (const config::RuleFinding& finding : config::check_rules(config)) {
     finding.is_certain ? fmt::print(stderr, "kubefront: {}\n", finding.text) : warn(finding.text);
     passed = passed && !finding.is_certain;
+  }
+  return passed;
+}
+
+bool backends_pass(const config::Config& config) {
+  bool passed = true;
+  for (const files::HostPort& backend : config.backends) {
+    // A name is looked up only if its port could clash.
+    if (std::ranges::count(config.listen, backend.port, &files::HostPort::port) == 0) continue;
+    if (std::ranges::none_of(client::look_up(backend.host).addresses, [&](const std::string& ip) {
+          return discovery::is_own_address(config, {ip, backend.port});
+        })) {
+      continue;
+    }
+    fmt::print(stderr, "kubefront: on this host, the backend {} is {}; {}\n", backend.to_string(),
+               discovery::kOwnAddressProblem, discovery::kOwnAddressFix);
+    passed = false;
   }
   return passed;
 }
@@ -103,17 +143,19 @@ int check(const Arguments& arguments) {
   if (!endpoint) endpoint = config.endpoint;
   const bool terminates = config.mode == config::Mode::kTerminate;
   const bool has_sound_rules = rules_pass(config);
+  const bool has_sound_backends = backends_pass(config);
   if (!config.state_dir.empty()) check_state_file(config.state_dir);
   if (!config.pki.empty()) {
     CertificateCheck certificates(config.pki,
                                   terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly);
     certificates.dates();
+    certificates.sni_dates();
     if (endpoint) certificates.endpoint(*endpoint);
     certificates.front_proxy_issuer();
     certificates.key_modes();
     if (!certificates.passed()) return kExitFailure;
   }
-  if (!has_sound_rules) return kExitFailure;
+  if (!has_sound_rules || !has_sound_backends) return kExitFailure;
   fmt::print("ok: {} mode, {} backend{}\n", terminates ? "terminate" : "passthrough",
              config.backends.size(), config.backends.size() == 1 ? "" : "s");
   return kExitSuccess;

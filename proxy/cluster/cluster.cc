@@ -1,5 +1,9 @@
 #include "proxy/cluster/cluster.h"
 
+#include <fmt/format.h>
+
+#include "proxy/discovery/own_address.h"
+
 namespace kubefront::cluster {
 
 Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listener)
@@ -32,6 +36,7 @@ void Cluster::use_new_credentials() {
 
 void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
   discovered_ = true;
+  own_address_.clear();
   std::vector<health::NamedAddress> backends;
   for (const discovery::FoundBackend& backend : found) {
     const net::Address address(backend.address);
@@ -39,6 +44,7 @@ void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
       log::error(
           "left out a backend that is this proxy's own address; change `listen` or `backends`",
           {{"backend", backend.name}});
+      own_address_ = backend.name;
     } else {
       backends.push_back({backend.name, address});
     }
@@ -50,7 +56,10 @@ std::string Cluster::not_ready_reason() const {
   std::string problem;
   if (config_.mode == config::Mode::kTerminate)
     problem = credentials()->date_problem(tls::unix_now());
-  return problem.empty() ? health_.not_ready_reason() : problem;
+  if (problem.empty()) problem = health_.not_ready_reason();
+  if (problem.empty() || own_address_.empty()) return problem;
+  return fmt::format("{}; the backend {} is {}; {}", problem, own_address_,
+                     discovery::kOwnAddressProblem, discovery::kOwnAddressFix);
 }
 
 }  // namespace kubefront::cluster

@@ -46,6 +46,7 @@ class Cluster {
   health::HealthMonitor health_;
   CredentialStore credentials_;
   discovery::BackendDiscovery discovery_;
+  std::string own_address_;  // a backend that was left out, since it leads to us
   bool discovered_ = false;
 };
 

@@ -96,6 +96,12 @@ void CredentialStore::warn_of_expiry() {
       next_warning_ = std::min(next_warning_, validity.not_after + 1);
     }
   }
+  for (const tls::Validity& validity : current()->sni_validities) {
+    if (validity.not_after - now >= tls::kSniWarnBefore) continue;
+    log::warning(
+        "a certificate for SNI has expired, or soon will; replace it",
+        {{"certificate", validity.name}, {"expires", tls::format_time(validity.not_after)}});
+  }
 }
 
 }  // namespace kubefront::cluster

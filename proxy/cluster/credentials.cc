@@ -13,13 +13,18 @@ Credentials::Credentials(const config::Config& config) : fingerprint(fingerprint
   if (!config.pki.empty()) validities = tls::validities(pki);
   backend_tls = std::make_shared<upstream::BackendTls>(pki, config.backend_server_name);
   if (!terminates) return;
-  serving = tls::Context::server(*pki.serving, config.limits.certificate_chain_bytes);
+  std::vector<tls::SniPair> by_name = tls::load_sni_pairs(config.pki);
+  for (const tls::SniPair& each : by_name) sni_validities.push_back(each.validity());
+  serving =
+      tls::Context::server(*pki.serving, config.limits.certificate_chain_bytes, std::move(by_name));
   verifier = std::make_shared<tls::ClientVerifier>(pki.client_cas);
 }
 
 std::string Credentials::fingerprint_of(const config::Config& config) {
   return fmt::format("{} {} {}", config.backend_server_name, config.limits.certificate_chain_bytes,
-                     config.pki.empty() ? "" : tls::pki_fingerprint(config.pki));
+                     config.pki.empty()
+                         ? ""
+                         : tls::pki_fingerprint(config.pki) + tls::sni_fingerprint(config.pki));
 }
 
 std::string Credentials::date_problem(int64_t now) const {

@@ -18,6 +18,8 @@ struct Credentials {
 
   std::string fingerprint;
   std::vector<tls::Validity> validities;
+  // Apart, since one that lapses fails only the clients of its names, and must not fail /readyz.
+  std::vector<tls::Validity> sni_validities;
   std::shared_ptr<const upstream::BackendTls> backend_tls;
   std::optional<tls::Context> serving;                  // not in passthrough
   std::shared_ptr<const tls::ClientVerifier> verifier;  // nor this

@@ -1,5 +1,10 @@
 #include "proxy/net/proxy_protocol.h"
 
+#include <array>
+#include <cerrno>
+
+#include "proxy/net/socket.h"
+
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -107,6 +112,19 @@ ProxyHeader parse_proxy_header(std::string_view bytes) {
   const bool may_become_one =
       kTextSignature.starts_with(bytes) || kBinarySignature.starts_with(bytes);
   return {may_become_one ? Result::kIncomplete : Result::kAbsent};
+}
+
+std::optional<ProxyHeader> ProxyHeaderReader::read(int socket) {
+  std::array<char, kMaxProxyHeaderBytes> peeked{};
+  const ssize_t count = recv(socket, peeked.data(), peeked.size(), MSG_PEEK);
+  if (count < 0 && would_block(errno)) return ProxyHeader{};
+  if (count <= 0) return std::nullopt;
+  const size_t before = taken_.size();
+  ProxyHeader header = parse_proxy_header(taken_.append(peeked.data(), static_cast<size_t>(count)));
+  if (header.result == Result::kAbsent && before > 0) header.result = Result::kInvalid;
+  const size_t length = header.result == Result::kIncomplete ? taken_.size() : header.length;
+  if (length > before) recv(socket, &taken_[before], length - before, 0);
+  return header;
 }
 
 }  // namespace kubefront::net

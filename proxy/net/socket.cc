@@ -58,11 +58,18 @@ int connect_result(int fd) {
   return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
 }
 
-bool is_on_this_host(const Address& address) {
+static bool is_on_this_host(const Address& address) {
   // Connecting a datagram socket sends nothing, and picks this address only if it is ours.
   const Descriptor probe(socket(address.raw()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   return address.is_loopback() || (connect(probe.get(), address.raw(), Address::kSize) == 0 &&
                                    Address::local_of(probe.get()).ip() == address.ip());
+}
+
+bool leads_to(const Address& listener, const Address& address) {
+  if (listener.port() != address.port()) return false;
+  const std::string ip = listener.ip();
+  const bool wildcard = ip == "::" || (ip == "0.0.0.0" && !address.is_ipv6());
+  return ip == address.ip() || (wildcard && is_on_this_host(address));
 }
 
 void tune(int fd, Duration keepalive) {

@@ -19,7 +19,8 @@ Descriptor start_connect(const Address& address, int& error);
 // Once that socket is writable: 0, or errno.
 int connect_result(int fd);
 
-bool is_on_this_host(const Address& address);
+// Whether a connection from this host to `address` would come to a socket bound to `listener`.
+bool leads_to(const Address& listener, const Address& address);
 
 // Sends without delay, and lets the kernel probe a peer that has been silent for `keepalive`,
 // and drop it at twice that. Accepted sockets inherit this from their listener.

@@ -1,7 +1,7 @@
 #include "proxy/net/unix_socket.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 

@@ -2,6 +2,7 @@
 
 #include "proxy/net/address.h"
 #include "proxy/server/plain_server.h"
+#include "proxy/server/proxy_header_filter.h"
 
 namespace kubefront::server {
 
@@ -20,16 +21,19 @@ class AdminServer {
 
   AdminServer(net::Loop& loop, Source& source);
 
-  void serve(Descriptor socket, const net::Address& peer, bool metrics_listener);
+  void serve(Descriptor socket, const net::Address& peer, bool metrics_listener,
+             bool may_send_proxy_header);
   // Closes each connection after its next response, or soon if it is idle.
   void drain() { server_.drain(); }
 
  private:
+  void serve_http(Descriptor socket, bool from_loopback, bool metrics_listener);
   void sample();
 
   Source& source_;
   observe::AdminSite site_;
   PlainServer server_;
+  ProxyHeaderFilter proxy_headers_;
   net::Timer sampler_;
 };
 

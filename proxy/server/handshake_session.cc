@@ -8,7 +8,6 @@
 
 #include "proxy/base/log.h"
 #include "proxy/kube/replies.h"
-#include "proxy/net/proxy_protocol.h"
 #include "proxy/net/socket.h"
 #include "proxy/server/handshake_queue.h"
 
@@ -27,39 +26,32 @@ HandshakeSession::HandshakeSession(Session::Owner& worker, HandshakeQueue& queue
 }
 
 void HandshakeSession::start(const std::string& peer_ip) {
-  const std::vector<files::Cidr>& senders = worker_.config().proxy_protocol_from;
-  if (std::none_of(senders.begin(), senders.end(),
-                   [&](const files::Cidr& network) { return network.contains(peer_ip); })) {
-    return settle_address(peer_ip);
-  }
+  if (!worker_.config().may_send_proxy_header(peer_ip)) return settle_address(peer_ip);
   sender_ = peer_ip;
   on_readable();
 }
 
 void HandshakeSession::on_readable() {
-  std::array<char, net::kMaxProxyHeaderBytes> buffer{};
-  const ssize_t count = recv(socket_.get(), buffer.data(), sender_ ? buffer.size() : 1, MSG_PEEK);
+  if (sender_) return read_proxy_header();
+  char first = 0;
+  const ssize_t count = recv(socket_.get(), &first, 1, MSG_PEEK);
   if (count < 0 && net::would_block(errno)) return readable_.enable(true);
   if (count <= 0) return close();
-  if (sender_) return read_proxy_header({buffer.data(), static_cast<size_t>(count)});
   readable_.enable(false);
-  const bool is_text = buffer[0] >= 'A' && buffer[0] <= 'Z';
+  const bool is_text = first >= 'A' && first <= 'Z';
   is_text ? answer_plain_http() : queue_.wait_for_turn(*this, false);
 }
 
-// Takes the header off the socket, and not a byte more.
-void HandshakeSession::read_proxy_header(std::string_view peeked) {
+void HandshakeSession::read_proxy_header() {
   using Result = net::ProxyHeader::Result;
-  const size_t taken = proxy_header_.size();
-  const net::ProxyHeader header = net::parse_proxy_header(proxy_header_.append(peeked));
-  if (header.result == Result::kInvalid || (header.result == Result::kAbsent && taken > 0)) {
+  const std::optional<net::ProxyHeader> header = proxy_header_.read(socket_.get());
+  if (!header) return close();
+  if (header->result == Result::kInvalid) {
     log::warning("refused a malformed PROXY header", {{"client", *sender_}});
     return refuse(Limit::kMalformed);
   }
-  const size_t length = header.result == Result::kIncomplete ? proxy_header_.size() : header.length;
-  if (length > taken) recv(socket_.get(), &proxy_header_[taken], length - taken, 0);
-  if (header.result == Result::kIncomplete) return readable_.enable(true);
-  const std::string ip = header.source_ip.empty() ? *sender_ : header.source_ip;
+  if (header->result == Result::kIncomplete) return readable_.enable(true);
+  const std::string ip = header->source_ip.empty() ? *sender_ : header->source_ip;
   sender_.reset();
   settle_address(ip);
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "proxy/net/proxy_protocol.h"
 #include "proxy/server/session.h"
 
 namespace kubefront::server {
@@ -32,7 +33,7 @@ class HandshakeSession final : public Session,
 
  private:
   void on_readable();
-  void read_proxy_header(std::string_view peeked);
+  void read_proxy_header();
   void settle_address(const std::string& ip);
   void answer_plain_http();
   void leave();
@@ -49,7 +50,7 @@ class HandshakeSession final : public Session,
   net::Readiness readable_;
   std::unique_ptr<net::Transport> transport_;
   std::optional<std::string> sender_;  // while it may send a PROXY header
-  std::string proxy_header_;
+  net::ProxyHeaderReader proxy_header_;
   TimePoint last_step_ = started_at_;
 };
 

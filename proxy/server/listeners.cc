@@ -173,10 +173,7 @@ std::vector<int> Listeners::descriptors() const {
 
 bool Listeners::leads_to_us(const net::Address& address) const {
   return std::any_of(ports_.begin(), ports_.end(), [&](const auto& port) {
-    if (port->role != Role::kProxy || port->address.port() != address.port()) return false;
-    const std::string ip = port->address.ip();
-    const bool wildcard = ip == "::" || (ip == "0.0.0.0" && !address.is_ipv6());
-    return ip == address.ip() || (wildcard && net::is_on_this_host(address));
+    return port->role == Role::kProxy && net::leads_to(port->address, address);
   });
 }
 

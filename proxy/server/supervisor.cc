@@ -237,7 +237,8 @@ void Supervisor::tick() {
 
 void Supervisor::on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) {
   if (role == Listeners::Role::kProxy) return workers_->serve(std::move(socket), peer);
-  admin_.serve(std::move(socket), peer, role == Listeners::Role::kMetrics);
+  admin_.serve(std::move(socket), peer, role == Listeners::Role::kMetrics,
+               config_.may_send_proxy_header(peer.ip()));
 }
 
 void Supervisor::set_draining(const std::string& address, bool draining) {
@@ -322,8 +323,10 @@ observe::Report Supervisor::describe() {
                          .connections_by_worker = workers_->limiter().by_worker(),
                          .rules = operator_state_->rules(),
                          .list_queue = workers_->shared().list_queue.stats()};
-  for (const tls::Validity& validity : cluster_.credentials()->validities) {
-    report.certificates.push_back({validity.name, validity.soonest_end});
+  const cluster::Credentials& credentials = *cluster_.credentials();
+  for (const auto* list : {&credentials.validities, &credentials.sni_validities}) {
+    for (const tls::Validity& each : *list)
+      report.certificates.push_back({each.name, each.soonest_end});
   }
   return report;
 }

@@ -1,5 +1,7 @@
 """Listening, the PROXY protocol, and stopping."""
 
+import contextlib
+import select
 import signal
 import socket
 import struct
@@ -55,6 +57,49 @@ def test_any_other_proxy_header_ends_the_connection(rig, source, preamble):
     with pytest.raises(ConnectionError):
         rig.connect(source=source, preamble=preamble)
     assert rig.connect(source="127.0.0.8").get(PODS).status == 200
+
+
+def probe(address, source, preamble, path="/readyz"):
+    with socket.create_connection(split_address(address), 30, (source, 0)) as plain:
+        plain.sendall(preamble[:5])
+        plain.sendall(preamble[5:] + b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % path.encode())
+        return int(plain.makefile("rb").readline().split()[1])
+
+
+def test_a_balancer_sends_its_header_with_health_checks_too(new_rig):
+    metrics = free_address()
+    rig = new_rig({**CONFIG, "metrics": metrics}, backends=1)
+    for address in metrics, rig.proxy.admin_address:
+        for preamble in b"", *(preamble for preamble, _ in HEADERS.values()):
+            assert probe(address, BALANCER, preamble) == 200
+        assert probe(address, "127.0.0.8", V1) == 400
+
+
+def test_what_a_local_balancer_relays_is_not_local(rig):
+    assert probe(rig.proxy.admin_address, BALANCER, b"", "/callers") == 200
+    assert probe(rig.proxy.admin_address, BALANCER, V1, "/callers") == 403
+
+
+def test_unfinished_headers_lock_no_health_check_out(rig):
+    address = rig.proxy.admin_address
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(
+            socket.create_connection(split_address(address), 30, (BALANCER, 0))) for _ in range(40)]
+        assert probe(address, BALANCER, V2) == 200
+        assert len(select.select(stalled, [], [], 30)[0]) >= 1
+
+
+def test_check_status_and_doctor_name_a_backend_that_is_our_listener(new_rig):
+    port = free_port()
+    rig = new_rig({"listen": f"127.0.0.1:{port}"}, backends=1)
+    assert rig.proxy.reload({"listen": f"0.0.0.0:{port}", "backends": [f"127.0.0.1:{port}"]})
+    cause = "is this proxy's own address"
+    rig.wait(lambda: cause in rig.proxy.admin("/readyz")[1], "the cause")
+    for command in (["check", "--config", rig.proxy.config_path],
+                    ["doctor", "--config", rig.proxy.config_path],
+                    ["status", "--admin", rig.proxy.admin_address]):
+        done = run([binary(), *command], check=False)
+        assert done.returncode == 1 and cause in done.stdout + done.stderr, command
 
 
 def test_passthrough_keeps_the_proxy_header_from_the_backend(new_rig):
