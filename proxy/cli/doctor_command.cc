@@ -27,7 +27,7 @@ int doctor(const Arguments& arguments) {
   add_discovered_backends(config);
   if (const auto endpoint = arguments.address("--endpoint")) config.endpoint = endpoint;
   const auto kubeconfig = arguments.parse("--kubeconfig", [&](const std::string& path) {
-    return client::load_kubeconfig(path, arguments.value("--context"));
+    return client::load_kubeconfig(path, arguments.value("--context"), client::Plugins::kRun);
   });
 
   const doctor::Findings findings = doctor::diagnose(config, kubeconfig);

@@ -97,6 +97,7 @@ UserInfo parse_self_review(const std::string& body) {
   return parse(body, "a SelfSubjectReview", [](const json& review) {
     const json& info = review.at("status").at("userInfo");
     UserInfo user{info.value("username", ""), info.value("groups", std::vector<std::string>())};
+    user.uid = info.value("uid", "");
     const json extra = info.value("extra", json::object());
     for (const auto& item : extra.items()) user.extra_keys.push_back(item.key());
     return user;

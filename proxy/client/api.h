@@ -47,6 +47,7 @@ struct UserInfo {
   std::string name;
   std::vector<std::string> groups;
   std::vector<std::string> extra_keys;
+  std::string uid;
 };
 
 // Asks the apiserver who it thinks we are. Nothing is stored.

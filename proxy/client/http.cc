@@ -18,6 +18,15 @@ namespace {
 
 constexpr Duration kLongestConnect = 10s;
 
+const files::HostPort& first_hop(const Server& server) {
+  return server.proxy ? server.proxy->address : server.address;
+}
+
+std::string at_first_hop(const Server& server, const std::string& problem) {
+  if (!server.proxy) return problem;
+  return fmt::format("the proxy at {}: {}", server.proxy->address.to_string(), problem);
+}
+
 // Verifies the server in place of tls::Context, so that the reply has its chain and tells a
 // stranger's certificate from one that lacks the name.
 class ServerVerifier {
@@ -76,6 +85,7 @@ http::Head make_head(const Server& server, const Request& request) {
   head.set_target(server.path_prefix + request.path);
   head.set_authority(server.address.to_string());
   for (const auto& [name, value] : request.headers) head.add(files::lower_case(name), value);
+  for (const auto& [name, value] : server.credentials.headers) head.add(name, value);
   head.add("user-agent", fmt::format("kubefront/{}", kVersion));
   if (!server.credentials.token.empty()) {
     head.add("authorization", "Bearer " + server.credentials.token);
@@ -91,7 +101,12 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
   Call(const Server& server, const Request& request, const std::stop_token& stop, Reply& reply)
       : server_(server), request_(request), stop_(stop), reply_(reply) {}
 
-  void run(const std::vector<std::string>& addresses) { run(connect_to_any(addresses)); }
+  void run(const std::vector<std::string>& addresses) {
+    Descriptor socket = connect_to_any(addresses);
+    if (socket && server_.proxy)
+      open_tunnel(socket.get(), *server_.proxy, server_.address, deadline_);
+    run(std::move(socket));
+  }
 
   void run(Descriptor socket) {
     if (!socket) return;
@@ -124,12 +139,13 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
     for (const std::string& ip : addresses) {
       // An address that drops packets must leave time for the others.
       const Duration share = std::min((deadline_ - Clock::now()) / remaining--, kLongestConnect);
-      Descriptor socket = net::start_connect(net::Address({ip, server_.address.port}), error);
+      Descriptor socket = net::start_connect(net::Address({ip, first_hop(server_).port}), error);
       if (!socket) continue;
       error = await_connection(socket.get(), Clock::now() + share);
       if (error == 0) return socket;
     }
-    reply_.fail(Failure::kConnect, files::lower_case(net::describe_error(error)));
+    reply_.fail(Failure::kConnect,
+                at_first_hop(server_, files::lower_case(net::describe_error(error))));
     return {};
   }
 
@@ -241,12 +257,12 @@ void Reply::fail(Failure step, std::string cause) {
 }
 
 Reply send(const Server& server, const Request& request, const std::stop_token& stop) {
-  const Lookup found = look_up(server.address.host);
-  if (found.addresses.empty()) return {Failure::kLookup, found.problem};
+  const Lookup found = look_up(first_hop(server).host);
+  if (found.addresses.empty()) return {Failure::kLookup, at_first_hop(server, found.problem)};
   Reply reply;
   try {
     Call(server, request, stop, reply).run(found.addresses);
-  } catch (const Error& error) {  // no descriptor is left, or the address is not one to dial
+  } catch (const Error& error) {  // such as that no descriptor is left, or that the proxy refuses
     reply.fail(Failure::kConnect, error.what());
   }
   return reply;

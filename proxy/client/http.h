@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "files/values.h"
 #include "proxy/base/descriptor.h"
+#include "proxy/client/forward_proxy.h"
 #include "tls/pki.h"
 
 // A blocking HTTP/1.1 client for commands and background threads: one connection per request.
@@ -19,6 +21,7 @@ namespace kubefront::client {
 struct Credentials {
   std::shared_ptr<const tls::KeyPair> certificate;
   std::string token;
+  std::multimap<std::string, std::string> headers;  // of a password or an impersonation
 };
 
 enum class Security {
@@ -34,6 +37,7 @@ struct Server {
   std::shared_ptr<const std::vector<tls::CertificatePtr>> cas;  // the system's if null
   Credentials credentials;
   std::string path_prefix;  // of a gateway that serves several clusters
+  std::optional<ForwardProxy> proxy;
 };
 
 struct Request {

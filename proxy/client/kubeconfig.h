@@ -7,9 +7,13 @@
 
 namespace kubefront::client {
 
+// A command runs the program that a kubeconfig names, as kubectl does. The service never does.
+enum class Plugins { kRefuse, kRun };
+
 // The server and credentials of one context, by default the current one. Reads the files that it
 // refers to as well, so calling again picks up rotated credentials. Throws Error.
-Server load_kubeconfig(const std::filesystem::path& path, const std::string& context = {});
+Server load_kubeconfig(const std::filesystem::path& path, const std::string& context = {},
+                       Plugins plugins = Plugins::kRefuse);
 
 // The address in a kubeconfig's `server`, where the port defaults to 443. Throws Error.
 files::HostPort parse_server_url(std::string_view url);

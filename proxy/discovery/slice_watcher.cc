@@ -93,6 +93,7 @@ client::Server SliceWatcher::load_credentials() const {
   server.security = client::Security::kVerifiedTls;
   server.name = settings_.server_name;
   server.path_prefix.clear();
+  server.proxy.reset();
   if (server.cas) return server;
   if (settings_.pki.empty()) {
     throw Error(fmt::format("{} names no certificate-authority: add one, or set `pki`",

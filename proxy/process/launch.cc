@@ -4,7 +4,10 @@
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
@@ -59,6 +62,39 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
+// Ours, with `variables` in place of those of the same names.
+std::vector<std::string> environment_with(std::vector<std::string> variables) {
+  const auto given = static_cast<ptrdiff_t>(variables.size());
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const auto replaces_it = [name = text.substr(0, text.find('=') + 1)](const std::string& each) {
+      return each.starts_with(name);
+    };
+    if (std::none_of(variables.begin(), variables.begin() + given, replaces_it)) {
+      variables.emplace_back(text);
+    }
+  }
+  return variables;
+}
+
+void check_start(int code, const std::string& program) {
+  if (code == 0) return;
+  throw Error(fmt::format("cannot start {}: {}", program, std::generic_category().message(code)));
+}
+
+// Stops early once it has more than `most`.
+std::string read_to_end(const Descriptor& pipe, size_t most) {
+  std::string text;
+  std::array<char, 4096> piece{};
+  while (text.size() <= most) {
+    const ssize_t count = ::read(pipe.get(), piece.data(), piece.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    text.append(piece.data(), static_cast<size_t>(count));
+  }
+  return text;
+}
+
 }  // namespace
 
 Command own_command() {
@@ -71,11 +107,7 @@ Command own_command() {
 }
 
 pid_t launch(const Command& command, const std::string& variable, const std::vector<int>& passed) {
-  const auto check = [&command](int code) {
-    if (code == 0) return;
-    throw Error(
-        fmt::format("cannot start {}: {}", command.path, std::generic_category().message(code)));
-  };
+  const auto check = [&command](int code) { check_start(code, command.path); };
   SpawnSettings settings;
   // Copies above the final numbers, so that placing one descriptor never overwrites another.
   const int first_unused = kFirstPassedDescriptor + static_cast<int>(passed.size());
@@ -88,13 +120,46 @@ pid_t launch(const Command& command, const std::string& variable, const std::vec
   check(posix_spawn_file_actions_addclosefrom_np(&settings.actions, first_unused));
 
   std::vector<std::string> arguments = command.arguments;
-  std::vector<std::string> environment{variable};
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  std::vector<std::string> environment = environment_with({variable});
 
   pid_t pid = 0;
   check(posix_spawn(&pid, command.path.c_str(), &settings.actions, &settings.attributes,
                     null_terminated(arguments).data(), null_terminated(environment).data()));
   return pid;
+}
+
+std::string output_of(std::vector<std::string> arguments, const std::vector<std::string>& variables,
+                      bool interactive) {
+  constexpr size_t kMostOutput = size_t{1} << 20;
+  const std::string program = arguments.at(0);
+  const auto check = [&program](int code) { check_start(code, program); };
+  std::array<int, 2> ends{};
+  check(::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);
+  Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+  SpawnSettings settings;
+  check(posix_spawn_file_actions_adddup2(&settings.actions, theirs.get(), STDOUT_FILENO));
+  if (!interactive) {
+    check(posix_spawn_file_actions_addopen(&settings.actions, STDIN_FILENO, "/dev/null", O_RDONLY,
+                                           0));
+  }
+  std::vector<std::string> environment = environment_with(variables);
+  pid_t pid = 0;
+  check(posix_spawnp(&pid, program.c_str(), &settings.actions, &settings.attributes,
+                     null_terminated(arguments).data(), null_terminated(environment).data()));
+  theirs.close();
+  std::string output = read_to_end(ours, kMostOutput);
+  if (output.size() > kMostOutput) ::kill(pid, SIGKILL);
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (output.size() > kMostOutput) throw Error(program + " printed over 1 MiB");
+  if (!WIFEXITED(status))
+    throw Error(fmt::format("{} died of signal {}", program, WTERMSIG(status)));
+  if (WEXITSTATUS(status) != 0) {
+    throw Error(fmt::format("{} exited with {}", program, WEXITSTATUS(status)));
+  }
+  return output;
 }
 
 }  // namespace kubefront::process

@@ -20,4 +20,9 @@ inline constexpr int kFirstPassedDescriptor = 3;
 // no descriptors but the standard three and `passed`, which are numbered in order. Throws Error.
 pid_t launch(const Command& command, const std::string& variable, const std::vector<int>& passed);
 
+// Runs a program, found on PATH, to its end, and returns what it printed. Its environment is ours
+// plus `variables`. It shares our standard error, and our input if `interactive`. Throws Error.
+std::string output_of(std::vector<std::string> arguments, const std::vector<std::string>& variables,
+                      bool interactive);
+
 }  // namespace kubefront::process

@@ -15,7 +15,7 @@ bool leaves_its_folder(const YAML::Node& node) {
   if (!node.IsMap()) return false;
   return std::any_of(node.begin(), node.end(), [](const auto& entry) {
     const std::string& key = entry.first.Scalar();
-    const bool may_be_path = key != "server" && !key.ends_with("-data");
+    const bool may_be_path = key != "server" && key != "proxy-url" && !key.ends_with("-data");
     return (may_be_path && entry.second.Scalar().find('/') != std::string::npos) ||
            leaves_its_folder(entry.second);
   });
@@ -32,6 +32,9 @@ void fuzz(std::string_view input) {
     require(!server.address.host.empty() && server.address.port != 0, "there is a server");
     for (const std::string& text : {server.credentials.token, server.path_prefix}) {
       require(text.find_first_of("\r\n ") == std::string::npos, "nothing breaks a request's head");
+    }
+    for (const auto& [name, value] : server.credentials.headers) {
+      require((name + value).find_first_of("\r\n") == std::string::npos, "nor does a header");
     }
   } catch (const Error& error) {
     require(std::string_view(error.what()).find("input") != std::string_view::npos,

@@ -79,6 +79,32 @@ TEST_F(KubeconfigTest, ATokenFileWinsAndIsReadAnew) {
   }
 }
 
+TEST_F(KubeconfigTest, ReadsPasswordsImpersonationAndSavedOidcTokens) {
+  const Credentials credentials =
+      load(server_,
+           "username: admin, password: example, as: alice, as-groups: [a, b], "
+           "as-user-extra: {x/y: [z]}")
+          .credentials;
+  const decltype(credentials.headers) wanted{{"authorization", "Basic " + base64("admin:example")},
+                                             {"impersonate-extra-x%2fy", "z"},
+                                             {"impersonate-group", "a"},
+                                             {"impersonate-group", "b"},
+                                             {"impersonate-user", "alice"}};
+  EXPECT_EQ(credentials.headers, wanted);
+  EXPECT_EQ(load(server_, "auth-provider: {name: oidc, config: {id-token: t}}").credentials.token,
+            "t");
+  EXPECT_EQ(load(server_, "token: t, exec: {command: absent}").credentials.token, "t");
+}
+
+TEST_F(KubeconfigTest, ReadsAProxyUrl) {
+  const ForwardProxy proxy =
+      load(server_ + ", proxy-url: 'socks5://me:p%40ss@[::1]/'", "").proxy.value();
+  EXPECT_EQ(proxy.protocol, ForwardProxy::Protocol::kSocks5);
+  EXPECT_EQ(proxy.address.to_string(), "[::1]:1080");
+  EXPECT_EQ(proxy.user + " " + proxy.password, "me p@ss");
+  expect_error([&] { load(server_ + ", proxy-url: 'ftp://proxy'", ""); }, "must start with");
+}
+
 TEST_F(KubeconfigTest, ReadsAnyServerUrl) {
   const Server gateway = load("server: 'https://Gateway/k8s/C-1/'", "");
   EXPECT_EQ(gateway.address.to_string(), "gateway:443");
@@ -103,7 +129,8 @@ TEST_F(KubeconfigTest, NamesWhatIsWrong) {
   const std::string other_key = base64(tls::to_pem(tls::make_throwaway_pair().key.get()));
   const std::vector<std::pair<std::string, std::string>> users = {
       {"exec: {command: aws}", "does not support `exec`"},
-      {"token: t, as: alice", "does not support `as`"},
+      {R"(token: t, as: "a\r\nb: c")", "control character"},
+      {"auth-provider: {name: gcp}", "run kubectl once"},
       {"client-certificate-data: DATA+OMITTED", "--raw"},
       {"client-certificate-data: '%%'", "not base64"},
       {"client-certificate-data: QUJé", "not base64"},
