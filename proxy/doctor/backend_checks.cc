@@ -7,6 +7,7 @@
 #include "files/error.h"
 #include "files/strings.h"
 #include "proxy/client/describe.h"
+#include "proxy/discovery/own_address.h"
 #include "proxy/doctor/checks.h"
 
 namespace kubefront::doctor {
@@ -36,6 +37,11 @@ class BackendCheck {
 
   void run() {
     const client::Reply first = client::send(server_, request_for("/version"));
+    if (is_our_listener(first)) {
+      reporter_.fail("own_address", fmt::format("is {}", discovery::kOwnAddressProblem),
+                     discovery::kOwnAddressFix);
+      if (first.failure != client::Failure::kConnect) return;
+    }
     backend_.answers = first.answered();
     if (!first.answered()) {
       explain_failure(first);
@@ -46,6 +52,7 @@ class BackendCheck {
                             : "reachable; with no CA at hand, its certificate is not verified");
     check_clock(first);
     check_certificate(first.peer_chain.at(0).get());
+    check_certificate_for_endpoint();
 
     // Anonymous access may be off, so go on with the least credential that works.
     if (setup_.has_front_proxy() && check_front_proxy(setup_, backend_.address, reporter_)) {
@@ -56,9 +63,41 @@ class BackendCheck {
     }
     check_readiness();
     check_version();
+    // Older ones read no UID from a certificate.
+    if (as_front_proxy_ && setup_.terminates() && backend_.version &&
+        backend_.version->minor >= 33) {
+      check_uid(setup_, backend_.address, reporter_);
+    }
   }
 
  private:
+  // If an apiserver answers there, the configuration must be meant for another host.
+  bool is_our_listener(const client::Reply& reply) const {
+    if (!discovery::is_own_address(setup_.config, backend_.address)) return false;
+    if (reply.peer_chain.empty())
+      return reply.failure == client::Failure::kConnect || !setup_.terminates();
+    return setup_.pki && setup_.pki->serving &&
+           X509_cmp(reply.peer_chain.front().get(), setup_.pki->serving->chain.front().get()) == 0;
+  }
+
+  // With --tls-sni-cert-key, clients of that name may trust another CA alone.
+  void check_certificate_for_endpoint() const {
+    const std::optional<files::HostPort>& endpoint = setup_.config.endpoint;
+    if (!setup_.terminates() || !setup_.pki || !endpoint || endpoint->is_ip() ||
+        tls::find_sni_pair(*setup_.sni, endpoint->host) != nullptr) {
+      return;
+    }
+    client::Server by_name = server_;
+    by_name.name = endpoint->host;
+    const client::Reply reply = client::send(by_name, request_for("/version"));
+    if (reply.failure != client::Failure::kUntrusted) return;
+    reporter_.fail("sni",
+                   fmt::format("serves {} with a certificate from {}, and kubefront does not",
+                               endpoint->host, tls::issuer_of(reply.peer_chain.at(0).get())),
+                   fmt::format("copy the pair in its --tls-sni-cert-key to {0}.crt and {0}.key",
+                               (setup_.config.pki / tls::kSniFolder / endpoint->host).string()));
+  }
+
   client::Request request_for(const std::string& path) const {
     const client::Request request{
         .path = path, .timeout = setup_.config.timeouts.connect + setup_.config.health.timeout};

@@ -15,9 +15,14 @@ std::string renewal_of(const config::Config& config, const std::string& flags = 
       flags, config.pki.string());
 }
 
-void check_own_name(const config::Config& config, X509* certificate, Findings& findings) {
-  if (!config.endpoint) return;
+void check_own_name(const Setup& setup, Findings& findings) {
+  const config::Config& config = setup.config;
+  if (!config.endpoint || !setup.pki->serving) return;
   const std::string& host = config.endpoint->host;
+  if (const tls::SniPair* chosen = tls::find_sni_pair(*setup.sni, host)) {
+    return Reporter(findings, chosen->name + ".crt").ok("endpoint_name", "names " + host);
+  }
+  X509* certificate = setup.pki->serving->chain.front().get();
   const Reporter reporter(findings, tls::kServerCertificateFile);
   if (tls::names_host(certificate, host)) {
     reporter.ok("endpoint_name", "names " + host);
@@ -29,23 +34,22 @@ void check_own_name(const config::Config& config, X509* certificate, Findings& f
   }
 }
 
-}  // namespace
-
-void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal) {
-  const int64_t now = tls::unix_now();
-  const std::string message = "the certificate " + certs::describe_dates(window, now);
-  if (now > window.not_after) {
-    reporter.fail("expiry", message, renewal);
-  } else if (now < window.not_before) {
-    reporter.fail("expiry", message, "correct the clock here, or where the certificate was issued");
-  } else if (window.not_after - now < certs::kExpiryWarning.count()) {
-    reporter.warn("expiry", message, renewal);
-  } else {
-    reporter.ok("expiry", message);
+std::vector<tls::SniPair> check_sni(const config::Config& config, Findings& findings) {
+  try {
+    std::vector<tls::SniPair> pairs = tls::load_sni_pairs(config.pki);
+    for (const tls::SniPair& each : pairs) {
+      check_dates(Reporter(findings, each.name + ".crt"),
+                  tls::window_of(each.pair.chain.front().get()), "replace it and its key",
+                  tls::kSniWarnBefore);
+    }
+    return pairs;
+  } catch (const Error& error) {
+    Reporter(findings, "pki").fail("pki", error.what(), "mend it, or move it out of that folder");
+    return {};
   }
 }
 
-std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings& findings) {
+std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings& findings) {
   if (config.pki.empty()) {
     Reporter(findings, "pki")
         .warn("pki", "not set, so the proxy cannot verify the apiservers",
@@ -84,8 +88,31 @@ std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings
       reporter.ok("expiry", old_ca);
     }
   }
-  if (pki->serving) check_own_name(config, pki->serving->chain.front().get(), findings);
   return pki;
+}
+
+}  // namespace
+
+void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal,
+                 int64_t warn_before) {
+  const int64_t now = tls::unix_now();
+  const std::string message = "the certificate " + certs::describe_dates(window, now);
+  if (now > window.not_after) {
+    reporter.fail("expiry", message, renewal);
+  } else if (now < window.not_before) {
+    reporter.fail("expiry", message, "correct the clock here, or where the certificate was issued");
+  } else if (window.not_after - now < warn_before) {
+    reporter.warn("expiry", message, renewal);
+  } else {
+    reporter.ok("expiry", message);
+  }
+}
+
+void check_pki(Setup& setup, Findings& findings) {
+  setup.pki = check_set(setup.config, findings);
+  if (!setup.pki || !setup.terminates()) return;
+  setup.sni = std::make_shared<std::vector<tls::SniPair>>(check_sni(setup.config, findings));
+  check_own_name(setup, findings);
 }
 
 }  // namespace kubefront::doctor

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "certs/expiry.h"
 #include "proxy/client/api.h"
 #include "proxy/client/http.h"
 #include "proxy/config/config.h"
 #include "proxy/doctor/findings.h"
 #include "tls/certificate.h"
+#include "tls/sni.h"
 
 // The parts of `doctor`.
 namespace kubefront::doctor {
@@ -21,6 +23,8 @@ struct Setup {
   config::Config config;  // `endpoint` is set if it is known from anywhere
   std::optional<client::Server> kubeconfig;
   std::shared_ptr<const tls::Pki> pki;  // null if there is none, or it is broken
+  std::shared_ptr<const std::vector<tls::SniPair>> sni =
+      std::make_shared<std::vector<tls::SniPair>>();
 
   bool terminates() const { return config.mode == config::Mode::kTerminate; }
   bool has_front_proxy() const { return pki && pki->front_proxy; }
@@ -42,8 +46,10 @@ struct Backend {
 };
 
 // certificate_checks.cc
-void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal);
-std::shared_ptr<const tls::Pki> check_pki(const config::Config& config, Findings& findings);
+void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal,
+                 int64_t warn_before = certs::kExpiryWarning.count());
+// Fills in `pki` and `sni`.
+void check_pki(Setup& setup, Findings& findings);
 
 // backend_checks.cc
 void check_backend(const Setup& setup, Backend& backend);
@@ -51,13 +57,23 @@ void check_backend(const Setup& setup, Backend& backend);
 // identity_checks.cc. Returns whether the apiserver took our front-proxy certificate.
 bool check_front_proxy(const Setup& setup, const files::HostPort& address,
                        const Reporter& reporter);
+void check_uid(const Setup& setup, const files::HostPort& address, const Reporter& reporter);
 void check_authentication_record(const Setup& setup, const client::Server& server,
                                  Findings& findings);
+
+// endpoint_checks.cc
+void check_endpoint(const Setup& setup, Findings& findings);
+
+// etcd_checks.cc. `server` has an administrator's credentials.
+void check_etcd_progress(const client::Server& server, Findings& findings);
 
 // cluster_checks.cc. `backends` are those that answer.
 void check_versions(const std::vector<Backend>& backends, Findings& findings);
 void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
                        Findings& findings);
+// `listed` is how many backends there are, with those that do not answer.
+void check_all_are_listed(const Setup& setup, const std::vector<Backend>& backends, size_t listed,
+                          Findings& findings);
 void check_records(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
 
 }  // namespace kubefront::doctor

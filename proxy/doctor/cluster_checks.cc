@@ -8,6 +8,7 @@
 
 #include "files/error.h"
 #include "proxy/adopt/endpoint_records.h"
+#include "proxy/discovery/endpoint_slice.h"
 #include "proxy/doctor/checks.h"
 
 // What holds for the backends together, and for the cluster's own records.
@@ -79,7 +80,41 @@ void check_record(const adopt::EndpointRecord& record, const client::Server& ser
   }
 }
 
+// Empty if the cluster does not say.
+std::vector<files::HostPort> published_apiservers(const Setup& setup,
+                                                  const files::HostPort& backend) {
+  const client::Request list{.path = std::string(discovery::kSliceListPath)};
+  try {
+    if (setup.kubeconfig) {
+      return discovery::parse_slice_list(client::send(setup.as_administrator(backend), list).body)
+          .addresses;
+    }
+    if (!setup.has_front_proxy()) return {};
+    const client::Reply reply =
+        client::send(setup.as_front_proxy(backend), setup.with_identity(list, "system:masters"));
+    return discovery::parse_slice_list(reply.body).addresses;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace
+
+// By number, since an apiserver may be listed under another of its addresses.
+void check_all_are_listed(const Setup& setup, const std::vector<Backend>& backends, size_t listed,
+                          Findings& findings) {
+  if (backends.empty() || setup.config.discovery) return;
+  std::vector<std::string> published;
+  for (const files::HostPort& each : published_apiservers(setup, backends.front().address)) {
+    published.push_back(each.to_string());
+  }
+  if (published.size() <= listed) return;
+  Reporter(findings, "backends")
+      .warn("all_listed",
+            fmt::format("only {} of the cluster's {} apiservers: {}", listed, published.size(),
+                        fmt::join(published, ", ")),
+            "add the others to `backends`, or set `discovery`");
+}
 
 void check_versions(const std::vector<Backend>& backends, Findings& findings) {
   std::set<std::string> versions;
@@ -140,6 +175,7 @@ void check_records(const Setup& setup, const std::vector<Backend>& backends, Fin
       if (setup.config.endpoint) check_record(record, server, *setup.config.endpoint, findings);
     }
     check_authentication_record(setup, server, findings);
+    if (setup.terminates() && setup.config.watch_resume) check_etcd_progress(server, findings);
     return;
   }
   Reporter(findings, "kubeconfig")

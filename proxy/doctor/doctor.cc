@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <future>
 
-#include "proxy/client/describe.h"
 #include "proxy/client/lookup.h"
 #include "proxy/doctor/checks.h"
 
@@ -41,32 +40,6 @@ std::optional<files::HostPort> endpoint_of(const client::Server& kubeconfig,
   return kubeconfig.address;
 }
 
-void check_endpoint(const Setup& setup, Findings& findings) {
-  if (!setup.config.endpoint) {
-    Reporter(findings, "endpoint")
-        .warn("endpoint", "not known, so nothing is checked against it",
-              "set `endpoint` in the configuration, or pass --endpoint HOST:PORT");
-    return;
-  }
-  client::Server server = setup.anonymously(*setup.config.endpoint);
-  server.name.clear();
-  const client::Reply reply = client::send(server, {.path = "/version"});
-  const Reporter reporter(findings, server.address.to_string());
-  if (reply.answered()) {
-    reporter.ok("endpoint", "the endpoint answers");
-  } else if (reply.failure == client::Failure::kUntrusted ||
-             reply.failure == client::Failure::kWrongName) {
-    reporter.fail(
-        "endpoint", "clients refuse the endpoint's certificate: " + reply.problem,
-        "see what serves there with `kubefront certs inspect " + server.address.to_string() + "`");
-  } else {
-    // Only a warning: doctor is also run before kubefront starts.
-    reporter.warn(
-        "endpoint", "the endpoint does not answer from here: " + reply.problem,
-        "start kubefront, and check the DNS record, firewall or balancer that leads to it");
-  }
-}
-
 void check_backends(const Setup& setup, std::vector<Backend>& backends, Findings& findings) {
   std::vector<std::future<void>> running;
   running.reserve(backends.size());
@@ -91,12 +64,14 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   }
   Setup setup{config, kubeconfig};
   if (!config.endpoint && kubeconfig) setup.config.endpoint = endpoint_of(*kubeconfig, backends);
-  setup.pki = check_pki(setup.config, findings);
+  check_pki(setup, findings);
 
   check_backends(setup, backends, findings);
+  const size_t listed = backends.size();
   std::erase_if(backends, [](const Backend& backend) { return !backend.answers; });
   check_versions(backends, findings);
   check_one_cluster(setup, backends, findings);
+  check_all_are_listed(setup, backends, listed, findings);
   check_endpoint(setup, findings);
   if (kubeconfig) check_records(setup, backends, findings);
   return findings;

@@ -10,6 +10,7 @@
 #include "proxy/client/describe.h"
 #include "proxy/doctor/checks.h"
 #include "tls/chain.h"
+#include "tls/identity.h"
 #include "tls/pem.h"
 
 // Whether the apiservers and we agree on who a client is.
@@ -51,6 +52,13 @@ void check_user(const Setup& setup, const client::UserInfo& user, const Reporter
   } else {
     reporter.ok("front_proxy", "accepts our front-proxy certificate and sees the right user");
   }
+}
+
+bool kubeconfig_has_uid(const Setup& setup) {
+  if (!setup.kubeconfig || !setup.kubeconfig->credentials.certificate) return false;
+  const auto identity = tls::ClientVerifier(setup.pki->client_cas)
+                            .verify(setup.kubeconfig->credentials.certificate->chain);
+  return identity && !identity->uid.empty();
 }
 
 // The subjects of those in `bundle` that `other` lacks.
@@ -206,6 +214,26 @@ bool check_front_proxy(const Setup& setup, const files::HostPort& address,
     }
   }
   return true;
+}
+
+// Few certificates have a UID, so this is a warning only if the one at hand does.
+void check_uid(const Setup& setup, const files::HostPort& address, const Reporter& reporter) {
+  const std::string& header = setup.config.identity_headers.uid;
+  client::Request request = setup.with_identity(client::self_review_request(), kDoctorUser);
+  request.headers.emplace(header, kDoctorUser);
+  try {
+    const client::Reply reply = client::send(setup.as_front_proxy(address), request);
+    if (client::parse_self_review(reply.body).uid == kDoctorUser) return;
+  } catch (const Error&) {
+    return;  // check_front_proxy has said so
+  }
+  const std::string fix = "give kube-apiserver --requestheader-uid-headers=" + header;
+  if (kubeconfig_has_uid(setup)) {
+    reporter.warn("front_proxy", "drops the UID of client certificates, such as the kubeconfig's",
+                  fix);
+  } else {
+    reporter.ok("front_proxy", "drops the UID of a client certificate; if yours have one, " + fix);
+  }
 }
 
 void check_authentication_record(const Setup& setup, const client::Server& server,

@@ -89,8 +89,8 @@ def test_a_healthy_cluster_passes_and_nothing_is_written(cluster, doctor):
         "expiry", "endpoint_name", "tls", "clock", "front_proxy", "ready", "version", "one_cluster",
         "endpoint", "endpoint_record", "client_ca", "identity_headers"}
     assert {(event["verb"], event["requestURI"].split("/")[-1]) for event in cluster.audit_events()
-            if event.get("userAgent", "").startswith("kubefront/") and event["verb"] != "get"
-            } == {("create", "selfsubjectreviews")}
+            if event.get("userAgent", "").startswith("kubefront/")
+            and event["verb"] not in ("get", "list")} == {("create", "selfsubjectreviews")}
 
 
 def test_a_finding_is_one_line_and_its_fix(doctor):
@@ -98,7 +98,60 @@ def test_a_finding_is_one_line_and_its_fix(doctor):
     assert done.returncode == 1
     assert ("\nerror    127.0.1.3:6443: cannot connect: connection refused"
             "\n         fix: on that node, run `crictl") in done.stdout
-    assert f"\nwarning  {ENDPOINT}: the endpoint does not answer" in done.stdout
+    assert f"\nerror    {ENDPOINT}: the endpoint does not answer" in done.stdout
+
+
+def test_it_is_not_healthy_while_kubefront_is_stopped(cluster, doctor):
+    for settings in {}, {"endpoint": None, "listen": ENDPOINT}:
+        assert doctor.run(**settings).stdout.splitlines()[-1].startswith("Not healthy: 1 error")
+        with front(cluster, {"listen": ENDPOINT}):
+            assert doctor.run(**settings).returncode == 0
+
+
+def test_apiservers_that_are_not_listed(cluster, doctor):
+    slices = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
+    cluster.api("POST", slices, {
+        "metadata": {"name": "kubernetes"}, "addressType": "IPv4", "ports": [{"port": 6443}],
+        "endpoints": [{"addresses": [f"192.0.2.{n}"]} for n in (11, 12)]})
+    try:
+        for arguments in [], doctor.admin:
+            expect(doctor.problems(*arguments))
+            expect(doctor.problems(*arguments, backends=[FIRST]),
+                   ("warning", "all_listed", "backends", "only 1 of the cluster's 2"))
+    finally:
+        cluster.api("DELETE", slices + "/kubernetes")
+
+
+def test_a_dropped_uid_and_a_public_certificate(cluster, doctor, tmp_path):
+    """Both depend on an apiserver's flags, so they share one restart."""
+    with_uid = ca_of(cluster).client("alice", ["system:masters"], uids=["1"]).write(tmp_path, "a")
+    kubeconfig = ["--kubeconfig", cluster.kubectl(login=Login(*with_uid)).kubeconfig]
+    assert "drops the UID" in doctor.run().stdout
+    public = authority("public").server(["api.invalid"])
+    apiserver = cluster.apiservers[1]
+    apiserver.kill()
+    apiserver.start({"requestheader-uid-headers": "X-Remote-Uid",
+                     "tls-sni-cert-key": ",".join(map(str, public.write(tmp_path, "public")))})
+    try:
+        expect(doctor.problems(*kubeconfig), ("warning", "front_proxy", FIRST, "drops the UID"))
+        expect(doctor.problems(endpoint="api.invalid"),
+               ("error", "endpoint_name", "server.crt", "does not name"),
+               ("error", "sni", SECOND, "serves api.invalid with a certificate from CN=public"))
+        (doctor.pki.folder / "sni").mkdir()
+        public.write(doctor.pki.folder / "sni", "api")
+        expect(doctor.problems(endpoint="api.invalid"))
+    finally:
+        apiserver.kill()
+        cluster.heal()
+
+
+def test_an_etcd_that_rarely_reports_progress(cluster, tmp_path):
+    with Cluster(tmp_path / "external", ["127.0.1.5:6443"], etcd_progress="10m") as external:
+        lease = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+        wait_for(lambda: external.api("GET", lease + "?resourceVersion=0")["items"], "a lease")
+        other = Doctor(external, tmp_path)
+        assert ("warning", "etcd_progress", "etcd") in other.problems(
+            *other.admin, backends=external.addresses)
 
 
 def test_wrong_backends(cluster, doctor):

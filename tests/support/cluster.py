@@ -35,6 +35,7 @@ class Cluster:
     kubeadm     replaces top-level keys of the ClusterConfiguration
     audit       keeps an audit log for each apiserver
     etcd_links  gives each apiserver a link to etcd that can be cut
+    etcd_progress  how often etcd reports progress to idle watches; kubeadm's by default
     namespaces  a host for each apiserver; they must reach `etcd_host`, an address of ours
     start       False leaves the apiservers stopped
     """
@@ -45,7 +46,8 @@ class Cluster:
                  flags: Flags | None = None, endpoint: str | None = None,
                  kubeadm: Mapping[str, object] | None = None, audit: bool = False,
                  etcd_links: bool = False, namespaces: Sequence[Namespace] = (),
-                 etcd_host: str = "127.0.0.1", start: bool = True) -> None:
+                 etcd_host: str = "127.0.0.1", etcd_progress: str = "5s",
+                 start: bool = True) -> None:
         if isinstance(apiservers, int):
             port = free_port()
             apiservers = [f"127.0.1.{n + 1}:{port}" for n in range(apiservers)]
@@ -59,6 +61,7 @@ class Cluster:
         self.version = run([program("kubeadm"), "version", "--output=short"]).stdout.strip()
         self._etcd_address = free_address(etcd_host)
         self._etcd_links = etcd_links
+        self._etcd_progress = etcd_progress
         self._start = start
         self._running = contextlib.ExitStack()
         self._make_pki(kubeadm or {})
@@ -182,7 +185,8 @@ class Cluster:
              f"--advertise-client-urls=http://{self._etcd_address}", f"--listen-peer-urls={peer}",
              f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",
              "--heartbeat-interval=20", "--election-timeout=200",
-             "--experimental-watch-progress-notify-interval=5s"], self.directory / "etcd.log"))
+             f"--experimental-watch-progress-notify-interval={self._etcd_progress}"],
+            self.directory / "etcd.log"))
         self.etcd.wait_for(lambda: accepts(self._etcd_address), "etcd to listen")
         for apiserver in self.apiservers if self._etcd_links else []:
             link = free_address(split_address(self._etcd_address)[0])
