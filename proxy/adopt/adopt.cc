@@ -98,6 +98,11 @@ std::string describe(const Plan& plan) {
   return text;
 }
 
+std::string explain_unusable(const client::Reply& reply, const files::HostPort& endpoint) {
+  return fmt::format("{} does not work, so nothing was changed: {}. {}", endpoint.to_string(),
+                     client::describe_failure(reply), endpoint_fix(reply, endpoint));
+}
+
 void verify_endpoint(const client::Server& server, const files::HostPort& endpoint,
                      const std::string& cluster_id) {
   if (!server.cas) {
@@ -105,14 +110,12 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
         "the kubeconfig has no certificate-authority to check the endpoint with; use one "
         "that has, such as /etc/kubernetes/admin.conf");
   }
-  const client::Server front{
-      .address = endpoint, .cas = server.cas, .credentials = server.credentials};
+  const client::Server front{.address = endpoint,
+                             .cas = server.cas,
+                             .credentials = server.credentials,
+                             .proxy = server.proxy};
   const client::Reply reply = client::send(front, {.path = "/readyz"});
-  if (!reply.succeeded()) {
-    throw Error(fmt::format("{} does not work, so nothing was changed: {}. {}",
-                            endpoint.to_string(), client::describe_failure(reply),
-                            endpoint_fix(reply, endpoint)));
-  }
+  if (!reply.succeeded()) throw Error(explain_unusable(reply, endpoint));
   if (client::read_cluster_id(front) != cluster_id) {
     throw Error(
         fmt::format("{} leads to another cluster, so nothing was changed. Check its backends.",
@@ -146,13 +149,9 @@ std::string remaining_steps(const files::HostPort& endpoint) {
   return fmt::format(R"(Remaining steps, unless you have done them:
 1. Restart kube-proxy, if the cluster runs it:
      kubectl -n kube-system rollout restart daemonset kube-proxy
-2. On each worker node:
-     sed -i.bak 's|server: .*|server: https://{0}|' /etc/kubernetes/kubelet.conf
-     systemctl restart kubelet
-3. On each control-plane node, and in every copy of admin.conf:
-     sed -i.bak 's|server: .*|server: https://{0}|' /etc/kubernetes/admin.conf
-   Leave kubelet.conf, controller-manager.conf and scheduler.conf on their own
-   node's apiserver: during an upgrade they must not meet an older one.
+2. On every node, control-plane nodes too, and then restart what it names:
+     kubefront adopt --node /etc/kubernetes --endpoint {0} --apply
+3. In every other copy of admin.conf, set `server: https://{0}`.
 
 In terminate mode no apiserver certificate needs reissuing. In passthrough mode
 every one must name {1}, which `kubefront doctor` checks.

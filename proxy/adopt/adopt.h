@@ -21,6 +21,9 @@ std::string describe(const Plan& plan);
 void verify_endpoint(const client::Server& server, const files::HostPort& endpoint,
                      const std::string& cluster_id);
 
+// Why nothing was changed, and the fix, for an address that gave this reply to /readyz.
+std::string explain_unusable(const client::Reply& reply, const files::HostPort& endpoint);
+
 // Changes nothing unless the apiserver would take every change and the backup is on disk.
 void apply_plan(const client::Server& server, const Plan& plan,
                 const std::filesystem::path& backup);

@@ -1,15 +1,18 @@
 """`kubefront adopt` on a cluster that kubeadm built without an endpoint."""
 
+import json
 import re
+import shutil
 
 import pytest
 import yaml
 
 from support import netns
 from support.cluster import Cluster
+from support.forward_proxy import forward_proxy
 from support.kubeadm import Kubeadm
 from support.kubectl import Login
-from support.process import run
+from support.process import program, run
 from support.proxy import Proxy, binary, issue_pki
 
 APISERVER, STRAY, ENDPOINT = "192.0.2.11:6443", "192.0.2.12:6443", "192.0.2.10:6443"
@@ -145,3 +148,138 @@ def test_kube_proxy_may_be_absent_but_not_kubeadms_own_records(cluster, adopt):
     assert "kube-proxy does not exist" in adopt("--endpoint", ENDPOINT, "--apply")
     cluster.api("DELETE", INFO)
     adopt("--endpoint", ENDPOINT, error="clusters that kubeadm built")
+
+
+def test_json_says_what_changed(cluster, adopt):
+    def report(*arguments):
+        return json.loads(adopt("--endpoint", ENDPOINT, "-o", "json", *arguments))
+
+    planned, applied, again = report(), report("--apply", "--backup", "b.json"), report("--apply")
+    assert [(each["changed"], len(each["changes"]), each["backup"], bool(each["next_steps"]))
+            for each in (planned, applied, again)] == [
+        (False, 3, None, False), (True, 3, "b.json", True), (False, 0, None, True)]
+    change = planned["changes"][0]
+    assert (change["object"], change["key"], change["after"]) == (
+        "kube-system/kubeadm-config", "ClusterConfiguration",
+        data(cluster)[0]["ClusterConfiguration"])
+
+
+def adopt_as(cluster, tmp_path, user=None, **cluster_keys):
+    """What kubectl and `adopt` make of one kubeconfig."""
+    kubectl = cluster.kubectl()
+    config = json.loads(kubectl.kubeconfig.read_text())
+    config["clusters"][0]["cluster"].update(cluster_keys)
+    config["users"][0]["user"] = (user or dict)(config["users"][0]["user"])
+    kubectl.kubeconfig.write_text(json.dumps(config))
+    ours = run([binary(), "adopt", "--kubeconfig", kubectl.kubeconfig, "--endpoint", ENDPOINT,
+                "--apply"], check=False, cwd=tmp_path)
+    theirs = kubectl.run("get", "namespace", "kube-system", check=False)
+    assert (ours.returncode == 0) == (theirs.returncode == 0), (ours.stderr, theirs.stderr)
+    return ours
+
+
+def plugin(command, *arguments, **keys):
+    return lambda _: {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1",
+                               "command": command, "args": arguments, **keys}}
+
+
+def credential(**status):
+    return json.dumps({"apiVersion": "client.authentication.k8s.io/v1beta1",
+                       "kind": "ExecCredential", "status": status})
+
+
+def test_logins_work_as_in_kubectl(cluster, tmp_path):
+    token = credential(token=cluster.token("plugged", "cluster-admin"))
+    pair = credential(clientCertificateData=cluster.admin.certificate.read_text(),
+                      clientKeyData=cluster.admin.key.read_text())
+    for user in (plugin("printenv", "ANSWER", env=[{"name": "ANSWER", "value": token}]),
+                 plugin("printf", "%s", pair),
+                 lambda user: {**user, "username": "admin", "password": "example"},
+                 lambda user: {**user, "as": "bob", "as-groups": ["system:masters"]}):
+        assert adopt_as(cluster, tmp_path, user).returncode == 0
+    for user, error in [(lambda user: {**user, "as": "bob"}, 'User "bob" cannot'),
+                        (plugin("absent-login", installHint="Install it."), "Install it."),
+                        (plugin("false"), "false exited with 1"),
+                        (plugin("echo", "s3cret"), "echo printed no ExecCredential")]:
+        problem = adopt_as(cluster, tmp_path, user).stderr
+        assert error in problem and "s3cret" not in problem
+
+
+def test_a_plugin_is_told_what_kubectl_tells_it(cluster, tmp_path):
+    told = tmp_path / "told"
+    script = 'echo "$KUBERNETES_EXEC_INFO" >>"$1"; echo "$2"'
+    answer = credential(token=cluster.token("told", "cluster-admin"))
+    extension = {"name": "client.authentication.k8s.io/exec", "extension": {"a": [1, "2", True]}}
+    adopt_as(cluster, tmp_path, plugin("sh", "-c", script, "sh", str(told), answer,
+                                       provideClusterInfo=True), extensions=[extension])
+    ours, theirs, *_ = map(json.loads, filter(None, told.read_text().splitlines()))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("scheme, refusal", [("http", "407"), ("socks5", "refused the user")])
+def test_a_proxy_url_is_followed(cluster, tmp_path, scheme, refusal):
+    with forward_proxy() as proxy:
+        def through(login):
+            return adopt_as(cluster, tmp_path, **{"proxy-url": f"{scheme}://{login}@{proxy.address}"})
+
+        problem = through("me:wr0ng").stderr
+        assert refusal in problem and "wr0ng" not in problem
+        assert through("me:secret").returncode == 0
+    assert set(proxy.targets) == {APISERVER, ENDPOINT}
+
+
+OLD = "192.0.2.9:6443"
+
+
+@pytest.fixture
+def node(cluster, tmp_path):
+    """The kubeconfigs of an old control-plane node, most of which name the old endpoint."""
+    folder = tmp_path / "kubernetes"
+    run([program("kubeadm"), "init", "phase", "kubeconfig", "all", "--config",
+         cluster.kubeadm_config, "--kubeconfig-dir", folder])
+    for path in folder.iterdir():
+        server = "127.0.0.1:6443" if path.name == "scheduler.conf" else OLD
+        path.write_text(re.sub("server: .*", f"server: https://{server}", path.read_text()))
+    (folder / "manifests").mkdir()
+    (folder / "manifests/kube-apiserver.yaml").write_text(yaml.safe_dump({"metadata": {
+        "annotations": {
+            "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": APISERVER}}}))
+    return folder
+
+
+def adopt_node(folder, endpoint, *arguments, check=True):
+    return run([binary(), "adopt", "--node", folder, "--endpoint", endpoint, *arguments],
+               check=check)
+
+
+def servers(folder):
+    return {path.name: re.search("server: https://(.*)", path.read_text())[1]
+            for path in folder.glob("*.conf")}
+
+
+def test_a_control_plane_node_is_repointed_repeatably(node):
+    original, before = (node / "admin.conf").read_text(), servers(node)
+    assert f"kubelet.conf: https://{OLD} -> https://{APISERVER}" in adopt_node(node, ENDPOINT).stdout
+    refused = adopt_node(node, "192.0.2.10:7443", "--apply", check=False)
+    assert "nothing was changed: connection refused" in refused.stderr
+    assert servers(node) == before and not list(node.glob("*.before-kubefront"))
+
+    applied = adopt_node(node, ENDPOINT, "--apply").stdout
+    assert "systemctl restart kubelet" in applied and "kube-scheduler" not in applied
+    assert servers(node) == {"admin.conf": ENDPOINT, "super-admin.conf": ENDPOINT,
+                             "kubelet.conf": APISERVER, "controller-manager.conf": APISERVER,
+                             "scheduler.conf": "127.0.0.1:6443"}
+    assert (node / "admin.conf").read_text() == original.replace(OLD, ENDPOINT)
+    assert not json.loads(adopt_node(node, ENDPOINT, "--apply", "-o", "json").stdout)["changed"]
+    adopt_node(node, APISERVER, "--apply")
+    assert (node / "admin.conf.before-kubefront").read_text() == original
+    assert {path.stat().st_mode & 0o777 for path in node.glob("*.conf*")} == {0o600}
+
+
+def test_a_workers_kubelet_goes_to_the_endpoint(node, tmp_path):
+    worker = tmp_path / "worker"
+    worker.mkdir()
+    assert "holds no kubelet.conf" in adopt_node(worker, ENDPOINT, check=False).stderr
+    (worker / "kubelet.conf").symlink_to(shutil.copy(node / "kubelet.conf", tmp_path))
+    adopt_node(worker, ENDPOINT, "--apply")
+    assert servers(worker) == {"kubelet.conf": ENDPOINT} and (worker / "kubelet.conf").is_symlink()

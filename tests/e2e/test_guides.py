@@ -59,7 +59,7 @@ class Hosts:
         if name in ("scp", "chown", "systemctl", "kubeadm"):
             getattr(self, f"_{name}")(host, *arguments)
             return
-        assert name in ("kubefront", "kubectl", "sed", "mv"), f"nothing stands in for {name}"
+        assert name in ("kubefront", "kubectl", "mv"), f"nothing stands in for {name}"
         executable = {"kubefront": binary(), "kubectl": program("kubectl")}.get(name, name)
         home = self.path(host, ".")
         with self._networks[host].entered():
