@@ -23,9 +23,8 @@ void check_rewrite(std::string_view original, const WatchCursor& cursor, std::st
     require(value_of(target, key) == value_of(original, key), "with the same selectors");
   }
   if (WatchCursor(target, "").client_wants_bookmarks() && !cursor.client_wants_bookmarks()) {
-    const std::string version = value_of(target, "resourceVersion");
-    require(version != "(absent)" && version.find_first_not_of('0') != std::string::npos,
-            "hidden bookmarks never make a WatchList");
+    require(cursor.follows_bookmarks() || value_of(target, "sendInitialEvents") == "(absent)",
+            "hidden bookmarks never change a request that chose its opening events");
   }
 }
 
