@@ -8,6 +8,7 @@
 #include "files/strings.h"
 #include "tls/chain.h"
 #include "tls/pem.h"
+#include "tls/signing.h"
 
 namespace kubefront::certs {
 namespace {

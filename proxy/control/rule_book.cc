@@ -1,5 +1,7 @@
 #include "proxy/control/rule_book.h"
 
+#include <algorithm>
+
 namespace kubefront::control {
 
 using observe::RuleReport;
@@ -14,8 +16,8 @@ bool RuleBook::update(const std::vector<CommandRule>& commands,
   }
   // Among throttles the newest wins, so that a second command takes effect.
   std::ranges::reverse(next);
-  std::ranges::stable_partition(next,
-                                [](const RuleReport& each) { return each.active->rule().block; });
+  std::stable_partition(next.begin(), next.end(),
+                        [](const RuleReport& each) { return each.active->rule().block; });
   for (const config::Rule& rule : file) next.push_back({activate(rule, rules::Origin::kFile)});
   const bool is_same =
       std::ranges::equal(next, reports_, {}, &RuleReport::active, &RuleReport::active);

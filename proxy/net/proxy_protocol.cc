@@ -1,16 +1,14 @@
 #include "proxy/net/proxy_protocol.h"
 
-#include <array>
-#include <cerrno>
-
-#include "proxy/net/socket.h"
-
 #include <arpa/inet.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <optional>
+
+#include "proxy/net/socket.h"
 
 namespace kubefront::net {
 namespace {

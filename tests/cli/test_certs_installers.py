@@ -78,7 +78,8 @@ def test_issue_and_renew_use_the_cas_where_they_are(tmp_path, out, layout):
     assert "allowed-names" not in issue(*source).stdout
     kubefront("certs", "renew", "--pki", out, *source)
     for name, ca in ("server", CLUSTER), ("front-proxy-client", FRONT_PROXY):
-        run(["openssl", "verify", "-CAfile", ca.write(tmp_path, "expected")[0], out / f"{name}.crt"])
+        run(["openssl", "verify", "-CAfile", ca.write(tmp_path, "expected")[0],
+             out / f"{name}.crt"])
     has_client_ca = not layout.startswith(("Talos", "Cluster API"))
     assert snapshot(out).get("client-ca.crt") == (CLIENTS.pem if has_client_ca else None)
     name, service = (("system:auth-proxy", "10.43.0.1") if layout == "k3s"
@@ -123,7 +124,8 @@ def test_inspect_verifies_the_chains_in_a_k3s_folder(tmp_path):
     FRONT_PROXY.client("system:auth-proxy").write(folder, "client-auth-proxy")
     CLIENTS.client("system:admin").write(folder, "client-admin")
     report = json.loads(kubefront("certs", "inspect", folder, "-o", "json").stdout)
-    assert [each["chain_valid"] for each in report["certificates"] if not each["is_ca"]] == [True] * 3
+    leaves = [each for each in report["certificates"] if not each["is_ca"]]
+    assert [each["chain_valid"] for each in leaves] == [True] * 3
     CLUSTER.client("system:admin").write(folder, "client-admin")
     assert "does not chain" in kubefront("certs", "inspect", folder, code=1).stdout
 

@@ -220,7 +220,8 @@ def test_a_plugin_is_told_what_kubectl_tells_it(cluster, tmp_path):
 def test_a_proxy_url_is_followed(cluster, tmp_path, scheme, refusal):
     with forward_proxy() as proxy:
         def through(login):
-            return adopt_as(cluster, tmp_path, **{"proxy-url": f"{scheme}://{login}@{proxy.address}"})
+            url = f"{scheme}://{login}@{proxy.address}"
+            return adopt_as(cluster, tmp_path, **{"proxy-url": url})
 
         problem = through("me:wr0ng").stderr
         assert refusal in problem and "wr0ng" not in problem
@@ -259,7 +260,8 @@ def servers(folder):
 
 def test_a_control_plane_node_is_repointed_repeatably(node):
     original, before = (node / "admin.conf").read_text(), servers(node)
-    assert f"kubelet.conf: https://{OLD} -> https://{APISERVER}" in adopt_node(node, ENDPOINT).stdout
+    plan = adopt_node(node, ENDPOINT).stdout
+    assert f"kubelet.conf: https://{OLD} -> https://{APISERVER}" in plan
     refused = adopt_node(node, "192.0.2.10:7443", "--apply", check=False)
     assert "nothing was changed: connection refused" in refused.stderr
     assert servers(node) == before and not list(node.glob("*.before-kubefront"))

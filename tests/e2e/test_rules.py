@@ -187,7 +187,8 @@ def random_request(dice):
     root = dice.choice(["api/v1", "api/v1", "apis/apps/v1", "apis/apps", "api", "version", "apis/"])
     start = dice.choice([[], ["namespaces", "ns"], ["watch"], ["watch", "namespaces", "ns"]])
     path = "/".join([root, *start, *dice.choices(words, k=dice.randrange(4))])
-    query = dice.choice(["", "", "watch=1", "watch=FALSE", "watch", "watch=0&watch=1", "a=b;watch=1",
+    query = dice.choice(["", "", "watch=1", "watch=FALSE", "watch", "watch=0&watch=1",
+                         "a=b;watch=1",
                          "w%61tch=true", "watch=1&limit=x", "watch=%zz", "watch=fal%C5%BFe",
                          "fieldSelector=metadata.name%3Da"])
     method = dice.choice(["GET"] * 4 + ["HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "get"])

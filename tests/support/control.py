@@ -12,7 +12,7 @@ from support.proxy import Proxy, binary
 def command(proxy: Proxy, *arguments: str | Path,
             **options: Any) -> "subprocess.CompletedProcess[str]":
     """Takes the options of `process.run`."""
-    return run([binary(), *arguments, "--state-dir", proxy.config["state_dir"]], **options)
+    return run([binary(), *arguments, "--state-dir", str(proxy.config["state_dir"])], **options)
 
 
 def command_json(proxy: Proxy, *arguments: str | Path) -> Any:
