@@ -25,7 +25,12 @@ constexpr const char* kTooUnusual = "its YAML is too unusual to edit safely; use
 Node load(const std::string& text) {
   // Checked for size and sense first; then loaded plainly, which keeps positions and quoting.
   if (files::parse_yaml(text, "YAML").size() != 1) throw Error("expected one YAML document");
-  return YAML::Load(text);
+  try {
+    return YAML::Load(text);
+  } catch (const YAML::Exception& error) {  // such as a no-break space, which parse_yaml forgives
+    throw Error(fmt::format("line {}: {}; retype that line and the one before it",
+                            error.mark.line + 1, error.msg));
+  }
 }
 
 std::optional<Node> child_of(const Node& parent, const std::string& step) {

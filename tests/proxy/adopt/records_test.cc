@@ -107,5 +107,9 @@ TEST(Diff, ShowsChangesWithTwoLinesAroundThem) {
   EXPECT_EQ(diff("a\n", ""), "@@\n-a\n");
 }
 
+TEST(YamlEdit, TextThatOnlyAForgivingReaderTakesIsRefusedAsAnError) {
+  EXPECT_THROW(yaml_set("a:\u00A01\nb: 2\n", {"b"}, "3"), Error);
+}
+
 }  // namespace
 }  // namespace kubefront::adopt
