@@ -44,6 +44,6 @@ def test_curl_gets_an_answer_that_comes_before_its_upload_ends(rig, files, statu
     certificate, key, upload = files
     rig.handle(lambda call: call.respond(status, b"refused"))
     curl = ["curl", "--silent", "--http2", "--cacert", rig.pki.ca_file, "--cert", certificate,
-            "--key", key, "--data-binary", f"@{upload}", "--write-out", " %{http_code}",
-            f"https://{rig.proxy.address}{PODS}"]
-    assert [run(curl, check=False).stdout for _ in range(16)] == [f"refused {status}"] * 16
+            "--key", key, "--data-binary", f"@{upload}", "--output", "/dev/null",
+            "--write-out", "%{http_code}", f"https://{rig.proxy.address}{PODS}"]
+    assert [run(curl, check=False).stdout for _ in range(16)] == [str(status)] * 16

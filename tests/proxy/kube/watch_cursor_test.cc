@@ -99,7 +99,7 @@ TEST(WatchCursor, GivesUpWhenUnsure) {
 
 TEST(WatchCursor, ReplacesTheTimeoutAndNothingElse) {
   const char* const target = "/api/v1/pods?timeoutSeconds=300&timeout=5m&&watch";
-  const WatchCursor cursor(target, "");
+  const WatchCursor cursor(target, "application/cbor");  // for which no bookmark is asked
   EXPECT_EQ(cursor.timeout_seconds(), 300);
   EXPECT_EQ(cursor.target_for(target, 300), target);
   EXPECT_EQ(cursor.target_for(target, 0), "/api/v1/pods?timeout=5m&watch&timeoutSeconds=1");
