@@ -13,7 +13,7 @@ RELEASED = "#!/bin/sh\necho v1.34.3\n"
 RIGHT_SUM = hashlib.sha256(RELEASED.encode()).hexdigest()
 
 
-def install(tmp_path, versions, checksum=RIGHT_SUM):
+def install(tmp_path, versions, checksum=RIGHT_SUM, options=()):
     stubs = tmp_path / "stubs"
     stubs.mkdir()
     (tmp_path / "released").write_text(RELEASED)
@@ -25,7 +25,7 @@ def install(tmp_path, versions, checksum=RIGHT_SUM):
     for name, script in scripts.items():
         (stubs / name).write_text(f"#!/bin/sh\n{script}\n")
         (stubs / name).chmod(0o755)
-    return run([SOURCE_DIR / "scripts/install-kubernetes"], check=False,
+    return run([SOURCE_DIR / "scripts/install-kubernetes", *options], check=False,
                env={"HOME": tmp_path, "PATH": f"{stubs}:{os.environ['PATH']}"})
 
 
@@ -41,6 +41,13 @@ def test_a_matching_set_on_path_comes_first(tmp_path):
 @pytest.mark.parametrize("versions", [["1.34.3", "1.34.3", "1.35.0"], ["1.9.0"] * 3])
 def test_a_mixed_or_old_set_is_replaced_by_the_release(tmp_path, versions):
     assert origins(install(tmp_path, versions)) == {"bin"}
+
+
+def test_a_named_release_comes_before_path_and_has_its_own_folder(tmp_path):
+    done = install(tmp_path, ["1.35.0"] * 3, options=["--release", "1.31.4"])
+    assert origins(done) == {"bin"}
+    assert done.stdout.endswith("/bin-1.31.4\n")
+    assert done.stderr.count("/release/v1.31.4/") == len(CORE)
 
 
 @pytest.mark.parametrize("checksum", ["0" * 64, ""])

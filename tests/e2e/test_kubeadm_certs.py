@@ -6,6 +6,7 @@ import random
 import pytest
 import yaml
 
+from support import release
 from support.certs import kubefront, load_pair, sans, snapshot, write_kubeadm_pki
 from support.process import program, run
 
@@ -25,8 +26,8 @@ def configuration(version, folder, cluster=None, node="cp1", address="192.0.2.11
     return [{"apiVersion": api, "kind": "InitConfiguration",
              "nodeRegistration": {"name": node}, "localAPIEndpoint": {"advertiseAddress": address}},
             {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"},
-            {"apiVersion": api, "kind": "ClusterConfiguration", "kubernetesVersion": "v1.34.3",
-             "certificatesDir": str(folder), **(cluster or {})}]
+            {"apiVersion": api, "kind": "ClusterConfiguration",
+             "kubernetesVersion": release.version(), "certificatesDir": str(folder), **(cluster or {})}]
 
 
 def generated(seed, folder):
@@ -37,7 +38,7 @@ def generated(seed, folder):
     cluster = {"controlPlaneEndpoint": ENDPOINTS[seed // 2 % len(ENDPOINTS)],
                "networking": {"serviceSubnet": pick(SUBNETS), "dnsDomain": pick(DOMAINS)},
                "apiServer": {"certSANs": random.Random(seed).choices(EXTRAS, k=seed)}}
-    return configuration(pick(["v1beta3", "v1beta4"]), folder, cluster, pick(NODES),
+    return configuration(pick(release.kubeadm_apis()), folder, cluster, pick(NODES),
                          ADDRESSES[seed // 3 % len(ADDRESSES)])
 
 
@@ -55,7 +56,7 @@ def test_sans_are_those_that_kubeadm_writes(seed, tmp_path):
     assert not done.stderr
 
 
-@pytest.mark.parametrize("version", ["v1beta3", "v1beta4"])
+@pytest.mark.parametrize("version", release.kubeadm_apis())
 def test_kubeadm_takes_the_fragment_with_flags_added_to_the_file(version, tmp_path):
     cluster = {"controlPlaneEndpoint": "old.example.com", "apiServer": {"certSANs": ["null"]}}
     documents = configuration(version, write_kubeadm_pki(tmp_path), cluster)
@@ -78,7 +79,7 @@ def test_kubeadm_adopts_the_cas_that_we_create(tmp_path):
               "--out", out)
     created = snapshot(cas)
     assert set(created) == {"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key"}
-    done = certs_phase("all", configuration("v1beta4", cas, {"encryptionAlgorithm": "ECDSA-P256"}),
+    done = certs_phase("all", configuration(release.kubeadm_apis()[-1], cas, release.ecdsa_keys()),
                        tmp_path)
     assert done.stdout.count("Using existing") == 2
     assert all((cas / name).read_bytes() == content for name, content in created.items())

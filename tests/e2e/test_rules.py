@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import utils
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from support import pki
+from support import pki, release
 from support.clients import connect
 from support.cluster import Cluster
 from support.control import command, rules
@@ -30,7 +30,7 @@ def cluster(tmp_path_factory):
     (folder / "tokens.csv").write_text('opaque,carol,7,"batch,system:masters"\n')
     # With an ECDSA CA, a certificate's signature can be altered and stay valid.
     with Cluster(folder, 2, audit=True, flags={"token-auth-file": folder / "tokens.csv"},
-                 kubeadm={"encryptionAlgorithm": "ECDSA-P256"}) as running:
+                 kubeadm=release.ecdsa_keys()) as running:
         yield running
 
 

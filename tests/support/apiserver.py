@@ -52,6 +52,7 @@ class Apiserver:
         self.address = address
         self.host, self.port = split_address(address)
         self.flags = {"bind-address": self.host, "secure-port": self.port, **flags}
+        self.executable = program("kube-apiserver")
         self._admin = admin
         self._log_path = log_path
         self._namespace = namespace
@@ -69,7 +70,7 @@ class Apiserver:
         chosen = {**self.flags, **(flags or {})}
         arguments = [f"--{name}={value}" for name, value in chosen.items() if value is not None]
         with self._on_its_host():
-            self.daemon = Daemon([program("kube-apiserver"), *arguments], self._log_path)
+            self.daemon = Daemon([self.executable, *arguments], self._log_path)
         if wait:
             self.wait_ready()
 

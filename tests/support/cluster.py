@@ -16,6 +16,7 @@ from support.kubectl import Kubectl, Login
 from support.netns import Namespace
 from support.ports import accepts, free_address, free_port, split_address
 from support.process import Daemon, program, run
+from support.release import kubeadm_api, version
 from support.wait import wait_for
 
 _AUDIT_POLICY = {
@@ -58,7 +59,7 @@ class Cluster:
         self.kubeadm_config = directory / "kubeadm.yaml"
         self.addresses = list(apiservers)
         self.endpoint = endpoint or free_address()
-        self.version = run([program("kubeadm"), "version", "--output=short"]).stdout.strip()
+        self.version = version()
         self._etcd_address = free_address(etcd_host)
         self._etcd_links = etcd_links
         self._etcd_progress = etcd_progress
@@ -139,11 +140,11 @@ class Cluster:
     def _make_pki(self, overrides: Mapping[str, object]) -> None:
         hosts = [split_address(address)[0] for address in self.addresses]
         documents: list[dict[str, object]] = [
-            {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "InitConfiguration",
+            {"apiVersion": kubeadm_api(), "kind": "InitConfiguration",
              "localAPIEndpoint": {"advertiseAddress": "192.0.2.11",
                                   "bindPort": split_address(self.endpoint)[1]},
              "nodeRegistration": {"name": "cp1"}},
-            {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration",
+            {"apiVersion": kubeadm_api(), "kind": "ClusterConfiguration",
              "kubernetesVersion": self.version, "controlPlaneEndpoint": self.endpoint,
              "certificatesDir": str(self.pki),
              "apiServer": {"certSANs": ["localhost", "127.0.0.1", *hosts]}, **overrides}]

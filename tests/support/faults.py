@@ -47,7 +47,7 @@ def _watches_outcome(maps: ConfigMaps, watches: list[Response]) -> Outcome:
 
 
 @contextlib.contextmanager
-def _watched(cluster: Cluster, address: str) -> Iterator[tuple[ConfigMaps, list[Response]]]:
+def watched(cluster: Cluster, address: str) -> Iterator[tuple[ConfigMaps, list[Response]]]:
     """Watches with a connection each. Changes are made through the last apiserver."""
     maps = ConfigMaps(cluster.apiservers[-1])
     with contextlib.ExitStack() as clients:
@@ -89,7 +89,7 @@ def rolling_restart(cluster: Cluster, address: str) -> Outcome:
 
 
 def crash_and_hang_under_watches(cluster: Cluster, address: str) -> Outcome:
-    with _watched(cluster, address) as (maps, watches):
+    with watched(cluster, address) as (maps, watches):
         cluster.apiservers[0].kill()
         maps.churn(10)
         cluster.apiservers[1].freeze()
@@ -100,7 +100,7 @@ def crash_and_hang_under_watches(cluster: Cluster, address: str) -> Outcome:
 def etcd_stalls(cluster: Cluster, address: str, noticed: Callable[[], object]) -> Outcome:
     """Twenty cached reads while etcd is frozen. `noticed` waits for the balancer's checks."""
     reads = Tally()
-    with _watched(cluster, address) as (maps, watches):
+    with watched(cluster, address) as (maps, watches):
         with cluster.etcd.frozen():
             wait_for(lambda: not cluster.apiservers[0].ready(), "/readyz to fail")
             noticed()
@@ -118,7 +118,7 @@ def etcd_stalls(cluster: Cluster, address: str, noticed: Callable[[], object]) -
 
 
 def one_loses_etcd(cluster: Cluster, address: str) -> Outcome:
-    with _watched(cluster, address) as (maps, watches), cluster.apiservers[0].etcd_link.frozen():
+    with watched(cluster, address) as (maps, watches), cluster.apiservers[0].etcd_link.frozen():
         maps.churn(10)
         return _watches_outcome(maps, watches)
 

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from support.cluster import Cluster
 from support.process import Daemon, program, run
+from support.release import kubeadm_api
 
 TOKEN = "abcdef.0123456789abcdef"
 CERTIFICATE_KEY = "5a" * 32
@@ -66,7 +67,7 @@ class Kubeadm:
         folder = Path(tempfile.mkdtemp(prefix="joined-", dir=self.cluster.directory))
         config = folder.with_suffix(".yaml")
         config.write_text(yaml.safe_dump({
-            "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration",
+            "apiVersion": kubeadm_api(), "kind": "JoinConfiguration",
             "nodeRegistration": {"name": "joining"},
             "controlPlane": {"certificateKey": CERTIFICATE_KEY,
                              "localAPIEndpoint": {"advertiseAddress": node_address}},

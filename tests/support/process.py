@@ -43,15 +43,16 @@ def run(command: Command, check: bool = True, stdin: str = "", timeout: float = 
 
 @functools.cache
 def program(name: str) -> Path:
-    """The path of etcd or of a Kubernetes program, which is installed if need be."""
-    controllers = name in ("kube-controller-manager", "kube-scheduler")
-    return _installed(controllers) / name
+    """The path of etcd, Helm or a Kubernetes program, which is installed if need be."""
+    options = {"kube-controller-manager": ["--controllers"], "kube-scheduler": ["--controllers"],
+               "helm": ["--helm"]}
+    return _installed(*options.get(name, [])) / name
 
 
 @functools.cache
-def _installed(controllers: bool) -> Path:
+def _installed(*options: str) -> Path:
     folder = os.environ.get("KUBEFRONT_KUBERNETES") or subprocess.check_output(
-        [SOURCE_DIR / "scripts/install-kubernetes", *["--controllers"] * controllers], text=True)
+        [SOURCE_DIR / "scripts/install-kubernetes", *options], text=True)
     return Path(folder.strip())
 
 
