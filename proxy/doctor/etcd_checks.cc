@@ -50,7 +50,7 @@ void check_etcd_progress(const client::Server& server, Findings& findings) {
   Reporter(findings, "etcd")
       .warn("etcd_progress",
             "it rarely reports progress, so quiet watches get 410 when all apiservers restart in "
-            "turn",
+            "turn, unless they have WatchList (1.32, and 1.34 or later)",
             "give every etcd member --experimental-watch-progress-notify-interval=5s, or from etcd "
             "3.6 --watch-progress-notify-interval=5s");
 }

@@ -69,7 +69,28 @@ void append_value(std::string& target, std::string_view key, std::string_view va
   target.append("=").append(query_escape(value));
 }
 
+template <class Predicate>
+std::string without_pairs(std::string_view original, const Predicate& is_dropped) {
+  std::string target(take_until(original, '?'));
+  while (!original.empty()) {
+    const std::string_view pair = take_until(original, '&');
+    if (!pair.empty() && !is_dropped(pair)) append_pair(target, pair);
+  }
+  return target;
+}
+
 }  // namespace
+
+std::string catch_up_target(std::string_view watch) {
+  std::string target = without_pairs(watch, [](std::string_view pair) {
+    return has_key(pair, kVersion) || has_key(pair, kVersionMatch) ||
+           has_key(pair, kSendInitialEvents) || has_key(pair, kBookmarks);
+  });
+  append_value(target, kSendInitialEvents, "true");
+  append_value(target, kVersionMatch, "NotOlderThan");
+  append_value(target, kBookmarks, "true");
+  return target;
+}
 
 WatchCursor::WatchCursor(std::string_view target, std::string_view accept) {
   take_until(target, '?');
@@ -169,12 +190,7 @@ std::string WatchCursor::target_for(std::string_view original,
            (set_bookmarks && has_key(pair, kBookmarks)) || (set_timeout && has_key(pair, kTimeout));
   };
 
-  std::string_view query = original;
-  std::string target(take_until(query, '?'));
-  while (!query.empty()) {
-    const std::string_view pair = take_until(query, '&');
-    if (!pair.empty() && !is_replaced(pair)) append_pair(target, pair);
-  }
+  std::string target = without_pairs(original, is_replaced);
   if (set_version) append_value(target, kVersion, version_);
   if (set_bookmarks) append_value(target, kBookmarks, "true");
   // Zero would mean the apiserver's default of half an hour or more.

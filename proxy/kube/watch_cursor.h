@@ -9,6 +9,10 @@
 
 namespace kubefront::kube {
 
+// The same watch as a WatchList with no version. Before an apiserver answers that, it has its cache
+// of the resource catch up with etcd, and it needs no right beyond those of the watch.
+std::string catch_up_target(std::string_view watch);
+
 // Knows from where a watch can continue. It keeps no copy of the request, since one exists for
 // every open watch.
 class WatchCursor {

@@ -110,10 +110,10 @@ observe::Stats Pipeline::stats() const {
   observe::Stats stats = stats_;
   for (const auto& host : cluster_.hosts()) stats.backends[host->label()] = host->stats();
   stats.retries = retry_budget_.retries();
-  stats.watch_resumptions = watch_stats_.resumptions;
+  stats.watch_resumptions = watches_.stats.resumptions;
   stats.token_reviews = reviewer_.results();
-  stats.watches_ended = watch_stats_.abandoned;
-  stats.refusals.merge(watch_stats_.oversized_events);
+  stats.watches_ended = watches_.stats.abandoned;
+  stats.refusals.merge(watches_.stats.oversized_events);
   return stats;
 }
 

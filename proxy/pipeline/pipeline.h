@@ -84,7 +84,7 @@ class Pipeline {
   policy::ConnectionShare connection_share_;
   cluster::ClusterView cluster_;
   exchange::RetryBudget retry_budget_;
-  watch::Stats watch_stats_;
+  watch::WorkerState watches_;
   naming::TokenReviewer reviewer_;
   policy::Policies policies_;
   rules::RecentRequests recent_requests_;  // only if a command can ask about them

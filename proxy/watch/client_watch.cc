@@ -9,11 +9,11 @@ constexpr Duration kShortestWatch = 1500ms;
 }  // namespace
 
 ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
-                         exchange::Downstream& client, Stats& stats)
+                         exchange::Downstream& client, WorkerState& worker)
     : loop_(answered.route().cluster().loop()),
       client_(client),
       earliest_end_(answered.route().request().received_at + kShortestWatch),
-      watch_(answered, head, *this, client.memory(), stats) {
+      watch_(answered, head, *this, client.memory(), worker) {
   lacks_columns_ = watch_.cursor().wants_table();
 }
 

@@ -9,7 +9,7 @@ namespace kubefront::watch {
 class ClientWatch final : public http::StreamHandler, private Subscriber {
  public:
   ClientWatch(exchange::Attempt& answered, const http::Head& head, exchange::Downstream& client,
-              Stats& stats);
+              WorkerState& worker);
 
  private:
   void on_drained() override { watch_.on_subscriber_drained(); }

@@ -13,7 +13,8 @@ using upstream::MoveReason;
 constexpr Duration kBetweenRounds = 250ms;
 // The apiserver sends a bookmark 2 s before a watch's timeout, so this one fetches one at once.
 constexpr int64_t kRefreshTimeoutSeconds = 3;
-// A bookmark is as old as etcd's last progress report, which kubeadm asks for every 5 s.
+// A bookmark is as old as etcd's last progress report, which kubeadm asks for every 5 s, or
+// as the last catch-up.
 constexpr Duration kBookmarkAge = 6s;
 constexpr size_t kOversizedFactor = 8;
 constexpr size_t kWorthSpilling = 64 * size_t{1024};
@@ -33,10 +34,10 @@ std::string ResumableWatch::prepare(request::RequestInfo& request, const config:
 }
 
 ResumableWatch::ResumableWatch(exchange::Attempt& answered, const http::Head& head,
-                               Subscriber& subscriber, MemoryAccount& memory, Stats& stats)
+                               Subscriber& subscriber, MemoryAccount& memory, WorkerState& worker)
     : subscriber_(subscriber),
       partial_event_(memory),
-      stats_(stats),
+      worker_(worker),
       attempt_(answered, *this),
       cursor_(request().head.target(), request().head.get(http::Name::kAccept)),
       content_type_hash_(hash_of_content_type(head)),
@@ -118,18 +119,29 @@ void ResumableWatch::on_stream() {
     timeout = std::chrono::round<std::chrono::seconds>(*left).count();
   }
   if (timeout && *timeout <= kRefreshTimeoutSeconds) purpose_ = Purpose::kContinuation;
+  if (purpose_ == Purpose::kRefresh &&
+      worker_.catch_ups.take_turn(attempt_.host()->slot(), request().kind, now())) {
+    purpose_ = Purpose::kCatchUp;
+    return attempt_.send_head(kube::catch_up_target(request().head.target()));
+  }
   if (purpose_ == Purpose::kRefresh) timeout = kRefreshTimeoutSeconds;
   attempt_.send_head(cursor_.target_for(request().head.target(), timeout));
 }
 
 void ResumableWatch::on_response_head(http::Head& head, bool /*end*/) {
+  // Whatever the status: an apiserver without WatchList refuses, and may have a bookmark anyway.
+  if (purpose_ == Purpose::kCatchUp) {
+    purpose_ = Purpose::kRefresh;
+    move_->preferred = attempt_.host()->slot();
+    return fire(Event::kAskAgain);
+  }
   if (head.status == 410 || head.status == 429 || head.status >= 500)
     return ask_another(Event::kRefused);
   if (head.status != 200 || hash_of_content_type(head) != content_type_hash_ ||
       !head.get(http::Name::kContentEncoding).empty()) {
     return end(Ending::kAbandoned);
   }
-  if (move_->reason) stats_.resumptions.add(*std::exchange(move_->reason, {}));
+  if (move_->reason) worker_.stats.resumptions.add(*std::exchange(move_->reason, {}));
   fire(Event::kAccepted);
 }
 
@@ -170,8 +182,8 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
 
 bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
   if (oversized_bytes_ == 0) {
-    stats_.oversized_events.add(is_short_of_memory() ? config::Limit::kBufferedBytes
-                                                     : config::Limit::kWatchEventBytes);
+    worker_.stats.oversized_events.add(is_short_of_memory() ? config::Limit::kBufferedBytes
+                                                            : config::Limit::kWatchEventBytes);
     cursor_.lose_position();
     attempt_had_event_ = true;
     move_.reset();
@@ -265,7 +277,7 @@ void ResumableWatch::ask_again() {
 
 void ResumableWatch::end(Ending ending) {
   fire(Event::kEnded);
-  if (ending == Ending::kAbandoned) ++stats_.abandoned;
+  if (ending == Ending::kAbandoned) ++worker_.stats.abandoned;
   subscriber_.on_watch_ended(ending);
 }
 

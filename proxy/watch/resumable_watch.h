@@ -2,6 +2,7 @@
 
 #include "proxy/exchange/attempt.h"
 #include "proxy/kube/watch_cursor.h"
+#include "proxy/watch/catch_up_schedule.h"
 #include "proxy/watch/transitions.h"
 
 namespace kubefront::watch {
@@ -11,6 +12,12 @@ struct Stats {
   Counters<upstream::MoveReason> resumptions;
   uint64_t abandoned = 0;
   config::Refusals oversized_events;
+};
+
+// What one worker's watches have in common.
+struct WorkerState {
+  Stats stats;
+  CatchUpSchedule catch_ups;
 };
 
 // Whoever a watch's events are for. Views die with the call.
@@ -46,7 +53,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   // Takes over `answered`, whose response head is `head`.
   ResumableWatch(exchange::Attempt& answered, const http::Head& head, Subscriber& subscriber,
-                 MemoryAccount& memory, Stats& stats);
+                 MemoryAccount& memory, WorkerState& worker);
 
   void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
   // The subscriber hears no more.
@@ -56,8 +63,9 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   const kube::WatchCursor& cursor() const { return cursor_; }
 
  private:
-  // Why the present attempt was made. A refresh is short, and fetches a bookmark.
-  enum class Purpose : uint8_t { kOriginal, kContinuation, kRefresh };
+  // Why the present attempt was made. A refresh is short, and fetches a bookmark. A catch-up may
+  // come before it, so that the bookmark is recent; only its response head is read.
+  enum class Purpose : uint8_t { kOriginal, kContinuation, kCatchUp, kRefresh };
 
   // The search for a backend. It lasts until one has sent an event that is no refusal.
   struct Move {
@@ -103,7 +111,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   Subscriber& subscriber_;
   MemoryCharge partial_event_;
-  Stats& stats_;
+  WorkerState& worker_;
   exchange::Attempt attempt_;
   kube::WatchCursor cursor_;
   std::optional<kube::WatchFramer> framer_;  // none if we cannot read the encoding

@@ -59,7 +59,8 @@ inline constexpr auto kTransitions = [] {
 
       {kResuming, kAccepted, kStreaming},   {kResuming, kRefused, kResuming},
       {kResuming, kTimeout, kResuming},     {kResuming, kEvicted, kQueued},
-      {kResuming, kNoBackend, kBackingOff}, {kResuming, kEnded, kClosed},
+      {kResuming, kNoBackend, kBackingOff}, {kResuming, kAskAgain, kResuming},
+      {kResuming, kEnded, kClosed},
 
       {kBackingOff, kTimeout, kQueued},     {kBackingOff, kEnded, kClosed},
   });

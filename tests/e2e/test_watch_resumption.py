@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import kubernetes
 import pytest
 
+from support import release
 from support.clients import PROTOCOLS
 from support.cluster import Cluster
 from support.proxy import front
@@ -35,7 +36,9 @@ KINDS = [(accept, FROM_NOW) for accept in (PLAIN, PROTOBUF, PLAIN + TABLE, PLAIN
 
 @pytest.fixture(scope="module")
 def running_cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster"), audit=True) as running:
+    """With WatchList, kubefront needs no more progress reports than etcd sends by default."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), audit=True,
+                 etcd_progress="10m" if release.has_watch_list() else "5s") as running:
         yield running
 
 
@@ -172,7 +175,7 @@ def test_kubectl_get_watch_lives_through_a_rolling_restart(cluster):
             history_starts = []
             for n, apiserver in enumerate(cluster.apiservers):
                 if n == 2:
-                    # etcd reports progress every 5 s, and we restart faster than any operator.
+                    # A bookmark takes a few seconds, and we restart faster than any operator.
                     wait_for(lambda: max(versions_asked_by_quiet_watch()) >= history_starts[0],
                              "a bookmark that a restarted apiserver can serve", interval=0.5)
                 busy.apiserver = cluster.apiservers[n - 1]

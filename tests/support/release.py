@@ -15,6 +15,11 @@ def minor() -> int:
     return int(version().split(".")[1])
 
 
+def has_watch_list() -> bool:
+    """The feature was on by default in 1.32, and off again in 1.33."""
+    return minor() == 32 or minor() >= 34
+
+
 def kubeadm_apis() -> list[str]:
     """The versions of its configuration that kubeadm reads, oldest first."""
     return ["v1beta3", "v1beta4"] if minor() >= 31 else ["v1beta3"]

@@ -44,7 +44,11 @@ class Transition : public Rig,
   }
 
   // Nothing here turns the loop after its last step, so the pacer does not run ahead.
-  void reach(State state) {
+  void reach(State state, Event next) {
+    if (state == State::kResuming && next == Event::kAskAgain) {  // only a catch-up is followed so
+      restart_the_others();
+      return clock_.settle();
+    }
     if (state == State::kStreaming) return;
     if (state == State::kLeaving) return restart_the_others();
     call().fail();
@@ -61,7 +65,9 @@ class Transition : public Rig,
       case Event::kLost: return upstream.fail();
       case Event::kRefused:
         return from == State::kResuming ? upstream.answer(429) : upstream.write(kTooOld);
-      case Event::kAskAgain: return upstream.write(event("BOOKMARK", 2));
+      case Event::kAskAgain:
+        return from == State::kResuming ? upstream.answer(200, kJson)
+                                        : upstream.write(event("BOOKMARK", 2));
       case Event::kAccepted: return upstream.answer(200, kJson);
       case Event::kNoBackend: evacuate_all(); return upstream.answer(500);
       case Event::kTimeout: return clock_.turn_after(from == State::kResuming ? 5s : 250ms);
@@ -82,7 +88,7 @@ class Transition : public Rig,
   void on_stream() override { first_.send_head(""); }
   void on_response_head(http::Head& head, bool /*end*/) override {
     watch::Subscriber& subscriber = *this;
-    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, stats_);
+    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, worker_);
   }
   void on_attempt_failed(http::Failure /*failure*/) override { FAIL(); }
 
@@ -96,13 +102,13 @@ class Transition : public Rig,
   request::RequestInfo request_{watch_request(), true, clock_.now()};
   cluster::Route route_{pipeline_.cluster(), alice_.client.affinity, request_};
   exchange::Attempt first_{route_, *this};
-  watch::Stats stats_;
+  watch::WorkerState worker_;
   std::optional<watch::ResumableWatch> watch_;
 };
 
 TEST_P(Transition, LeadsWhereTheTableSays) {
   const auto [from, what, to] = GetParam();
-  reach(from);
+  reach(from, what);
   ASSERT_EQ(state(), from);
   const size_t asked = network_.calls.size();
   cause(from, what);

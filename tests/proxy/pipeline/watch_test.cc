@@ -168,17 +168,54 @@ TEST_F(Watch, MovesArePaced) {
   EXPECT_NEAR(calls(), 40, 1);
 }
 
-TEST_F(Watch, FetchesABookmarkUntilItsPositionIsOneThatRestartedBackendsHave) {
+class QuietWatch : public Watch {
+ protected:
+  void restart_all_but(size_t home) {
+    pass(10s);
+    for (size_t i = 0; i < 3; ++i) {
+      if (i != home) backends_.backends[i].restarted_at = clock_.now();
+    }
+    publish();
+    pass(750ms);
+  }
+  bool is_catching_up() { return has(call().target(), "sendInitialEvents=true"); }
+};
+
+TEST_F(QuietWatch, GoesOnFromItsOwnVersionWhateverACatchUpIsAnswered) {
+  const Request& watch = open();
+  call().write(event("MODIFIED", 7));
+  restart_all_but(call().backend);
+  for (const int status : {200, 403, 422}) {
+    ASSERT_TRUE(is_catching_up());
+    EXPECT_FALSE(has(call().target(), "resourceVersion="));
+    call().answer(status, kJson);
+    EXPECT_TRUE(has(call().target(), "resourceVersion=7"));
+    call().answer(200, kJson);
+    pass(3s);
+    call().finish();
+  }
+  EXPECT_EQ(watch.body, event("MODIFIED", 7));
+}
+
+TEST(CatchUpSchedule, GivesOneTurnForEachBackendAndResourceAtATime) {
+  watch::CatchUpSchedule schedule;
+  const TimePoint start;
+  const kube::RequestClass events{.resource = "events"};
+  EXPECT_TRUE(schedule.take_turn(0, events, start));
+  EXPECT_FALSE(schedule.take_turn(0, {.name_space = "other", .resource = "events"}, start + 1s));
+  EXPECT_TRUE(schedule.take_turn(1, events, start + 1s));
+  EXPECT_TRUE(schedule.take_turn(0, {.group = "events.k8s.io", .resource = "events"}, start + 1s));
+  EXPECT_TRUE(schedule.take_turn(0, events, start + 2s));
+}
+
+TEST_F(QuietWatch, FetchesABookmarkUntilItsPositionIsOneThatRestartedBackendsHave) {
   open();
   const size_t home = call().backend;
-  pass(10s);
-  for (size_t i = 0; i < 3; ++i) {
-    if (i != home) backends_.backends[i].restarted_at = clock_.now();
-  }
-  publish();
-  pass(750ms);
+  restart_all_but(home);
   int refreshes = 0;
-  for (; has(call().target(), "timeoutSeconds=3") && refreshes < 10; ++refreshes) {
+  for (; is_catching_up() && refreshes < 10; ++refreshes) {
+    call().answer(200, kJson);
+    EXPECT_TRUE(has(call().target(), "timeoutSeconds=3"));
     call().answer(200, kJson);
     pass(3s);
     call().finish();
