@@ -1,4 +1,5 @@
 # For `kubeadm init` on the first control-plane node. See docs/new-cluster.md.
+# With kubeadm 1.30, write v1beta3 for v1beta4.
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint:

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import yaml
 
-from support import netns
+from support import netns, release
 from support.cluster import Cluster
 from support.forward_proxy import forward_proxy
 from support.kubeadm import Kubeadm
@@ -20,7 +20,7 @@ CONFIG, INFO, PROXY = PATHS = ["/api/v1/namespaces/kube-system/configmaps/kubead
                                "/api/v1/namespaces/kube-public/configmaps/cluster-info",
                                "/api/v1/namespaces/kube-system/configmaps/kube-proxy"]
 KUBEADM = {"controlPlaneEndpoint": "",
-           "apiServer": {"extraArgs": [{"name": "profiling", "value": "false"}]}}
+           "apiServer": {"extraArgs": release.extra_args({"profiling": "false"})}}
 
 
 @pytest.fixture(scope="module")

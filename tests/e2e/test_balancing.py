@@ -111,6 +111,7 @@ def test_a_connection_that_wrote_a_binding_avoids_a_lagging_apiserver(cluster):
         wait_for(lambda: 403 in statuses(writer, read, 10, as_carol), "the connection to be let go")
 
 
+@pytest.mark.needs("emulation")
 def test_a_connection_sees_one_version_during_an_upgrade(cluster):
     def versions(client):
         pending = [client.start("GET", "/version") for _ in range(30)]

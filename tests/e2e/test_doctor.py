@@ -291,6 +291,7 @@ def test_other_versions_and_other_servers(cluster, doctor):
                ("warning", "front_proxy", other.address, "does not say which user"))
 
 
+@pytest.mark.needs("emulation")
 def test_a_stray_apiserver(cluster, doctor, tmp_path):
     """It has our CAs, but its own data and flags, and an old API. It stays, so this comes last."""
     for part in "crt", "key":

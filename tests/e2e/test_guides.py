@@ -13,7 +13,7 @@ import shutil
 import pytest
 import yaml
 
-from support import netns
+from support import netns, release
 from support.cluster import Cluster
 from support.kubeadm import Kubeadm
 from support.process import SOURCE_DIR, program, run
@@ -94,6 +94,8 @@ class Hosts:
         if verb == "init":
             assert arguments == ("--config", "kubeadm.yaml", "--upload-certs")
             config = self.path(host, arguments[1])
+            config.write_text(
+                config.read_text().replace("kubeadm.k8s.io/v1beta4", release.kubeadm_api()))
             run([program("kubeadm"), "config", "validate", "--config", config])
             _, configuration = yaml.safe_load_all(config.read_text())
             self.found(configuration, ["cp1", "cp2", "cp3"])

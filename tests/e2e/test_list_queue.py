@@ -70,7 +70,9 @@ def test_others_are_served_beside_a_caller_who_lists_and_does_not_read(cluster, 
     wait_for(lambda: queue(proxy)["running"] == 0, "the places to be free")
 
 
-@pytest.mark.parametrize("target", [WATCH_LIST, MAPS + "?watch=1&resourceVersion=0"])
+@pytest.mark.parametrize("target", [
+    pytest.param(WATCH_LIST, marks=pytest.mark.needs("watch_list")),
+    MAPS + "?watch=1&resourceVersion=0"])
 def test_the_opening_events_of_a_watch_are_queued_and_the_rest_is_not(proxy, user, target):
     clients = [user("informers") for _ in range(4)]
     clients[0].open("GET", target).wait_events(OBJECTS)

@@ -23,8 +23,6 @@ WATCH_LIST = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatc
 UNMARKED = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan"
 KINDS = [(accept, FROM_NOW) for accept in (PLAIN, PROTOBUF, PLAIN + TABLE, PLAIN + METADATA,
                                            PROTOBUF + METADATA)] + [
-    (PLAIN, WATCH_LIST),
-    (PROTOBUF, WATCH_LIST),
     (PLAIN, "resourceVersion=0"),
     (PLAIN, "pretty=false"),
     (PLAIN, FROM_NOW + "&allowWatchBookmarks=true"),
@@ -32,13 +30,15 @@ KINDS = [(accept, FROM_NOW) for accept in (PLAIN, PROTOBUF, PLAIN + TABLE, PLAIN
     (PROTOBUF, FROM_NOW + "&fieldSelector=metadata.name%21%3Dhidden"),
     (PLAIN, FROM_NOW + "&timeoutSeconds=900"),
 ]
+if release.has("watch_list"):
+    KINDS += [(PLAIN, WATCH_LIST), (PROTOBUF, WATCH_LIST)]
 
 
 @pytest.fixture(scope="module")
 def running_cluster(tmp_path_factory):
     """With WatchList, kubefront needs no more progress reports than etcd sends by default."""
     with Cluster(tmp_path_factory.mktemp("cluster"), audit=True,
-                 etcd_progress="10m" if release.has_watch_list() else "5s") as running:
+                 etcd_progress="10m" if release.has("watch_list") else "5s") as running:
         yield running
 
 
@@ -112,6 +112,7 @@ def test_every_kind_of_watch_equals_a_direct_one(cluster, fault):
                and query["resourceVersion"] != version["resourceVersion"] for query in queries)
 
 
+@pytest.mark.needs("watch_list")
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_watch_that_is_not_resumed_ends_cleanly(cluster, protocol):
     """With `watch_resume: false`; and amid opening events, which give no version to resume at."""

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from support.cluster import Cluster
 from support.process import Daemon, program, run
-from support.release import kubeadm_api
+from support.release import has, kubeadm_api
 
 TOKEN = "abcdef.0123456789abcdef"
 CERTIFICATE_KEY = "5a" * 32
@@ -31,7 +31,8 @@ class Kubeadm:
     def init_phase(self, phase: str, check: bool = True,
                    patience: str = "60s") -> "subprocess.CompletedProcess[str]":
         init, configuration = yaml.safe_load_all(self._config.read_text())
-        init["timeouts"] = {"kubernetesAPICall": patience}
+        if has("v1beta4"):
+            init["timeouts"] = {"kubernetesAPICall": patience}
         self._config.write_text(yaml.safe_dump_all([init, configuration]))
         return run([program("kubeadm"), "init", "phase", *phase.split(), "--config", self._config,
                     "--kubeconfig", self.kubeconfig], check)

@@ -1,8 +1,16 @@
 """The release of Kubernetes that the tests run on, and how its kubeadm is configured."""
 
 import functools
+from collections.abc import Callable
 
 from support.process import program, run
+
+# Which minor releases have a feature by default.
+FEATURES: dict[str, Callable[[int], bool]] = {
+    "watch_list": lambda minor: minor == 32 or minor >= 34,
+    "emulation": lambda minor: minor >= 33,  # of two releases back, and shown in /version
+    "v1beta4": lambda minor: minor >= 31,
+}
 
 
 @functools.cache
@@ -15,14 +23,13 @@ def minor() -> int:
     return int(version().split(".")[1])
 
 
-def has_watch_list() -> bool:
-    """The feature was on by default in 1.32, and off again in 1.33."""
-    return minor() == 32 or minor() >= 34
+def has(feature: str) -> bool:
+    return FEATURES[feature](minor())
 
 
 def kubeadm_apis() -> list[str]:
     """The versions of its configuration that kubeadm reads, oldest first."""
-    return ["v1beta3", "v1beta4"] if minor() >= 31 else ["v1beta3"]
+    return ["v1beta3", "v1beta4"] if has("v1beta4") else ["v1beta3"]
 
 
 def kubeadm_api() -> str:
@@ -31,6 +38,13 @@ def kubeadm_api() -> str:
 
 def ecdsa_keys() -> dict[str, object]:
     """What a ClusterConfiguration of `kubeadm_api` says to get ECDSA keys."""
-    if minor() >= 31:
+    if has("v1beta4"):
         return {"encryptionAlgorithm": "ECDSA-P256"}
     return {"featureGates": {"PublicKeysECDSA": True}}
+
+
+def extra_args(flags: dict[str, str]) -> object:
+    """The value of `extraArgs` in `kubeadm_api`."""
+    if has("v1beta4"):
+        return [{"name": name, "value": value} for name, value in flags.items()]
+    return flags
