@@ -104,6 +104,8 @@ CHAINS = {
     "policy met": ("alice", lambda ca: sign(sub(ca, CA, DEMAND_POLICY, POLICY), POLICY)),
     "policy missing": (401, lambda ca: sign(sub(ca, CA, DEMAND_POLICY, POLICY))),
 }
+NEEDS = {"T61String": pytest.mark.needs("t61_as_latin1"),
+         "policy met": pytest.mark.needs("certificate_policies")}
 
 
 def user_at(cluster, address, certificate):
@@ -112,7 +114,7 @@ def user_at(cluster, address, certificate):
     return reply.json()["status"]["userInfo"]["username"] if reply.status == 201 else reply.status
 
 
-@pytest.mark.parametrize("case", CHAINS)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=NEEDS.get(case, ())) for case in CHAINS])
 def test_an_unusual_chain_gets_the_apiservers_verdict(cluster, proxy, ca, case):
     expected, make = CHAINS[case]
     certificate = make(ca)

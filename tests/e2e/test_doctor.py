@@ -122,6 +122,7 @@ def test_apiservers_that_are_not_listed(cluster, doctor):
         cluster.api("DELETE", slices + "/kubernetes")
 
 
+@pytest.mark.needs("certificate_uid")
 def test_a_dropped_uid_and_a_public_certificate(cluster, doctor, tmp_path):
     """Both depend on an apiserver's flags, so they share one restart."""
     with_uid = ca_of(cluster).client("alice", ["system:masters"], uids=["1"]).write(tmp_path, "a")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import pki
+from support import pki, release
 from support.clients import PROTOCOLS, connect
 from support.cluster import Cluster
 from support.kubectl import Login
@@ -23,14 +23,16 @@ CLAIMS = [("X-Remote-User", "mallory"), ("x-remote-group", "system:masters"),
           ("X_Remote_User", "mallory"), ("X-Remote-Uid", "0"), ("X-Remote-Extra-Scope", "all")]
 AS_BOB = [("Impersonate-User", "bob"), ("Impersonate-Group", "b"), ("Impersonate-Group", "a"),
           ("Impersonate-Uid", "7"), ("Impersonate-Extra-Reason", "testing")]
+NEEDS_UID = pytest.mark.needs("certificate_uid")
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """The first apiserver has kubeadm's flags, and the second is stricter."""
     with Cluster(tmp_path_factory.mktemp("cluster"), 2, audit=True, start=False) as running:
+        uid_header = "X-Remote-Uid" if release.has("certificate_uid") else None
         running.apiservers[1].start({"anonymous-auth": "false",
-                                     "requestheader-uid-headers": "X-Remote-Uid"}, wait=False)
+                                     "requestheader-uid-headers": uid_header}, wait=False)
         running.heal()
         yield running
 
@@ -114,7 +116,8 @@ CASES = [
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("expected, credential", [pytest.param(*c[1:], id=c[0]) for c in CASES])
+@pytest.mark.parametrize("expected, credential", [
+    pytest.param(*case, id=name, marks=[NEEDS_UID] * ("UID" in name)) for name, *case in CASES])
 def test_same_answer_as_directly(cluster, proxy, keys, protocol, expected, credential):
     presented = credential(keys)
     status, user = direct = review(cluster, cluster.addresses[0], protocol, *presented)
@@ -156,6 +159,7 @@ def test_health_checks_pass_without_anonymous_access(cluster, strict_proxy):
     assert backend["version"].startswith(cluster.version)
 
 
+@NEEDS_UID
 def test_a_uid_arrives_where_the_apiserver_reads_the_header(cluster, strict_proxy, keys):
     alice = keys.ca.client("alice", uids=["1234"])
     direct = review(cluster, cluster.addresses[1], "h2", alice)

@@ -76,6 +76,9 @@ def test_cp_both_ways(kubectl, kubelet, upgrade, tmp_path):
     assert (tmp_path / "returned").read_bytes() == PAYLOAD
 
 
+@pytest.mark.parametrize("upgrade", [
+    pytest.param("websocket", marks=pytest.mark.needs("websocket_port_forward")), "spdy"],
+    indirect=True)
 def test_port_forward(kubectl, kubelet, upgrade):
     port = free_port()
     with kubectl.start("port-forward", "--address=127.0.0.1", kubelet.pod, f"{port}:80") as forward:

@@ -135,6 +135,7 @@ def test_a_watch_that_is_not_resumed_ends_cleanly(cluster, protocol):
             assert proxy.status()["watches_ended"] == 1
 
 
+@pytest.mark.needs("watch_list")
 def test_pythons_client_keeps_a_quiet_watch_with_no_version(cluster):
     maps = ConfigMaps(cluster.apiservers[-1])
     for name in "first", "second":

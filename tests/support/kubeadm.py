@@ -38,6 +38,9 @@ class Kubeadm:
                     "--kubeconfig", self.kubeconfig], check)
 
     def init(self) -> None:
+        # In a kubelet's place: before 1.34, kubeadm waits for its node in order to annotate it.
+        self.cluster.api("POST", "/api/v1/nodes", {
+            "metadata": {"name": "cp1", "labels": {"kubernetes.io/hostname": "cp1"}}})
         for phase in ("upload-config kubeadm", "upload-config kubelet", "bootstrap-token",
                       "upload-certs --upload-certs", "addon kube-proxy"):
             self.init_phase(phase)

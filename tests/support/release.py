@@ -1,15 +1,20 @@
 """The release of Kubernetes that the tests run on, and how its kubeadm is configured."""
 
 import functools
+import json
 from collections.abc import Callable
 
 from support.process import program, run
 
-# Which minor releases have a feature by default.
-FEATURES: dict[str, Callable[[int], bool]] = {
-    "watch_list": lambda minor: minor == 32 or minor >= 34,
-    "emulation": lambda minor: minor >= 33,  # of two releases back, and shown in /version
-    "v1beta4": lambda minor: minor >= 31,
+# What a release has by default, if not every supported one has it.
+FEATURES: dict[str, Callable[[], bool]] = {
+    "watch_list": lambda: minor() == 32 or minor() >= 34,
+    "emulation": lambda: minor() >= 33,  # of two releases back, and shown in /version
+    "certificate_uid": lambda: minor() >= 33,
+    "websocket_port_forward": lambda: minor() >= 31,
+    "v1beta4": lambda: minor() >= 31,
+    "certificate_policies": lambda: go_minor() >= 24,
+    "t61_as_latin1": lambda: go_minor() >= 25,
 }
 
 
@@ -23,8 +28,15 @@ def minor() -> int:
     return int(version().split(".")[1])
 
 
+@functools.cache
+def go_minor() -> int:
+    """Of the Go that built this release, which decides how a certificate is read."""
+    built = json.loads(run([program("kubeadm"), "version", "--output=json"]).stdout)
+    return int(built["clientVersion"]["goVersion"].split(".")[1])
+
+
 def has(feature: str) -> bool:
-    return FEATURES[feature](minor())
+    return FEATURES[feature]()
 
 
 def kubeadm_apis() -> list[str]:
