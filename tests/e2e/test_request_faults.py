@@ -132,9 +132,11 @@ PLACES = {
 
 @each_protocol
 @pytest.mark.parametrize("place", PLACES)
-def test_every_byte_gets_the_apiservers_answer_or_a_refusal(through, direct, place):
+@pytest.mark.parametrize("part", range(4))
+def test_every_byte_gets_the_apiservers_answer_or_a_refusal(through, direct, place, part):
+    """In parts, since the apiserver gives the neighbour's unfinished write only 34 s."""
     wrong = {}
-    for byte in range(256):
+    for byte in range(part, 256, 4):
         character = to_text(bytes([byte]))
         for padding in [], PADDING:
             request = PLACES[place](f"a{character}z")
