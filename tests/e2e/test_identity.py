@@ -67,7 +67,15 @@ def review(cluster, address, protocol, certificate=None, token="", headers=(), *
                  **options) as client:
         reply = client.request("POST", REVIEWS, [*JSON.items(), *headers], REVIEW.encode())
     body = reply.json()
-    return reply.status, body["status"]["userInfo"] if reply.status == 201 else body["message"]
+    return reply.status, user_in(body) if reply.status == 201 else body["message"]
+
+
+def user_in(answer):
+    """kubefront gives a certificate's fingerprint to older apiservers too."""
+    user = answer["status"]["userInfo"]
+    if not release.has("certificate_fingerprint"):
+        user.setdefault("extra", {}).pop("authentication.kubernetes.io/credential-id", None)
+    return user
 
 
 def leaf_only(pair):
@@ -136,7 +144,7 @@ def test_another_front_proxy_is_not_believed(cluster, proxy, keys):
 def test_kubectl_whoami_and_as(cluster, proxy, keys):
     alice = cluster.user("alice", "dev", "ops")
     for login, flags in (alice, []), (Login(token=keys.token), ["--as=bob", "--as-group=qa"]):
-        direct, proxied = (cluster.kubectl(address, login).json("auth", "whoami", *flags)["status"]
+        direct, proxied = (user_in(cluster.kubectl(address, login).json("auth", "whoami", *flags))
                            for address in (cluster.addresses[0], proxy.address))
         assert proxied == direct
 

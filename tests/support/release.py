@@ -10,6 +10,7 @@ from support.process import program, run
 FEATURES: dict[str, Callable[[], bool]] = {
     "watch_list": lambda: minor() == 32 or minor() >= 34,
     "emulation": lambda: minor() >= 33,  # of two releases back, and shown in /version
+    "certificate_fingerprint": lambda: minor() >= 32,
     "certificate_uid": lambda: minor() >= 33,
     "websocket_port_forward": lambda: minor() >= 31,
     "v1beta4": lambda: minor() >= 31,
