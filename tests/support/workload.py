@@ -112,7 +112,8 @@ class Traffic:
     def stored(self) -> tuple[int, int]:
         """Afterwards: how many writes were applied twice, and how many acknowledged but lost."""
         items = self._cluster.api("GET", self._maps.path)["items"]
-        copies = collections.Counter(item["data"]["write"] for item in items if "data" in item)
+        copies = collections.Counter(
+            item["data"]["write"] for item in items if "write" in item.get("data", {}))
         return sum(count > 1 for count in copies.values()), len(self._acknowledged - copies.keys())
 
     def _read(self, client: Client) -> Response:

@@ -31,9 +31,11 @@ def test_no_client_notices(tmp_path: Path, drain: bool) -> None:
         cluster = running.enter_context(Cluster(tmp_path, audit=True))
         proxy = running.enter_context(front(cluster))
         proxy.wait_state("ready")
+        maps, watches = running.enter_context(faults.watched(cluster, proxy.address))
         controllers = running.enter_context(Controllers(cluster, proxy.address))
         holders = controllers.holders()
-        maps, watches = running.enter_context(faults.watched(cluster, proxy.address))
+        maps.changes.append(("ADDED", "kube-root-ca.crt"))  # the controller manager's work
+        assert maps.intact(watches) == faults.WATCHES
         with Traffic(cluster, proxy.address) as traffic:
             for n, apiserver in enumerate(cluster.apiservers):
                 maps.apiserver = cluster.apiservers[n - 1]
