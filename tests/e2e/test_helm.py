@@ -85,5 +85,6 @@ def test_an_upgrade_outlives_the_crash_only_with_retry_apply(cluster, chart, tmp
         done = upgrade("blue")
         assert not victim.running
         colour = survivor.api("GET", f"{maps.path}/settings")["data"]["colour"]
-        assert (done.returncode, colour) == ((0, "blue") if retry_apply else (1, "red")), done.stderr
+        expected = (0, "blue") if retry_apply else (1, "red")
+        assert (done.returncode, colour) == expected, done.stderr
         assert retry_apply or "kubefront" in done.stderr

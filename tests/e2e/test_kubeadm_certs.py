@@ -27,7 +27,8 @@ def configuration(version, folder, cluster=None, node="cp1", address="192.0.2.11
              "nodeRegistration": {"name": node}, "localAPIEndpoint": {"advertiseAddress": address}},
             {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"},
             {"apiVersion": api, "kind": "ClusterConfiguration",
-             "kubernetesVersion": release.version(), "certificatesDir": str(folder), **(cluster or {})}]
+             "kubernetesVersion": release.version(), "certificatesDir": str(folder),
+             **(cluster or {})}]
 
 
 def generated(seed, folder):

@@ -6,18 +6,6 @@ from collections.abc import Callable
 
 from support.process import program, run
 
-# What a release has by default, if not every supported one has it.
-FEATURES: dict[str, Callable[[], bool]] = {
-    "watch_list": lambda: minor() == 32 or minor() >= 34,
-    "emulation": lambda: minor() >= 33,  # of two releases back, and shown in /version
-    "certificate_fingerprint": lambda: minor() >= 32,
-    "certificate_uid": lambda: minor() >= 33,
-    "websocket_port_forward": lambda: minor() >= 31,
-    "v1beta4": lambda: minor() >= 31,
-    "certificate_policies": lambda: go_minor() >= 24,
-    "t61_as_latin1": lambda: go_minor() >= 25,
-}
-
 
 @functools.cache
 def version() -> str:
@@ -34,6 +22,19 @@ def go_minor() -> int:
     """Of the Go that built this release, which decides how a certificate is read."""
     built = json.loads(run([program("kubeadm"), "version", "--output=json"]).stdout)
     return int(built["clientVersion"]["goVersion"].split(".")[1])
+
+
+# What a release has by default, if not every supported one has it.
+FEATURES: dict[str, Callable[[], bool]] = {
+    "watch_list": lambda: minor() == 32 or minor() >= 34,
+    "emulation": lambda: minor() >= 33,  # of two releases back, and shown in /version
+    "certificate_fingerprint": lambda: minor() >= 32,
+    "certificate_uid": lambda: minor() >= 33,
+    "websocket_port_forward": lambda: minor() >= 31,
+    "v1beta4": lambda: minor() >= 31,
+    "certificate_policies": lambda: go_minor() >= 24,
+    "t61_as_latin1": lambda: go_minor() >= 25,
+}
 
 
 def has(feature: str) -> bool:
