@@ -3,11 +3,35 @@
 #include <fmt/core.h>
 
 #include "certs/embedded_cas.h"
+#include "certs/sans.h"
 #include "files/error.h"
 #include "files/text_file.h"
+#include "files/values.h"
+#include "tls/certificate.h"
 #include "tls/pem.h"
 
 namespace kubefront::certs {
+namespace {
+
+// kubeadm puts the Service's IP first among the addresses of an apiserver's certificate.
+void read_service_names(const std::filesystem::path& apiserver_crt, CaSource& source) {
+  const Certificates chain = read_optional_certificates(apiserver_crt);
+  if (chain.empty()) return;
+  X509* leaf = chain.front().get();
+  const bool has_usual_address = tls::names_host(leaf, kDefaultServiceAddress);
+  const bool has_usual_domain =
+      tls::names_host(leaf, std::string(kServiceNamePrefix) + kDefaultDnsDomain);
+  for (const std::string& san : tls::sans_of(leaf)) {
+    if (!has_usual_address && source.service_address.empty() && files::parse_ip(san)) {
+      source.service_address = parse_address(san);
+    }
+    if (!has_usual_domain && source.dns_domain.empty() && san.starts_with(kServiceNamePrefix)) {
+      source.dns_domain = parse_name(san.substr(kServiceNamePrefix.size()));
+    }
+  }
+}
+
+}  // namespace
 
 std::string PemSource::read() const {
   return embedded ? *embedded : files::read_text(origin);
@@ -52,6 +76,12 @@ CaSource find_cas(const std::filesystem::path& path) {
               .service_address = "10.43.0.1"};
   } else if (!has(kFrontProxyCaFile) && has("aggregator-ca.crt")) {  // a Talos node
     source.front_proxy = CaFiles::of(path / "aggregator-ca.crt");
+  } else {
+    try {
+      read_service_names(path / "apiserver.crt", source);
+    } catch (const Error&) {
+      // It is not ours, and must not stop a renewal. `doctor` checks the names against the cluster.
+    }
   }
   if (has(tls::kClientCaFile)) source.client = PemSource::file(path / tls::kClientCaFile);
   return source;

@@ -41,7 +41,9 @@ struct CaSource {
   CaFiles front_proxy;
   std::optional<PemSource> client;
   std::string front_proxy_name = kStockFrontProxyName;
-  std::string service_address;  // empty for kubeadm's default
+  // Each is empty for kubeadm's default.
+  std::string service_address;
+  std::string dns_domain;
 };
 
 // `path` is an installer's folder, or a YAML file with the CAs in it. Throws Error.

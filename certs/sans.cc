@@ -17,8 +17,6 @@ namespace {
 constexpr size_t kMaxNameBytes = 253;
 constexpr int kAddressBits = 128;
 constexpr size_t kIpv4Offset = 12;
-constexpr const char* kDefaultServiceAddress = "10.96.0.1";
-constexpr const char* kDefaultDnsDomain = "cluster.local";
 
 constexpr files::IpAddress kIpv4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
@@ -78,7 +76,7 @@ void add_unique(std::vector<std::string>& list, const std::vector<std::string>& 
 std::vector<std::string> stated_sans(const ClusterNames& names) {
   std::vector<std::string> sans;
   for (const std::string& domain : names.dns_domains) {
-    add_unique(sans, {"kubernetes.default.svc." + domain});
+    add_unique(sans, {std::string(kServiceNamePrefix) + domain});
   }
   add_unique(sans, names.service_addresses);
   add_unique(sans, names.node_names);

@@ -6,6 +6,10 @@
 
 namespace kubefront::certs {
 
+inline constexpr const char* kDefaultServiceAddress = "10.96.0.1";
+inline constexpr const char* kDefaultDnsDomain = "cluster.local";
+inline constexpr std::string_view kServiceNamePrefix = "kubernetes.default.svc.";
+
 // Everything that decides an apiserver certificate's SANs. These are lists because flags add to
 // what a file says. Each value has been through the matching function below.
 struct ClusterNames {

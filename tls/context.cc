@@ -19,7 +19,8 @@ void require(bool succeeded, const std::string& step) {
 int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
                     const unsigned char* offered, unsigned int offered_size, void* /*unused*/) {
   unsigned char* match = nullptr;
-  if (SSL_select_next_proto(&match, chosen_size,
+  if (bars_terminating({reinterpret_cast<const char*>(offered), offered_size}) ||
+      SSL_select_next_proto(&match, chosen_size,
                             reinterpret_cast<const unsigned char*>(kOfferBoth.data()),
                             kOfferBoth.size(), offered, offered_size) != OPENSSL_NPN_NEGOTIATED) {
     return SSL_TLSEXT_ERR_ALERT_FATAL;

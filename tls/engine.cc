@@ -53,7 +53,8 @@ const BIO_METHOD* Engine::memory_method() {
   return method.get();
 }
 
-Engine::Engine(const Context& context, std::string_view offer) : ssl_(SSL_new(context.handle())) {
+Engine::Engine(const Context& context, std::string_view offer, LoopGuard guard)
+    : ssl_(SSL_new(context.handle())) {
   BioPtr bio(BIO_new(memory_method()));
   if (!ssl_ || !bio) throw std::bad_alloc();
   BIO_set_data(bio.get(), this);
@@ -63,8 +64,9 @@ Engine::Engine(const Context& context, std::string_view offer) : ssl_(SSL_new(co
   if (context.is_client()) {
     SSL_set_connect_state(ssl_.get());
     SSL_set_tlsext_host_name(ssl_.get(), context.server_name().c_str());
-    SSL_set_alpn_protos(ssl_.get(), reinterpret_cast<const unsigned char*>(offer.data()),
-                        static_cast<unsigned>(offer.size()));
+    const std::string list = std::string(offer).append(alpn_entry(guard));
+    SSL_set_alpn_protos(ssl_.get(), reinterpret_cast<const unsigned char*>(list.data()),
+                        static_cast<unsigned>(list.size()));
   } else {
     SSL_set_accept_state(ssl_.get());
   }
@@ -160,6 +162,8 @@ void Engine::note_result(int result) {
   const bool unverified = ERR_GET_REASON(cause) == SSL_R_CERTIFICATE_VERIFY_FAILED ||
                           ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
   failure_ = unverified ? X509_verify_cert_error_string(verdict) : ERR_reason_error_string(cause);
+  // Nothing else that speaks HTTP refuses our offer.
+  if (ERR_GET_REASON(cause) == SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL) failure_ = kLoopProblem;
   if (failure_ == nullptr) failure_ = "the peer broke off";
   ERR_clear_error();
 }

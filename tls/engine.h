@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tls/context.h"
+#include "tls/loop_guard.h"
 #include "tls/record_layer.h"
 
 namespace kubefront::tls {
@@ -19,8 +20,9 @@ class Engine {
  public:
   enum class State : uint8_t { kHandshaking, kOpen, kPeerClosed, kFailed };
 
-  // A client's first receive(), of no bytes, writes its hello. Only a client uses `offer`.
-  explicit Engine(const Context& context, std::string_view offer = kOfferBoth);
+  // A client's first receive(), of no bytes, writes its hello. Only a client uses the rest.
+  explicit Engine(const Context& context, std::string_view offer = kOfferBoth,
+                  LoopGuard guard = LoopGuard::kNone);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
@@ -38,6 +40,7 @@ class Engine {
   bool handshake_done() const { return handshake_done_; }
   std::string_view failure() const { return failure_; }
   bool failed_on_chain_size() const { return chain_too_large_; }
+  bool failed_on_loop_guard() const { return failure() == kLoopProblem; }
   // About how much memory it holds beyond that of an ordinary open connection.
   size_t unusual_bytes() const;
   bool chose_http2() const { return chose_http2_; }

@@ -36,6 +36,7 @@ def _conditions(results: Mapping[str, Any]) -> str:
 
 _MEASURED: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "table": report_cost.table, "latency": report_cost.latency, "scale": report_scale.scale,
+    "pods": report_scale.pods,
     "faults": report_failover.faults, "controllers": report_failover.controllers,
     "storm": report_containment.storm, "rules": report_containment.rules_cost}
 _SECTIONS = {**_MEASURED, "conditions": _conditions, "headline": report_cost.headline,

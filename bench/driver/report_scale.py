@@ -87,6 +87,17 @@ def scale(results: Mapping[str, Any]) -> str:
               for what, result, target, met in _checks(results))))
 
 
+def pods(results: Mapping[str, Any]) -> str:
+    return grid(
+        ["Nodes", "Pods", "Memory, MiB", "Per pod, KiB", "CPU with nodes alone",
+         "CPU while naming", "CPU afterwards", "Token reviews", "All named after"],
+        ([f"{row['nodes']:,}", f"{row['pods']:,}", figure(row["mib"]),
+          figure((row["mib"] - row["nodes_mib"]) * 1024 / row["pods"]),
+          *(f"{row[key]:.1%}" for key in ("nodes_cores", "naming_cores", "cores")),
+          f"{row['reviews']:,}", f"{row['naming_seconds']:.0f} s"]
+         for row in (results[key] for key in ("few-pods", "many-pods") if key in results)))
+
+
 def _sizes(small: Any, large: Any) -> Iterator[list[str]]:
     """Straight lines through the two fleets; the storm's peak is in proportion to the large one."""
     def between(field: str, nodes: int) -> float:

@@ -1,8 +1,10 @@
 """kubefront under a simulated fleet: its cost, a backend's death, and a reconnect storm."""
 
 import contextlib
+import resource
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Callable, Iterator
 
 from driver import machine, proxies
@@ -13,6 +15,8 @@ from support.wait import wait_for
 
 LEASE_SECONDS = 10
 WORKERS = 4
+PODS_PER_NODE = 4
+WATCHES_PER_POD = 2
 _BYSTANDERS = 20
 _BYSTANDER_RATE = 200
 _RECOVERY_SECONDS = 15
@@ -55,6 +59,12 @@ def _seconds_until(condition: Callable[[], bool], start: float, limit: float) ->
     return round(time.monotonic() - start, 2)
 
 
+def _cores(proxy: Proxy, wait: Callable[[], object]) -> float:
+    started, cpu = time.monotonic(), proxy.cpu_seconds()
+    wait()
+    return round((proxy.cpu_seconds() - cpu) / (time.monotonic() - started), 5)
+
+
 def _steady(stage: Stage, cluster: _Cluster) -> dict[str, Any]:
     proxy, fleet = cluster.proxy, cluster.fleet
     empty, cpu = cluster.mib(), proxy.cpu_seconds()
@@ -64,11 +74,9 @@ def _steady(stage: Stage, cluster: _Cluster) -> dict[str, Any]:
     fleet.ask("start")
     time.sleep(1)
     with stage.attached(proxy.pids[0]):
-        started, cpu = time.monotonic(), proxy.cpu_seconds()
-        time.sleep(LEASE_SECONDS)
-        cores = (proxy.cpu_seconds() - cpu) / (time.monotonic() - started)
+        cores = _cores(proxy, lambda: time.sleep(LEASE_SECONDS))
     return {"nodes": cluster.nodes, "empty_mib": empty, "mib": cluster.mib(),
-            "cores": round(cores, 5), "join_cpu_seconds": round(joining, 3),
+            "cores": cores, "join_cpu_seconds": round(joining, 3),
             "renewals": fleet.check()["answered"]}
 
 
@@ -153,4 +161,34 @@ def spread(stage: Stage) -> dict[str, Any]:
         return {"connections": counts + [0] * (WORKERS - len(counts))}
 
 
-STEPS = {"small-fleet": small_fleet, "large-fleet": large_fleet, "spread": spread}
+def with_pods(stage: Stage, share: float) -> dict[str, Any]:
+    """`share` is of the largest size that the descriptor limit allows."""
+    def reviews() -> int:
+        return sum(backend.count("reviews") for backend in cluster.backends)
+
+    nodes = stage.settings.nodes
+    while nodes * (1 + PODS_PER_NODE) * 1.3 > resource.getrlimit(resource.RLIMIT_NOFILE)[0]:
+        nodes //= 2
+    nodes = int(nodes * share)
+    pods = nodes * PODS_PER_NODE
+    with _cluster(stage, nodes) as cluster, stage.fleet(
+            cluster.proxy.address, nodes=pods, watches=WATCHES_PER_POD, encoding="protobuf",
+            tokens=1) as fleet:
+        alone = _steady(stage, cluster)
+        started = time.monotonic()
+        fleet.ask("connect")
+        fleet.reach("open_watches", pods * WATCHES_PER_POD)
+        naming = _cores(cluster.proxy, lambda: wait_for(
+            lambda: reviews() >= pods, "every token's review", pods / 10, 0.5))
+        named = time.monotonic() - started
+        cores = _cores(cluster.proxy, lambda: time.sleep(LEASE_SECONDS))
+        fleet.check()
+        cluster.fleet.check()
+        return {"nodes": nodes, "pods": pods, "nodes_mib": alone["mib"], "mib": cluster.mib(),
+                "nodes_cores": alone["cores"], "naming_cores": naming, "cores": cores,
+                "reviews": reviews(), "naming_seconds": round(named, 1)}
+
+
+STEPS: dict[str, Callable[[Stage], dict[str, Any]]] = {
+    "small-fleet": small_fleet, "large-fleet": large_fleet, "spread": spread,
+    "few-pods": partial(with_pods, share=0.5), "many-pods": partial(with_pods, share=1)}

@@ -20,9 +20,26 @@ constexpr std::string_view kProtobufStream = "application/vnd.kubernetes.protobu
 constexpr std::string_view kVersion =
     R"({"major":"1","minor":"34","emulationMajor":"1","emulationMinor":"34",)"
     R"("gitVersion":"v1.34.3"})";
-constexpr std::string_view kReview =
-    R"({"status":{"userInfo":{"username":"system:serviceaccount:default:bench","groups":[)"
-    R"("system:serviceaccounts","system:serviceaccounts:default","system:authenticated"]}}})";
+constexpr size_t kAccountDigits = 5;
+
+class Review : public Reply {
+ public:
+  explicit Review(std::string_view account)
+      : Review(std::make_unique<std::string>(body(account))) {}
+
+ private:
+  explicit Review(std::unique_ptr<std::string> text)
+      : Reply("201 Created", kJsonType, *text), text_(std::move(text)) {}
+
+  static std::string body(std::string_view account) {
+    return fmt::format(
+        R"({{"status":{{"userInfo":{{"username":"system:serviceaccount:default:pod-{}","groups":[)"
+        R"("system:serviceaccounts","system:serviceaccounts:default","system:authenticated"]}}}}}})",
+        account);
+  }
+
+  std::unique_ptr<std::string> text_;
+};
 
 std::string_view parameter(std::string_view target, std::string_view name) {
   for (size_t start = target.find('?'); start != std::string_view::npos;) {
@@ -54,7 +71,10 @@ std::unique_ptr<Reply> renew_lease(const Request& request, std::string_view node
 void Request::add_header(std::string_view name, std::string_view value) {
   if (name == ":path") target = value;
   if (name == "x-remote-user") remote_user = value;
-  if (name == "authorization") has_credential = true;
+  if (name == "authorization") {
+    has_credential = true;
+    account = value.substr(value.size() - std::min(value.size(), kAccountDigits));
+  }
   if (name == "accept") wants_protobuf = value.starts_with(payloads::kProtobufType);
 }
 
@@ -148,7 +168,8 @@ std::unique_ptr<Reply> Api::respond(const Request& request, std::function<void()
   if (path == "/readyz") return plain("200 OK", "ok");
   if (path == "/version") return std::make_unique<Reply>("200 OK", kJsonType, kVersion);
   if (path.ends_with("/selfsubjectreviews")) {
-    return std::make_unique<Reply>("201 Created", kJsonType, kReview);
+    ++reviews_;
+    return std::make_unique<Review>(request.account);
   }
   ++requests_;
   if (!request.has_credential) return plain("401 Unauthorized", "no credential");
@@ -204,8 +225,8 @@ void Api::deliver_bookmarks() {
 }
 
 std::string Api::stats() const {
-  return fmt::format(R"({{"requests":{},"bytes":{},"watches":{}}})", requests_, bytes_,
-                     watches_.size());
+  return fmt::format(R"({{"requests":{},"bytes":{},"watches":{},"reviews":{}}})", requests_, bytes_,
+                     watches_.size(), reviews_);
 }
 
 }  // namespace kubefront::bench

@@ -21,6 +21,7 @@ struct Request {
 
   std::string target;
   std::string remote_user;
+  std::string account;          // the end of its token
   bool has_credential = false;  // a token, or a certificate on the connection
   bool wants_protobuf = false;
   size_t body_bytes = 0;
@@ -75,6 +76,7 @@ class Api {
   uint64_t revision_ = payloads::kFirstRevision;
   uint64_t requests_ = 0;
   uint64_t bytes_ = 0;
+  uint64_t reviews_ = 0;
   uint64_t next_watch_ = 0;
   std::map<uint64_t, Watch*> watches_;
 

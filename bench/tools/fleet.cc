@@ -1,10 +1,11 @@
 // Load that h2load cannot make: client certificates, new connections, watches, a fixed rate.
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
-//               [encoding=protobuf] [at_once=N] [path=PATH]
+//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1]
 //
 // Each node gets a certificate of its own from the CA in `cert` and `key`; with `path`, all present
-// that pair itself. `at_once` nodes connect at a time. The work is one of:
+// that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes connect
+// at a time. The work is one of:
 //   reads        one read after another on each node, or `rate` a second over all nodes
 //   leases       `rate` lease renewals a second over all nodes
 //   connections  each node in turn connects, reads once and hangs up
@@ -55,8 +56,11 @@ class Fleet : public Node::Observer {
     const Credential authority = load();
     for (size_t index = 0; index < options.number("nodes", 1); ++index) {
       const std::string name = fmt::format("node-{:05}", index);
-      nodes_.emplace_back(name, plan_.path.empty() ? authority.issue_for_node(name) : load(), plan_,
-                          tally_, *this);
+      nodes_.emplace_back(name,
+                          options.has("tokens") ? Credential::for_pod(index)
+                          : plan_.path.empty()  ? authority.issue_for_node(name)
+                                                : load(),
+                          plan_, tally_, *this);
       waiting_.push_back(&nodes_.back());
     }
     reconnector_.arm(kReconnectDelay);

@@ -63,6 +63,21 @@ Credential Credential::issue_for_node(const std::string& name) const {
   return issued;
 }
 
+Credential Credential::for_pod(size_t number) {
+  // Every part is a multiple of three bytes long, so its base64 needs no padding.
+  std::string claims =
+      fmt::format(R"({{"aud":["https://kubernetes.default.svc.cluster.local"],"exp":4102444800,)"
+                  R"("jti":"{0:0400}","sub":"system:serviceaccount:default:pod-{0:05}"}})",
+                  number);
+  claims.append(2 - (claims.size() + 2) % 3, ' ');
+  std::string encoded(claims.size() / 3 * 4 + 1, '\0');
+  EVP_EncodeBlock(reinterpret_cast<uint8_t*>(encoded.data()),
+                  reinterpret_cast<const uint8_t*>(claims.data()), static_cast<int>(claims.size()));
+  encoded.pop_back();
+  return {.authorization =
+              fmt::format("Bearer eyJhbGciOiJSUzI1NiJ9.{}.{:s>337}{:05}", encoded, "", number)};
+}
+
 void Tally::fault(const std::string& what) {
   if (!std::exchange(faulted, true)) fmt::print(stderr, "first fault: {}\n", what);
 }
@@ -194,6 +209,9 @@ class Node::Session : public Http2 {
                                                 : "application/json, */*"),
                        field("user-agent", kUserAgent),
                        field("accept-encoding", "gzip")};
+    if (const std::string& token = node_.credential_.authorization; !token.empty()) {
+      fields.push_back(field("authorization", token));
+    }
     if (uploads) {
       fields.push_back(field("content-type", payloads::kProtobufType));
       fields.push_back(field("content-length", length));
@@ -257,8 +275,10 @@ void Node::connect() {
   require(socket >= 0, "open a socket: raise the descriptor limit");
   require(::connect(socket, address, sizeof plan_.address) == 0 || errno == EINPROGRESS, "connect");
   tls::SslPtr ssl(SSL_new(plan_.context));
-  SSL_use_certificate(ssl.get(), credential_.certificate.get());
-  SSL_use_PrivateKey(ssl.get(), credential_.key.get());
+  if (credential_.certificate) {
+    SSL_use_certificate(ssl.get(), credential_.certificate.get());
+    SSL_use_PrivateKey(ssl.get(), credential_.key.get());
+  }
   SSL_set_connect_state(ssl.get());
   hanging_up_ = false;
   link_ = std::make_unique<Link>(

@@ -14,9 +14,12 @@ struct Credential {
   static Credential load(const std::string& certificate_file, const std::string& key_file);
   // A new key, and a certificate for it such as a kubelet has.
   Credential issue_for_node(const std::string& name) const;
+  // A token of the size and shape of a bound one. It ends with the number of its account.
+  static Credential for_pod(size_t number);
 
   tls::CertificatePtr certificate;
   tls::KeyPtr key;
+  std::string authorization;  // in place of those two
 };
 
 // What a whole fleet has seen.

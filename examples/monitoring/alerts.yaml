@@ -108,6 +108,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps rejecting certificates that no trusted CA signed; run `kubefront certs clients`"
 
+      - alert: KubefrontCannotPublish
+        expr: kubefront_pods_publishing_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot list itself for pods; `kubefront status` says why"
+
       - alert: KubefrontReloadFailed
         expr: increase(kubefront_failed_reloads_total[30m]) > 0
         labels: {severity: warning}

@@ -142,3 +142,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: b, reason: unknown_authority}
             exp_annotations: {summary: "b keeps rejecting certificates that no trusted CA signed; run `kubefront certs clients`"}
+
+  - name: an instance whose credentials for pods have lapsed
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_pods_publishing_failed{instance="a"}', values: 0 1x10}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: KubefrontCannotPublish
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot list itself for pods; `kubefront status` says why"}

@@ -13,15 +13,6 @@
 namespace kubefront::adopt {
 namespace {
 
-void add_change(Plan& plan, const client::ConfigMap& map, const std::string& key,
-                std::string after) {
-  if (map.data.at(key) == after) {
-    plan.notes.push_back(map.id.to_string() + " needs no change.");
-  } else {
-    plan.changes.push_back({map, key, std::move(after)});
-  }
-}
-
 std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endpoint) {
   switch (reply.failure) {
     case client::Failure::kLookup: return "Create its DNS record first.";
@@ -38,6 +29,21 @@ std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endp
 }
 
 }  // namespace
+
+void add_change(Plan& plan, const client::ConfigMap& map, const std::string& key,
+                std::string after) {
+  if (map.data.at(key) == after) {
+    plan.notes.push_back(map.id.to_string() + " needs no change.");
+  } else {
+    plan.changes.push_back({map, key, std::move(after)});
+  }
+}
+
+void refuse_other_cluster(const Plan& plan, const Backup& backup) {
+  if (plan.cluster_id != backup.cluster_id) {
+    throw Error("the backup is from another cluster; check --kubeconfig and --context");
+  }
+}
 
 Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint) {
   Plan plan{.cluster_id = client::read_cluster_id(server)};
@@ -60,9 +66,7 @@ Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint
 
 Plan plan_restoration(const client::Server& server, const Backup& backup, bool force) {
   Plan plan{.cluster_id = client::read_cluster_id(server)};
-  if (plan.cluster_id != backup.cluster_id) {
-    throw Error("the backup is from another cluster; check --kubeconfig and --context");
-  }
+  refuse_other_cluster(plan, backup);
   for (const Backup::Entry& entry : backup.entries) {
     const auto record = std::ranges::find_if(endpoint_records(), [&](const EndpointRecord& each) {
       return each.id.to_string() == entry.object && each.key == entry.key;
@@ -93,6 +97,11 @@ std::string describe(const Plan& plan) {
   for (const Change& change : plan.changes) {
     text += fmt::format("--- {0} {1} (now)\n+++ {0} {1} (planned)\n{2}\n",
                         change.map.id.to_string(), change.key, diff(change.before(), change.after));
+  }
+  for (const Removal& removal : plan.removals) {
+    text += fmt::format("--- {0} (now)\n+++ {0} (planned)\n", removal.object);
+    for (const files::HostPort& each : removal.addresses) text += "-" + each.to_string() + "\n";
+    text += "\n";
   }
   for (const std::string& note : plan.notes) text += note + "\n";
   return text;
@@ -129,10 +138,11 @@ void apply_plan(const client::Server& server, const Plan& plan,
     for (const Change& change : plan.changes) {
       client::update_config_map(server, change.map, change.key, change.after, write);
     }
+    for (const Removal& removal : plan.removals) removal.apply(write);
   };
   try {
     write_all(client::Write::kDryRun);
-    save_backup(backup, plan);
+    if (!backup.empty()) save_backup(backup, plan);
   } catch (const Error& error) {
     throw Error(fmt::format("nothing was changed: {}", error.what()));
   }
@@ -140,8 +150,8 @@ void apply_plan(const client::Server& server, const Plan& plan,
     write_all(client::Write::kForReal);
   } catch (const Error& error) {
     throw Error(
-        fmt::format("stopped part way: {}. Run it again to finish, or undo it with --restore {}",
-                    error.what(), backup.string()));
+        fmt::format("stopped part way: {}. Run it again to finish{}", error.what(),
+                    backup.empty() ? "" : ", or undo it with --restore " + backup.string()));
   }
 }
 

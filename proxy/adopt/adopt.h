@@ -15,6 +15,11 @@ Plan plan_adoption(const client::Server& server, const files::HostPort& endpoint
 // Without `force`, refuses to undo what someone else has changed since the backup.
 Plan plan_restoration(const client::Server& server, const Backup& backup, bool force);
 
+// Adds a change, or a note that there is none.
+void add_change(Plan& plan, const client::ConfigMap& map, const std::string& key,
+                std::string after);
+void refuse_other_cluster(const Plan& plan, const Backup& backup);
+
 std::string describe(const Plan& plan);
 
 // Passes only if clients that trust the cluster's CA reach this same cluster at `endpoint`.
@@ -25,6 +30,7 @@ void verify_endpoint(const client::Server& server, const files::HostPort& endpoi
 std::string explain_unusable(const client::Reply& reply, const files::HostPort& endpoint);
 
 // Changes nothing unless the apiserver would take every change and the backup is on disk.
+// An empty `backup` asks for none.
 void apply_plan(const client::Server& server, const Plan& plan,
                 const std::filesystem::path& backup);
 

@@ -33,6 +33,10 @@ void save_backup(const std::filesystem::path& path, const Plan& plan) {
     backup["changes"].push_back(
         {{"object", json::parse(change.map.json)}, {"key", change.key}, {"written", change.after}});
   }
+  if (plan.apiservers) {
+    json& list = backup["apiservers"] = json::array();
+    for (const files::HostPort& address : *plan.apiservers) list.push_back(address.to_string());
+  }
   files::write_atomically(path, backup.dump(2) + "\n", 0600);
 }
 
@@ -50,9 +54,15 @@ Backup load_backup(const std::filesystem::path& path) {
         backup.entries.push_back(
             {id.to_string(), key, object.at("data").at(key), change.at("written")});
       }
+      if (file.contains("apiservers")) {
+        std::vector<files::HostPort>& list = backup.apiservers.emplace();
+        for (const json& each : file.at("apiservers")) {
+          list.push_back(files::parse_host_port(each.get<std::string>()));
+        }
+      }
       return backup;
     }
-  } catch (const json::exception&) {
+  } catch (const std::exception&) {
     // Reported below, like any other file of the wrong shape.
   }
   throw Error(fmt::format("{} is damaged, or not a backup that this `kubefront adopt` can read",

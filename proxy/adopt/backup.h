@@ -19,6 +19,7 @@ struct Backup {
 
   std::string cluster_id;
   std::vector<Entry> entries;
+  std::optional<std::vector<files::HostPort>> apiservers;  // as in Plan
 };
 
 // Never replaces a file.

@@ -27,5 +27,8 @@ struct EndpointRecord {
 
 // kubeadm-config, cluster-info and kube-proxy.
 const std::vector<EndpointRecord>& endpoint_records();
+inline const EndpointRecord& kubeadm_record() {
+  return endpoint_records().front();
+}
 
 }  // namespace kubefront::adopt

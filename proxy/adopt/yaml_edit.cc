@@ -169,6 +169,15 @@ std::string edit(const std::string& text, const YamlPath& path,
   return result;
 }
 
+std::string append_node(const std::string& text, const YamlPath& path, const Node& item) {
+  return edit(text, path, [&](Node& list) {
+    if (!list.IsSequence() && !list.IsNull()) {
+      throw Error(fmt::format("`{}` should be a list", fmt::join(path, ".")));
+    }
+    list.push_back(item);
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> yaml_values(const std::string& text, const YamlPath& path) {
@@ -190,11 +199,21 @@ std::string yaml_set(const std::string& text, const YamlPath& path, const std::s
 }
 
 std::string yaml_append(const std::string& text, const YamlPath& path, const std::string& value) {
-  return edit(text, path, [&](Node& list) {
-    if (!list.IsSequence() && !list.IsNull()) {
-      throw Error(fmt::format("`{}` should be a list", fmt::join(path, ".")));
-    }
-    list.push_back(string_node(value));
+  return append_node(text, path, string_node(value));
+}
+
+std::string yaml_append(const std::string& text, const YamlPath& path,
+                        const std::map<std::string, std::string>& entries) {
+  Node item;
+  for (const auto& [key, value] : entries) item[key] = string_node(value);
+  return append_node(text, path, item);
+}
+
+std::string yaml_remove(const std::string& text, YamlPath path) {
+  const std::string last = path.back();
+  path.pop_back();
+  return edit(text, path, [&](Node& parent) {
+    parent.IsSequence() ? parent.remove(std::stoul(last)) : parent.remove(last);
   });
 }
 

@@ -71,6 +71,10 @@ ProxyStatus AdminClient::status() const {
     auto status = parsed.get<ProxyStatus>();
     if (!parsed.at("users").is_null()) parsed.at("users").get_to(status.users);
     if (parsed.contains("rules")) parsed.at("rules").get_to(status.rules);
+    if (const json pods = parsed.value("pods", json()); !pods.is_null()) {
+      status.pods = {pods.at("advertise"), pods.at("listed"), pods.at("addresses"),
+                     pods.at("problem")};
+    }
     status.json = std::move(body);
     return status;
   } catch (const json::exception&) {

@@ -7,6 +7,7 @@
 #include "files/values.h"
 #include "proxy/cli/command.h"
 #include "proxy/cli/rule_lines.h"
+#include "proxy/pods/publication.h"
 
 namespace kubefront::cli {
 
@@ -43,6 +44,7 @@ struct ProxyStatus {
   std::vector<User> users;
   std::vector<RuleStatus> rules;
   std::vector<Certificate> certificates;
+  std::optional<pods::Publication> pods;
 };
 
 // A row of /callers, or a part of one. Only the labels of its grouping are set.

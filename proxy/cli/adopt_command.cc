@@ -5,9 +5,11 @@
 #include "files/strings.h"
 #include "proxy/adopt/adopt.h"
 #include "proxy/adopt/node.h"
+#include "proxy/adopt/pods_move.h"
 #include "proxy/cli/adopt_report.h"
 #include "proxy/cli/commands.h"
 #include "proxy/client/kubeconfig.h"
+#include "proxy/discovery/addresses.h"
 
 namespace kubefront::cli {
 namespace {
@@ -27,10 +29,20 @@ class Adoption {
     finish("\n" + adopt::remaining_steps(endpoint));
   }
 
+  void move_pods() {
+    const client::Server server = load_kubeconfig();
+    const adopt::PodsStep step = adopt::plan_pods_move(server, arguments_.has("--force"));
+    take_step(server, step, !step.plan.changes.empty());
+  }
+
   void restore_cluster() {
     const client::Server server = load_kubeconfig();
-    const adopt::Plan plan = adopt::plan_restoration(
-        server, adopt::load_backup(arguments_.value("--restore")), arguments_.has("--force"));
+    const adopt::Backup backup = adopt::load_backup(arguments_.value("--restore"));
+    if (backup.apiservers) return return_pods(adopt::reach_cluster(server, backup), backup);
+    if (arguments_.has("--pods")) {
+      throw Error("that backup is from a change of the endpoint; give the one that --pods wrote");
+    }
+    const adopt::Plan plan = adopt::plan_restoration(server, backup, arguments_.has("--force"));
     if (show(plan)) apply(server, plan);
     finish("Restart kube-proxy, and put back each kubeconfig that you changed on a node.\n");
   }
@@ -60,11 +72,27 @@ class Adoption {
                                    client::Plugins::kRun);
   }
 
+  // To undo this is to move the pods again, so it writes no backup.
+  void return_pods(const client::Server& server, const adopt::Backup& backup) {
+    take_step(server, adopt::plan_pods_return(server, backup, arguments_.has("--force")), false);
+  }
+
+  void take_step(const client::Server& server, const adopt::PodsStep& step, bool with_backup) {
+    report_.step = step.name;
+    say(step.standing + "\n\n");
+    if (show(step.plan)) apply(server, step.plan, with_backup);
+    finish("\n" + step.next_steps);
+  }
+
   // Returns whether to apply it.
   bool show(const adopt::Plan& plan) {
     for (const adopt::Change& change : plan.changes) {
       report_.changes.push_back(
           {change.map.id.to_string(), change.key, change.before(), change.after});
+    }
+    for (const adopt::Removal& removal : plan.removals) {
+      report_.changes.push_back(
+          {removal.object, "endpoints", discovery::joined(removal.addresses), ""});
     }
     report_.notes = plan.notes;
     say(adopt::describe(plan));
@@ -80,12 +108,14 @@ class Adoption {
     return !report_.changes.empty() && arguments_.has("--apply");
   }
 
-  void apply(const client::Server& server, const adopt::Plan& plan) {
-    report_.backup = arguments_.value("--backup", adopt::new_backup_path());
+  void apply(const client::Server& server, const adopt::Plan& plan, bool with_backup = true) {
+    if (with_backup) report_.backup = arguments_.value("--backup", adopt::new_backup_path());
     adopt::apply_plan(server, plan, report_.backup);
     report_.applied = true;
-    say(fmt::format("Updated. The old objects are saved; to undo this, use --restore {}\n",
-                    report_.backup));
+    say(with_backup
+            ? fmt::format("Updated. The old objects are saved; to undo this, use --restore {}\n",
+                          report_.backup)
+            : "Updated. This step needs no backup.\n");
   }
 
   void finish(const std::string& next_steps) {
@@ -110,16 +140,17 @@ void check_adopt_usage(const Arguments& arguments) {
   if (arguments.has("--kubeconfig") == arguments.has("--node")) {
     throw UsageError("give either --kubeconfig or --node");
   }
-  for (const std::string name : {"--context", "--backup", "--restore"}) {
+  for (const std::string name : {"--context", "--backup", "--restore", "--pods"}) {
     if (arguments.has(name) && arguments.has("--node"))
       throw UsageError(name + " goes with --kubeconfig");
   }
-  if (arguments.has("--endpoint") == arguments.has("--restore")) {
+  const bool has_other_job = arguments.has("--restore") || arguments.has("--pods");
+  if (arguments.has("--endpoint") == has_other_job) {
     throw UsageError(arguments.has("--node") ? "--node needs --endpoint"
-                                             : "give either --endpoint or --restore");
+                                             : "give either --endpoint or --restore or --pods");
   }
-  if (arguments.has("--force") && !arguments.has("--restore")) {
-    throw UsageError("--force goes with --restore");
+  if (arguments.has("--force") && !has_other_job) {
+    throw UsageError("--force goes with --restore or --pods");
   }
 }
 
@@ -130,8 +161,10 @@ int adopt(const Arguments& arguments) {
     throw UsageError("--endpoint is the address that nodes dial, not the one that kubefront binds");
   }
   Adoption adoption(arguments);
-  if (!endpoint) {
+  if (arguments.has("--restore")) {
     adoption.restore_cluster();
+  } else if (!endpoint) {
+    adoption.move_pods();
   } else if (arguments.has("--node")) {
     adoption.adopt_node(*endpoint);
   } else {
@@ -145,24 +178,28 @@ int adopt(const Arguments& arguments) {
 Command adopt_command() {
   return {
       .name = "adopt",
-      .summary = "Move a live kubeadm cluster to a new endpoint",
+      .summary = "Move a live kubeadm cluster, or its pods, to kubefront",
       .description =
           "Shows, as a diff, how kubeadm-config, cluster-info and kube-proxy would change.\n"
           "With --apply it checks that the endpoint works, saves the old objects, updates\n"
           "them and prints what is left to do on the nodes.\n"
-          "With --node it changes the kubeconfigs on the node that it runs on.",
+          "With --node it changes the kubeconfigs on the node that it runs on.\n"
+          "With --pods it takes the apiservers out of the kubernetes Service, step by step.",
       .examples = {"kubefront adopt --kubeconfig admin.conf --endpoint api.example.com:6443",
                    "kubefront adopt --kubeconfig admin.conf --restore saved.json --apply",
+                   "kubefront adopt --kubeconfig admin.conf --pods",
                    "kubefront adopt --node /etc/kubernetes --endpoint api.example.com:6443"},
       .options = {{"--kubeconfig", "FILE", "An administrator's kubeconfig"},
                   {"--node", "DIR", "Change this node's kubeconfigs, such as in /etc/kubernetes"},
                   {"--context", "NAME", "A context other than its current one"},
                   {"--endpoint", "HOST:PORT", "Where nodes reach kubefront"},
+                  {"--pods", "", "Send pods through kubefront alone; run it again after each step"},
                   {"--apply", "", "Make the changes"},
                   {"--backup", "FILE",
                    "Where to save the old objects (default: ./kubefront-adopt-TIME.json)"},
                   {"--restore", "FILE", "Go back to what an earlier run saved"},
-                  {"--force", "", "Restore even over later changes"},
+                  {"--force", "",
+                   "Restore over later changes; with --pods, wait for no apiserver in doubt"},
                   output_option()},
       .run = adopt};
 }

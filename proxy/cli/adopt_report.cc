@@ -11,6 +11,7 @@ std::string AdoptReport::to_json() const {
               {"notes", notes},
               {"backup", backup.empty() ? json() : json(backup)},
               {"next_steps", next_steps}};
+  if (!step.empty()) report["step"] = step;
   for (const Change& change : changes) {
     report["changes"].push_back({{"object", change.object},
                                  {"key", change.key},

@@ -5,6 +5,7 @@
 #include "certs/external_ca.h"
 #include "proxy/cli/certs_options.h"
 #include "proxy/cli/commands.h"
+#include "tls/certificate.h"
 
 namespace kubefront::cli {
 namespace {
@@ -43,6 +44,26 @@ bool fits_already(const Arguments& arguments, const fs::path& out, const certs::
   return false;
 }
 
+// What the operator has not stated comes from the cluster's own files. A folder that is to be kept
+// may name kubeadm's defaults in their place, and keeps those too.
+std::vector<std::string> sans_for(certs::ClusterNames names, const certs::CaSource& cas,
+                                  const fs::path& kept) {
+  std::vector<std::string> defaults = certs::apiserver_sans(names);
+  if (names.service_addresses.empty() && !cas.service_address.empty()) {
+    names.service_addresses = {cas.service_address};
+  }
+  if (names.dns_domains.empty() && !cas.dns_domain.empty()) names.dns_domains = {cas.dns_domain};
+  std::vector<std::string> sans = certs::apiserver_sans(names);
+  if (kept.empty() || sans == defaults) return sans;
+  const certs::Certificates old =
+      certs::read_optional_certificates(kept / tls::kServerCertificateFile);
+  std::erase_if(defaults, [&](const std::string& san) {
+    return old.empty() || !tls::names_host(old.front().get(), san);
+  });
+  certs::add_unique(sans, defaults);
+  return sans;
+}
+
 int issue(const Arguments& arguments) {
   for (const auto& [one, other] : {std::pair{"--create-ca", "--csr"},
                                    {"--if-needed", "--csr"},
@@ -58,12 +79,10 @@ int issue(const Arguments& arguments) {
                          : "--endpoint is required: the HOST:PORT that clients will dial");
   }
   const certs::CaSource cas = read_cas(arguments, config);
-  if (config.names.service_addresses.empty() && !cas.service_address.empty()) {
-    config.names.service_addresses = {cas.service_address};
-  }
-  certs::Order order{certs::apiserver_sans(config.names), cas.front_proxy_name};
-  apply_signing_options(arguments, order);
   const fs::path out = arguments.value("--out");
+  certs::Order order{sans_for(config.names, cas, arguments.has("--if-needed") ? out : fs::path()),
+                     cas.front_proxy_name};
+  apply_signing_options(arguments, order);
   const fs::path kubeadm_pki = kubeadm_pki_of(arguments, config);
   check_destination(out, kubeadm_pki, arguments.has("--force") || arguments.has("--if-needed"));
 

@@ -53,8 +53,9 @@ std::vector<Option> name_options() {
        .value_name = "IP",
        .help = "A control-plane node's address",
        .repeatable = true},
-      {"--service-cidr", "CIDR", "The service subnet (default 10.96.0.0/12)"},
-      {"--dns-domain", "NAME", "The cluster's DNS domain (default cluster.local)"},
+      {"--service-cidr", "CIDR",
+       "The service subnet (default: as in apiserver.crt, or 10.96.0.0/12)"},
+      {"--dns-domain", "NAME", "The DNS domain (default: as in apiserver.crt, or cluster.local)"},
   };
 }
 

@@ -5,10 +5,12 @@
 #include "certs/pki_folder.h"
 #include "proxy/cli/commands.h"
 #include "proxy/cli/config_options.h"
+#include "proxy/client/kubeconfig.h"
 #include "proxy/client/lookup.h"
 #include "proxy/config/rule_checks.h"
 #include "proxy/control/state_file.h"
 #include "proxy/discovery/own_address.h"
+#include "proxy/pods/requirements.h"
 #include "tls/chain.h"
 #include "tls/sni.h"
 
@@ -117,7 +119,7 @@ bool backends_pass(const config::Config& config) {
     // A name is looked up only if its port could clash.
     if (std::ranges::count(config.listen, backend.port, &files::HostPort::port) == 0) continue;
     if (std::ranges::none_of(client::look_up(backend.host).addresses, [&](const std::string& ip) {
-          return discovery::is_own_address(config, {ip, backend.port});
+          return discovery::is_own_address(config.listen, {ip, backend.port});
         })) {
       continue;
     }
@@ -126,6 +128,23 @@ bool backends_pass(const config::Config& config) {
     passed = false;
   }
   return passed;
+}
+
+// Only warns: kubefront serves without these credentials, and a unit may check before it starts.
+void check_pods_credentials(const config::Config& config, const config::Pods& pods) {
+  try {
+    const int64_t expiry = pods::expiry_of(
+        client::load_for_apiservers(pods.kubeconfig, config.pki, config.backend_server_name)
+            .credentials);
+    if (expiry == 0) return;
+    const int64_t now = tls::unix_now();
+    const std::string fact =
+        fmt::format("{} {}", pods.kubeconfig.string(), certs::describe_dates({0, expiry}, now));
+    expiry - now < certs::kExpiryWarning.count() ? warn(fact + "; replace it")
+                                                 : fmt::print("{}\n", fact);
+  } catch (const Error& error) {
+    warn(fmt::format("pods.kubeconfig: {}", error.what()));
+  }
 }
 
 // `run` would not start with a damaged one.
@@ -145,6 +164,7 @@ int check(const Arguments& arguments) {
   const bool has_sound_rules = rules_pass(config);
   const bool has_sound_backends = backends_pass(config);
   if (!config.state_dir.empty()) check_state_file(config.state_dir);
+  if (config.pods) check_pods_credentials(config, *config.pods);
   if (!config.pki.empty()) {
     CertificateCheck certificates(config.pki,
                                   terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly);

@@ -20,6 +20,14 @@ std::string verdict(const ProxyStatus& status) {
   return status.failing_open ? "FAILING OPEN: no backend passes its check" : "ready";
 }
 
+void print_pods(const pods::Publication& pods) {
+  const std::string line =
+      fmt::format("pods: {} is {} in the kubernetes Service (kubefront addresses there: {}){}",
+                  pods.advertise, pods.listed ? "listed" : "NOT listed", pods.addresses,
+                  pods.problem.empty() ? "" : "; PROBLEM: " + pods.problem);
+  fmt::print("{}\n", log::printable(line));
+}
+
 void print_backends(const ProxyStatus& status) {
   std::vector<Row> rows{
       {"BACKEND", "STATE", "FOR", "VERSION", "SHARE", "IN-FLIGHT", "WATCHES", "TUNNELS", "REASON"}};
@@ -75,6 +83,7 @@ int show_status(const Arguments& arguments) {
         fmt::format("kubefront {}, {} mode, up {}, client connections: {}", status.version,
                     status.mode, rough_duration(status.now - status.started), status.connections);
     fmt::print("{}\n{}\n", log::printable(summary), log::printable(verdict(status)));
+    if (status.pods) print_pods(*status.pods);
     print_backends(status);
     print_changes(status);
     print_users(status);

@@ -7,6 +7,7 @@
 
 #include "files/error.h"
 #include "proxy/client/describe.h"
+#include "proxy/client/objects.h"
 
 namespace kubefront::client {
 namespace {
@@ -22,14 +23,9 @@ auto parse(const std::string& body, std::string_view what, Reader read) {
   }
 }
 
-std::string path_of(const ObjectName& id) {
-  return fmt::format("/api/v1/namespaces/{}/configmaps/{}", id.name_space, id.name);
-}
-
-void expect_success(const Reply& reply, const Server& server, const std::string& action) {
-  if (reply.succeeded()) return;
-  throw Error(fmt::format("cannot {} at {}: {}", action, server.address.to_string(),
-                          describe_failure(reply)));
+Resource config_map_named(const ObjectName& id) {
+  return {fmt::format("/api/v1/namespaces/{}/configmaps/{}", id.name_space, id.name),
+          id.to_string()};
 }
 
 int leading_number(const std::string& text) {
@@ -41,15 +37,15 @@ int leading_number(const std::string& text) {
 }  // namespace
 
 std::optional<ConfigMap> read_config_map(const Server& server, const ObjectName& id) {
-  const Reply reply = send(server, {.path = path_of(id)});
-  if (reply.status == 404) return std::nullopt;
-  expect_success(reply, server, "read " + id.to_string());
-  return parse(reply.body, "a ConfigMap", [&](const json& object) {
+  const std::optional<json> found = Objects{server}.get(config_map_named(id));
+  if (!found) return std::nullopt;
+  const std::string text = found->dump();
+  return parse(text, "a ConfigMap", [&](const json& object) {
     return ConfigMap{.id = id,
                      .uid = object.at("metadata").at("uid"),
                      .version = object.at("metadata").at("resourceVersion"),
                      .data = object.value("data", std::map<std::string, std::string>()),
-                     .json = reply.body};
+                     .json = text};
   });
 }
 
@@ -58,17 +54,18 @@ void update_config_map(const Server& server, const ConfigMap& map, const std::st
   json patch;
   patch["metadata"]["resourceVersion"] = map.version;
   patch["data"][key] = value;
-  const Request request{.method = "PATCH",
-                        .path = path_of(map.id) + (write == Write::kDryRun ? "?dryRun=All" : ""),
-                        .headers = {{"Content-Type", "application/merge-patch+json"}},
-                        .body = patch.dump()};
-  expect_success(send(server, request), server, "update " + map.id.to_string());
+  if (!Objects{server, write}.merge(config_map_named(map.id), patch)) {
+    throw Error(map.id.to_string() + " has just been deleted");
+  }
 }
 
 std::string read_cluster_id(const Server& server, Request request) {
   request.path = "/api/v1/namespaces/kube-system";
   const Reply reply = send(server, request);
-  expect_success(reply, server, "read the kube-system namespace");
+  if (!reply.succeeded()) {
+    throw Error(fmt::format("cannot read the kube-system namespace at {}: {}",
+                            server.address.to_string(), describe_failure(reply)));
+  }
   return parse(reply.body, "a Namespace", [](const json& object) {
     return object.at("metadata").at("uid").get<std::string>();
   });

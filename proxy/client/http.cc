@@ -162,13 +162,16 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
     ServerVerifier verifier(server_, reply_);
     try {
       transport_.emplace(loop_, std::move(socket),
-                         std::make_unique<tls::Engine>(verifier.make_context(), tls::kOfferHttp1));
+                         std::make_unique<tls::Engine>(verifier.make_context(), tls::kOfferHttp1,
+                                                       server_.loop_guard));
     } catch (const Error& error) {
       return reply_.fail(Failure::kHandshake, error.what());
     }
     transport_->set_handler(*this);
     transport_->start_tls_client();
     if (await_step(deadline_) && transport_->is_open()) return;
+    if (transport_->tls()->failed_on_loop_guard())
+      reply_.fail(Failure::kKubefront, tls::kLoopProblem);
     reply_.fail(Failure::kHandshake, explain("the connection ended during the TLS handshake"));
   }
 

@@ -13,6 +13,7 @@
 #include "files/values.h"
 #include "proxy/base/descriptor.h"
 #include "proxy/client/forward_proxy.h"
+#include "tls/loop_guard.h"
 #include "tls/pki.h"
 
 // A blocking HTTP/1.1 client for commands and background threads: one connection per request.
@@ -38,6 +39,7 @@ struct Server {
   Credentials credentials;
   std::string path_prefix;  // of a gateway that serves several clusters
   std::optional<ForwardProxy> proxy;
+  tls::LoopGuard loop_guard = tls::LoopGuard::kNone;
 };
 
 struct Request {
@@ -52,7 +54,16 @@ struct Request {
 };
 
 // The step at which no reply came.
-enum class Failure { kNone, kLookup, kConnect, kHandshake, kUntrusted, kWrongName, kExchange };
+enum class Failure {
+  kNone,
+  kLookup,
+  kConnect,
+  kHandshake,
+  kUntrusted,
+  kWrongName,
+  kKubefront,
+  kExchange
+};
 
 struct Reply {
   Failure failure = Failure::kNone;

@@ -290,4 +290,22 @@ Server load_kubeconfig(const std::filesystem::path& path, const std::string& con
   }
 }
 
+Server load_for_apiservers(const std::filesystem::path& kubeconfig,
+                           const std::filesystem::path& pki, const std::string& server_name) {
+  Server server = load_kubeconfig(kubeconfig);
+  // Whatever the kubeconfig allows, only a proven apiserver is believed.
+  server.security = Security::kVerifiedTls;
+  server.name = server_name;
+  server.path_prefix.clear();
+  server.proxy.reset();
+  if (server.cas) return server;
+  if (pki.empty()) {
+    throw Error(fmt::format("{} names no certificate-authority: add one, or set `pki`",
+                            kubeconfig.string()));
+  }
+  server.cas = std::make_shared<std::vector<tls::CertificatePtr>>(
+      tls::load_pki(pki, tls::PkiNeed::kCaOnly).cluster_cas);
+  return server;
+}
+
 }  // namespace kubefront::client

@@ -10,7 +10,7 @@ Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listen
     : config_(config),
       listener_(listener),
       connector_(loop, config),
-      health_(connector_, [&listener](const auto& set) { listener.on_backends_changed(set); }),
+      health_(connector_, [this](const auto& set) { on_checked(set); }),
       credentials_(loop, config,
                    [this](bool replaced) {
                      if (replaced) use_new_credentials();
@@ -46,10 +46,21 @@ void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
           {{"backend", backend.name}});
       own_address_ = backend.name;
     } else {
-      backends.push_back({backend.name, address});
+      backends.push_back(
+          {backend.name, address, discovery::loop_guard_for(config_.mode, backend.is_configured)});
     }
   }
   health_.set_backends(backends);
+}
+
+void Cluster::on_checked(const upstream::BackendSet& set) {
+  discovery::Checks checks;
+  for (const upstream::BackendStatus& status : set.backends) {
+    if (status.ready) checks.ready.push_back(status.backend->address().host_port());
+    if (status.is_kubefront) checks.kubefronts.push_back(status.backend->address().host_port());
+  }
+  discovery_.note_checks(std::move(checks));
+  listener_.on_backends_changed(set);
 }
 
 std::string Cluster::not_ready_reason() const {

@@ -38,6 +38,7 @@ class Cluster {
 
  private:
   void on_discovered(const std::vector<discovery::FoundBackend>& found);
+  void on_checked(const upstream::BackendSet& set);
   void use_new_credentials();
 
   const config::Config& config_;

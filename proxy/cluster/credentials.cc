@@ -17,6 +17,7 @@ Credentials::Credentials(const config::Config& config) : fingerprint(fingerprint
   for (const tls::SniPair& each : by_name) sni_validities.push_back(each.validity());
   serving =
       tls::Context::server(*pki.serving, config.limits.certificate_chain_bytes, std::move(by_name));
+  certificate = tls::share(pki.serving->chain.front().get());
   verifier = std::make_shared<tls::ClientVerifier>(pki.client_cas);
 }
 

@@ -21,6 +21,7 @@ struct Credentials {
   // Apart, since one that lapses fails only the clients of its names, and must not fail /readyz.
   std::vector<tls::Validity> sni_validities;
   std::shared_ptr<const upstream::BackendTls> backend_tls;
+  std::shared_ptr<X509> certificate;                    // server.crt; null in passthrough
   std::optional<tls::Context> serving;                  // not in passthrough
   std::shared_ptr<const tls::ClientVerifier> verifier;  // nor this
 };

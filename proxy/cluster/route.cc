@@ -12,6 +12,14 @@ upstream::Credential credential_for(request::Certificate certificate) {
                                                      : upstream::Credential::kThrowaway;
 }
 
+// Two answers can be compared only if one apiserver gave both.
+bool asks_about_process(const kube::RequestClass& kind) {
+  const auto is_under = [path = kind.path](std::string_view root) {
+    return path.starts_with(root) && (path.size() == root.size() || path[root.size()] == '/');
+  };
+  return !kind.is_resource && (is_under("/metrics") || is_under("/debug"));
+}
+
 }  // namespace
 
 Host* Route::pick(uint64_t tried) {
@@ -23,7 +31,7 @@ Host* Route::pick(uint64_t tried) {
                               .backends = request_.backends.get()});
   if (host == nullptr) return nullptr;
   if (!pinned || (pinned != host->slot() && !cluster_.can_serve(*pinned))) {
-    affinity_.slot = host->slot();
+    (asks_about_process(request_.kind) ? affinity_.process_slot : affinity_.slot) = host->slot();
   }
   pin_after_write(*host);
   return host;
@@ -60,6 +68,7 @@ void Route::pin_after_write(const Host& host) {
 }
 
 std::optional<unsigned> Route::pinned_slot() const {
+  if (asks_about_process(request_.kind)) return affinity_.process_slot;
   const config::Balance balance = cluster_.config().balance;
   const bool pinned =
       balance == config::Balance::kConnection ||

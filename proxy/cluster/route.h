@@ -7,7 +7,8 @@ namespace kubefront::cluster {
 
 // What routing remembers of one client connection.
 struct Affinity {
-  std::optional<unsigned> slot;  // the backend to stay with, at the times when that matters
+  std::optional<unsigned> slot;          // the backend to stay with, at the times when that matters
+  std::optional<unsigned> process_slot;  // the one that has answered about its own process
   TimePoint pinned_until = kLongAgo;
   std::vector<upstream::AdaptiveWeight> weights;  // by slot; empty until an answer has been poor
 };

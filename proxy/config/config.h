@@ -85,6 +85,11 @@ struct Discovery {
   std::filesystem::path cache;  // may be empty
 };
 
+struct Pods {
+  std::filesystem::path kubeconfig;
+  files::HostPort advertise;  // the host is an IP address
+};
+
 struct Config {
   std::vector<files::HostPort> listen{{"0.0.0.0", 6443}};  // hosts are IP addresses
   Mode mode = Mode::kTerminate;
@@ -105,6 +110,7 @@ struct Config {
   Duration resolve_interval = 10s;
   std::vector<files::Cidr> proxy_protocol_from;
   std::optional<Discovery> discovery;
+  std::optional<Pods> pods;
   Health health;
   Timeouts timeouts;
   Limits limits;

@@ -46,6 +46,24 @@ class CrossCheck {
     }
   }
 
+  void pods() const {
+    if (!config_.pods) return;
+    const auto& [kubeconfig, advertise] = *config_.pods;
+    if (kubeconfig.empty()) refuse({"pods.advertise"}, "pods also needs `kubeconfig`");
+    if (advertise.host.empty()) {
+      refuse({"pods.kubeconfig"},
+             "pods also needs `advertise`, the IP address and port at which pods reach kubefront");
+    }
+    if (std::ranges::count(config_.backends, advertise) != 0) {
+      refuse({"pods.advertise"},
+             fmt::format("{} is a backend; write kubefront's own address and port",
+                         advertise.to_string()));
+    }
+    if (config_.discovery && config_.discovery->cache == kubeconfig) {
+      refuse({"discovery.cache"}, "this would overwrite pods.kubeconfig; name another file");
+    }
+  }
+
   void listeners() const {
     std::vector<std::pair<std::string_view, files::HostPort>> bound;
     for (const files::HostPort& address : config_.listen) bound.emplace_back("listen", address);
@@ -144,6 +162,7 @@ class CrossCheck {
 void cross_check(const Config& config, const Places& places, const std::string& file) {
   const CrossCheck check(config, places, file);
   check.required_keys();
+  check.pods();
   check.listeners();
   check.no_loop();
   check.health();

@@ -50,6 +50,26 @@ Discovery& discovery(Config& config) {
   return config.discovery ? *config.discovery : config.discovery.emplace();
 }
 
+Pods& pods(Config& config) {
+  return config.pods ? *config.pods : config.pods.emplace();
+}
+
+// An EndpointSlice takes no other kind of address.
+files::HostPort advertised_address(const Value& value) {
+  files::HostPort address = files::parse_host_port(value.text, 0);
+  if (!address.is_ip() || address.port == 0) {
+    throw Error(fmt::format("{} is not an IP address with a port, such as 10.0.0.5:6443",
+                            files::quote(value.text)));
+  }
+  for (const char* network : {"0.0.0.0", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "::/127",
+                              "fe80::/10", "ff00::/8"}) {
+    if (!files::parse_cidr(network).contains(address.host)) continue;
+    throw Error(fmt::format("pods cannot reach {}; write an address that every node can reach",
+                            address.host));
+  }
+  return address;
+}
+
 // Overwriting or stripping one of these would break requests, or hand a client's value to the
 // apiserver as an identity.
 void refuse_reserved_header(std::string_view name, bool is_prefix) {
@@ -120,6 +140,9 @@ constexpr std::array kKeys{
     Key{"discovery.kubeconfig",
         [](Config& c, const Value& v) { discovery(c).kubeconfig = v.path(); }},
     Key{"discovery.cache", [](Config& c, const Value& v) { discovery(c).cache = v.path(); }},
+    Key{"pods.kubeconfig", [](Config& c, const Value& v) { pods(c).kubeconfig = v.path(); }},
+    Key{"pods.advertise",
+        [](Config& c, const Value& v) { pods(c).advertise = advertised_address(v); }},
 
     KEY(health.path, v.url_path()),
     KEY(health.interval, v.duration(10ms, kLongest)),

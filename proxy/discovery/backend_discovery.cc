@@ -12,6 +12,7 @@
 #include "proxy/discovery/cache.h"
 #include "proxy/discovery/discovery_state.h"
 #include "proxy/discovery/name_resolver.h"
+#include "proxy/discovery/own_address.h"
 #include "proxy/discovery/slice_watcher.h"
 
 namespace kubefront::discovery {
@@ -38,7 +39,9 @@ std::optional<SliceWatcher::Settings> slice_settings(const config::Config& confi
                                 .pki = config.pki,
                                 .server_name = config.backend_server_name,
                                 .interval = config.resolve_interval,
-                                .timeout = config.timeouts.connect + config.health.timeout};
+                                .timeout = config.timeouts.connect + config.health.timeout,
+                                .own = own_addresses(config),
+                                .serves_pods = config.pods.has_value()};
 }
 
 std::vector<files::HostPort> cached_backends(const std::filesystem::path& path) {
@@ -88,6 +91,10 @@ class BackendDiscovery::Impl {
     if (starts_discovery) start_watcher(*settings, known);
   }
 
+  void note_checks(Checks checks) {
+    update([&](DiscoveryState& state) { state.checks = std::move(checks); });
+  }
+
  private:
   void update(const std::function<void(DiscoveryState&)>& change) {
     const std::lock_guard lock(mutex_);
@@ -107,13 +114,13 @@ class BackendDiscovery::Impl {
   }
 
   void start_watcher(const SliceWatcher::Settings& settings, const Discovered& known) {
-    const auto seeds = [this] {
+    const auto context = [this] {
       const std::lock_guard lock(mutex_);
-      std::vector<files::HostPort> addresses;
-      for (const FoundBackend& seed : state_.resolved_seeds()) addresses.push_back(seed.address);
-      return addresses;
+      Addresses seeds;
+      for (const FoundBackend& seed : state_.resolved_seeds()) seeds.push_back(seed.address);
+      return SliceWatcher::Context{std::move(seeds), state_.checks};
     };
-    slice_.emplace(settings, known, seeds, [this](Discovered discovered) {
+    slice_.emplace(settings, known, context, [this](Discovered discovered) {
       update([&](DiscoveryState& state) { state.discovered = std::move(discovered); });
     });
   }
@@ -165,6 +172,10 @@ BackendDiscovery::~BackendDiscovery() = default;
 
 void BackendDiscovery::reconfigure(const config::Config& config) {
   impl_->configure(config);
+}
+
+void BackendDiscovery::note_checks(Checks checks) {
+  impl_->note_checks(std::move(checks));
 }
 
 }  // namespace kubefront::discovery

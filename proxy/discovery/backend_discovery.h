@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "proxy/config/config.h"
+#include "proxy/discovery/membership.h"
 
 namespace kubefront::discovery {
 
 struct FoundBackend {
   std::string name;         // as configured, such as cp1:6443
   files::HostPort address;  // the host is an IP address
+  bool is_configured = true;
 
   bool operator==(const FoundBackend&) const = default;
 };
@@ -28,6 +30,7 @@ class BackendDiscovery {
   ~BackendDiscovery();
 
   void reconfigure(const config::Config& config);
+  void note_checks(Checks checks);
 
  private:
   class Impl;

@@ -33,13 +33,14 @@ std::vector<FoundBackend> DiscoveryState::resolved_seeds() const {
 std::vector<FoundBackend> DiscoveryState::backends() const {
   // Seeds come first, so that an apiserver keeps the name that the operator gave it.
   std::vector<FoundBackend> list = resolved_seeds();
-  if (discovered.replaces_seeds) {
+  const auto is_ready = [this](const auto& address) { return contains(checks.ready, address); };
+  if (discovered.replaces_seeds && std::ranges::any_of(discovered.addresses, is_ready)) {
     std::erase_if(list, [this](const FoundBackend& seed) {
-      return std::ranges::count(discovered.addresses, seed.address) == 0;
+      return !contains(discovered.addresses, seed.address);
     });
   }
   for (const files::HostPort& address : discovered.addresses) {
-    add_backend(list, {address.to_string(), address});
+    add_backend(list, {address.to_string(), address, false});
   }
   return list;
 }

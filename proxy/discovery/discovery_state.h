@@ -14,6 +14,7 @@ struct DiscoveryState {
   std::vector<files::HostPort> seeds;                       // `backends`, as configured
   std::map<std::string, std::vector<std::string>> answers;  // by name, after its first lookup
   Discovered discovered;
+  Checks checks;
 
   // Whether a seed's first lookup is still under way.
   bool awaits_lookup() const;

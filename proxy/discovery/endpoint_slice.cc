@@ -2,27 +2,22 @@
 
 #include <algorithm>
 #include <cctype>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "files/error.h"
+#include "proxy/client/objects.h"
 
 namespace kubefront::discovery {
 namespace {
 
 using nlohmann::json;
 
-// Go writes an empty list as null or leaves it out.
-const json& member(const json& object, const char* key) {
-  static const json absent;
-  return object.contains(key) ? object[key] : absent;
-}
+using client::member;
 
 uint16_t secure_port(const json& slice) {
-  const json& ports = member(slice, "ports");
+  const json& ports = member(slice, "/ports");
   for (const json& port : ports) {
-    if (ports.size() > 1 && member(port, "name") != "https") continue;
-    const json& number = member(port, "port");
+    if (ports.size() > 1 && member(port, "/name") != "https") continue;
+    const json& number = member(port, "/port");
     if (number.is_number_unsigned() && number <= UINT16_MAX) return number.get<uint16_t>();
   }
   return 0;
@@ -30,14 +25,8 @@ uint16_t secure_port(const json& slice) {
 
 Slice read_list(const json& list) {
   std::set<std::pair<std::string, uint16_t>> ready;
-  for (const json& slice : member(list, "items")) {
-    const uint16_t port = secure_port(slice);
-    for (const json& endpoint : member(slice, "endpoints")) {
-      if (port == 0 || member(member(endpoint, "conditions"), "ready") == false) continue;
-      // Further addresses of one endpoint are the same server.
-      const std::string ip = files::canonical_ip(endpoint.at("addresses").at(0).get<std::string>());
-      if (!ip.empty()) ready.emplace(ip, port);
-    }
+  for (const json& slice : member(list, "/items")) {
+    for (const auto& [ip, port] : ready_addresses(slice)) ready.emplace(ip, port);
   }
   Slice result{.version = list.at("metadata").at("resourceVersion")};
   for (const auto& [ip, port] : ready) result.addresses.push_back({ip, port});
@@ -45,6 +34,18 @@ Slice read_list(const json& list) {
 }
 
 }  // namespace
+
+std::vector<files::HostPort> ready_addresses(const json& slice) {
+  std::vector<files::HostPort> addresses;
+  const uint16_t port = secure_port(slice);
+  for (const json& endpoint : member(slice, "/endpoints")) {
+    if (port == 0 || member(endpoint, "/conditions/ready") == false) continue;
+    // Further addresses of one endpoint are the same server.
+    const std::string ip = files::canonical_ip(client::text_of(endpoint, "/addresses/0"));
+    if (!ip.empty()) addresses.push_back({ip, port});
+  }
+  return addresses;
+}
 
 Slice parse_slice_list(std::string_view body) {
   try {

@@ -4,16 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include "files/error.h"
 #include "proxy/base/log.h"
+#include "proxy/base/sleep.h"
 #include "proxy/client/describe.h"
 #include "proxy/client/kubeconfig.h"
 #include "proxy/discovery/cache.h"
+#include "proxy/discovery/own_address.h"
 
 namespace kubefront::discovery {
 namespace {
@@ -26,21 +26,20 @@ constexpr size_t kLargestReply = size_t{256} << 10;
 // change from us.
 constexpr int kIntervalsPerWatch = 6;
 
-bool contains(const std::vector<files::HostPort>& list, const files::HostPort& address) {
-  return std::ranges::find(list, address) != list.end();
-}
-
-void pause_for(config::Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+Slice slice_in(const client::Reply& reply) {
+  if (reply.status == 403) {
+    throw Error(client::describe_failure(reply) + " (apply examples/discovery/rbac.yaml)");
+  }
+  if (!reply.succeeded()) throw Error(client::describe_failure(reply));
+  return parse_slice_list(reply.body);
 }
 
 }  // namespace
 
-SliceWatcher::SliceWatcher(Settings settings, Discovered known, Seeds seeds, Listener listener)
+SliceWatcher::SliceWatcher(Settings settings, Discovered known, ContextSource context,
+                           Listener listener)
     : settings_(std::move(settings)),
-      seeds_(std::move(seeds)),
+      context_(std::move(context)),
       listener_(std::move(listener)),
       known_(std::move(known)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
@@ -50,23 +49,21 @@ void SliceWatcher::run(const std::stop_token& stop) {
   config::Duration pause = shortest;
   while (!stop.stop_requested()) {
     pause = list_and_watch(stop) ? shortest : std::min(pause * 2, settings_.interval);
-    pause_for(jittered(pause), stop);  // every node sees a change at the same moment
+    sleep_for(jittered(pause), stop);  // every node sees a change at the same moment
   }
 }
 
-// Reads the slice and waits for it to change. Returns false if it could not be read.
+// Reads the slices and waits for them to change. Returns false if they could not be read.
 bool SliceWatcher::list_and_watch(const std::stop_token& stop) {
   std::set<std::string> problems;
   try {
-    client::Server server = load_credentials();
+    client::Server server =
+        client::load_for_apiservers(settings_.kubeconfig, settings_.pki, settings_.server_name);
     for (const files::HostPort& address : candidates()) {
       server.address = address;
       try {
-        const Slice slice = read_slice(server, stop);
-        const bool changed = slice.addresses != known_.addresses;
-        accept(slice, address);
-        // A change from a server outside the slice is first confirmed with a member.
-        if (!changed || contains(slice.addresses, address)) await_change(server, slice, stop);
+        const Listing listing = read_listing(server, stop);
+        if (accept(listing, address)) await_change(server, listing, stop);
         return true;
       } catch (const Error& error) {
         if (stop.stop_requested()) return false;
@@ -78,84 +75,83 @@ bool SliceWatcher::list_and_watch(const std::stop_token& stop) {
   }
   if (problems.empty()) return false;  // the seeds' names are still being resolved
 
+  membership_.restart_grace();
   publish({known_.addresses, false});
-  if (std::string problem = fmt::to_string(fmt::join(problems, "; ")); problem != read_problem_) {
-    log::warning("discovery cannot read the EndpointSlice; keeping the known backends",
-                 {{"cause", problem}});
-    read_problem_ = std::move(problem);
-  }
+  report_problem(fmt::to_string(fmt::join(problems, "; ")));
   return false;
 }
 
-client::Server SliceWatcher::load_credentials() const {
-  client::Server server = client::load_kubeconfig(settings_.kubeconfig);
-  // Whatever the kubeconfig allows, only a proven apiserver may choose our backends.
-  server.security = client::Security::kVerifiedTls;
-  server.name = settings_.server_name;
-  server.path_prefix.clear();
-  server.proxy.reset();
-  if (server.cas) return server;
-  if (settings_.pki.empty()) {
-    throw Error(fmt::format("{} names no certificate-authority: add one, or set `pki`",
-                            settings_.kubeconfig.string()));
-  }
-  server.cas = std::make_shared<std::vector<tls::CertificatePtr>>(
-      tls::load_pki(settings_.pki, tls::PkiNeed::kCaOnly).cluster_cas);
-  return server;
+void SliceWatcher::report_problem(std::string problem) {
+  if (problem == read_problem_) return;
+  log::warning("discovery cannot read the EndpointSlice; keeping the known backends",
+               {{"cause", problem}});
+  read_problem_ = std::move(problem);
 }
 
-// The slice's members in random order, which spreads the nodes' watches, and then the seeds.
-std::vector<files::HostPort> SliceWatcher::candidates() {
-  std::vector<files::HostPort> order = known_.addresses;
+// The known apiservers in random order, which spreads the nodes' watches, and then the seeds.
+Addresses SliceWatcher::candidates() {
+  const Context context = context_();
+  Addresses order = known_.addresses;
+  remove_all(order, context.checks.kubefronts);
   std::ranges::shuffle(order, random_);
-  for (const files::HostPort& seed : seeds_()) {
-    if (!contains(order, seed)) order.push_back(seed);
-  }
+  add_new(order, context.seeds);
   return order;
 }
 
-Slice SliceWatcher::read_slice(const client::Server& server, const std::stop_token& stop) const {
-  const client::Request list{.path = std::string(kSliceListPath),
-                             .timeout = settings_.timeout,
-                             .max_reply_bytes = kLargestReply};
-  const client::Reply reply = client::send(server, list, stop);
-  if (reply.status == 403) {
-    throw Error(client::describe_failure(reply) + " (apply examples/discovery/rbac.yaml)");
-  }
-  if (!reply.succeeded()) throw Error(client::describe_failure(reply));
-  Slice slice = parse_slice_list(reply.body);
-  if (slice.addresses.empty()) throw Error("the slice lists no apiserver");
-  return slice;
+SliceWatcher::Listing SliceWatcher::read_listing(const client::Server& server,
+                                                 const std::stop_token& stop) const {
+  const auto get = [&](std::string_view path) {
+    return client::send(
+        server,
+        {.path = std::string(path), .timeout = settings_.timeout, .max_reply_bytes = kLargestReply},
+        stop);
+  };
+  const Slice published = slice_in(get(kSliceListPath));
+  // The Service is optional, and so is the right to read it.
+  const client::Reply of_pods = get(kPodSliceListPath);
+  const Slice pods = of_pods.status == 403 ? Slice() : slice_in(of_pods);
+
+  Listing listing{.addresses = published.addresses, .has_pods = !pods.addresses.empty()};
+  add_new(listing.addresses, pods.addresses);
+  std::erase_if(listing.addresses,
+                [this](const auto& each) { return is_own_address(settings_.own, each); });
+  listing.watch = fmt::format("{}&watch=true&resourceVersion={}",
+                              listing.has_pods ? kPodSliceListPath : kSliceListPath,
+                              (listing.has_pods ? pods : published).version);
+  return listing;
 }
 
-void SliceWatcher::accept(const Slice& slice, const files::HostPort& source) {
-  if (read_problem_ != "" || slice.addresses != known_.addresses) {
-    std::vector<std::string> names;
-    names.reserve(slice.addresses.size());
-    for (const files::HostPort& address : slice.addresses) names.push_back(address.to_string());
-    log::info("discovered the apiservers", {{"backends", fmt::to_string(fmt::join(names, ","))}});
+// Returns false for a change from a server outside the list, which a member must first confirm.
+bool SliceWatcher::accept(const Listing& listing, const files::HostPort& source) {
+  Addresses members =
+      membership_.update(known_.addresses, listing.addresses, context_().checks, Clock::now());
+  std::erase_if(members, [this](const auto& each) { return is_own_address(settings_.own, each); });
+  const bool changed = !std::ranges::is_permutation(members, known_.addresses);
+  if (listing.addresses.empty()) {
+    report_problem("the slice lists no apiserver; apply the files in examples/discovery");
+  } else if (std::exchange(read_problem_, "") != "" || changed) {
+    log::info("discovered the apiservers", {{"backends", joined(members, ",")}});
   }
-  read_problem_ = "";
-  // An apiserver that is shutting down reports its own removal.
-  const bool from_member = contains(slice.addresses, source) || contains(known_.addresses, source);
-  publish({slice.addresses, from_member});
+  const bool from_member = contains(members, source);
+  const bool is_whole = listing.has_pods || (!listing.addresses.empty() && !settings_.serves_pods);
+  publish({changed ? members : known_.addresses, from_member && is_whole});
   save();
+  return from_member || !changed;
 }
 
-// Events are not parsed: at the first byte we read the slice again, with fresh credentials.
-void SliceWatcher::await_change(const client::Server& server, const Slice& slice,
+// Events are not parsed: at the first byte we read the slices again, with fresh credentials.
+void SliceWatcher::await_change(const client::Server& server, const Listing& listing,
                                 const std::stop_token& stop) {
   const auto length =
       std::chrono::ceil<std::chrono::seconds>(jittered(settings_.interval * kIntervalsPerWatch));
   const client::Request watch{
-      .path = fmt::format("{}&watch=true&resourceVersion={}&timeoutSeconds={}", kSliceListPath,
-                          slice.version, length.count()),
+      .path = fmt::format("{}&timeoutSeconds={}", listing.watch, length.count()),
       .timeout = length + settings_.timeout,
       .max_reply_bytes = kLargestReply,
       .on_data = [](std::string_view) { return false; }};
   const client::Reply reply = client::send(server, watch, stop);
   // Without the right to watch, this is polling.
-  if (reply.answered() && !reply.succeeded()) pause_for(settings_.interval, stop);
+  if (reply.answered() && !reply.succeeded()) sleep_for(settings_.interval, stop);
 }
 
 void SliceWatcher::publish(Discovered discovered) {
@@ -165,9 +161,11 @@ void SliceWatcher::publish(Discovered discovered) {
 }
 
 void SliceWatcher::save() {
-  if (settings_.cache.empty()) return;
+  Addresses apiservers = known_.addresses;
+  remove_all(apiservers, context_().checks.kubefronts);
+  if (settings_.cache.empty() || apiservers.empty()) return;
   try {
-    save_cache(settings_.cache, known_.addresses);
+    save_cache(settings_.cache, apiservers);
     cache_problem_.clear();
   } catch (const Error& error) {
     if (std::exchange(cache_problem_, error.what()) == error.what()) return;

@@ -8,11 +8,12 @@
 #include "proxy/client/http.h"
 #include "proxy/config/config.h"
 #include "proxy/discovery/endpoint_slice.h"
+#include "proxy/discovery/membership.h"
 
 namespace kubefront::discovery {
 
 struct Discovered {
-  std::vector<files::HostPort> addresses;
+  Addresses addresses;
   // A member of the slice has answered us. Until one does, its addresses may be stale or out of
   // our reach, so the seeds stay in use beside them.
   bool replaces_seeds = false;
@@ -20,8 +21,7 @@ struct Discovered {
   bool operator==(const Discovered&) const = default;
 };
 
-// Watches the `kubernetes` EndpointSlice and keeps the cache file. It asks the apiservers directly,
-// since the kubeconfig's server may be this very proxy.
+// Watches the EndpointSlices that list the apiservers, and keeps the cache file.
 class SliceWatcher {
  public:
   struct Settings {
@@ -31,34 +31,49 @@ class SliceWatcher {
     std::string server_name;
     config::Duration interval;
     config::Duration timeout;
+    Addresses own;
+    bool serves_pods = false;  // so the apiservers may have stopped listing themselves
 
     bool operator==(const Settings&) const = default;
   };
 
+  struct Context {
+    Addresses seeds;
+    Checks checks;
+  };
+
   // Both are called on the watcher's thread, and never after the destructor returns.
-  using Seeds = std::function<std::vector<files::HostPort>()>;
+  using ContextSource = std::function<Context()>;
   using Listener = std::function<void(Discovered)>;
 
-  SliceWatcher(Settings settings, Discovered known, Seeds seeds, Listener listener);
+  SliceWatcher(Settings settings, Discovered known, ContextSource context, Listener listener);
 
   const Settings& settings() const { return settings_; }
 
  private:
+  struct Listing {
+    Addresses addresses;
+    bool has_pods = false;  // the headless Service has named some of them
+    std::string watch;      // the target of a watch that continues from it
+  };
+
   void run(const std::stop_token& stop);
   bool list_and_watch(const std::stop_token& stop);
-  client::Server load_credentials() const;
-  std::vector<files::HostPort> candidates();
-  Slice read_slice(const client::Server& server, const std::stop_token& stop) const;
-  void accept(const Slice& slice, const files::HostPort& source);
-  void await_change(const client::Server& server, const Slice& slice, const std::stop_token& stop);
+  Addresses candidates();
+  Listing read_listing(const client::Server& server, const std::stop_token& stop) const;
+  bool accept(const Listing& listing, const files::HostPort& source);
+  void await_change(const client::Server& server, const Listing& listing,
+                    const std::stop_token& stop);
+  void report_problem(std::string problem);
   void publish(Discovered discovered);
   void save();
   config::Duration jittered(config::Duration duration);
 
   const Settings settings_;
-  const Seeds seeds_;
+  const ContextSource context_;
   const Listener listener_;
   Discovered known_;
+  Membership membership_;
   // The last of each that was logged.
   std::optional<std::string> read_problem_;
   std::string cache_problem_;

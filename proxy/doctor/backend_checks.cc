@@ -36,6 +36,7 @@ class BackendCheck {
       : setup_(setup), backend_(backend), reporter_(backend.findings, backend.label) {}
 
   void run() {
+    server_.loop_guard = discovery::loop_guard_for(setup_.config.mode, true);
     const client::Reply first = client::send(server_, request_for("/version"));
     if (is_our_listener(first)) {
       reporter_.fail("own_address", fmt::format("is {}", discovery::kOwnAddressProblem),
@@ -73,7 +74,8 @@ class BackendCheck {
  private:
   // If an apiserver answers there, the configuration must be meant for another host.
   bool is_our_listener(const client::Reply& reply) const {
-    if (!discovery::is_own_address(setup_.config, backend_.address)) return false;
+    if (!discovery::is_own_address(setup_.config.listen, backend_.address)) return false;
+    if (reply.failure == client::Failure::kKubefront) return true;
     if (reply.peer_chain.empty())
       return reply.failure == client::Failure::kConnect || !setup_.terminates();
     return setup_.pki && setup_.pki->serving &&
@@ -107,6 +109,9 @@ class BackendCheck {
   void explain_failure(const client::Reply& reply) const {
     switch (reply.failure) {
       case client::Failure::kUntrusted: explain_untrusted(reply); break;
+      case client::Failure::kKubefront:
+        reporter_.fail("own_address", reply.problem, "remove it from `backends`");
+        break;
       case client::Failure::kWrongName:
         reporter_.fail(
             "name",

@@ -8,13 +8,6 @@
 namespace kubefront::doctor {
 namespace {
 
-std::string renewal_of(const config::Config& config, const std::string& flags = {}) {
-  return fmt::format(
-      "on a control-plane node, run `kubefront certs renew --pki DIR{}` on this folder or a copy; "
-      "put a copy in place with `kubefront certs install --from DIR --pki {}`",
-      flags, config.pki.string());
-}
-
 void check_own_name(const Setup& setup, Findings& findings) {
   const config::Config& config = setup.config;
   if (!config.endpoint || !setup.pki->serving) return;
@@ -92,6 +85,13 @@ std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings
 }
 
 }  // namespace
+
+std::string renewal_of(const config::Config& config, const std::string& flags) {
+  return fmt::format(
+      "on a control-plane node, run `kubefront certs renew --pki DIR{}` on this folder or a copy; "
+      "put a copy in place with `kubefront certs install --from DIR --pki {}`",
+      flags, config.pki.string());
+}
 
 void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal,
                  int64_t warn_before) {

@@ -46,6 +46,7 @@ struct Backend {
 };
 
 // certificate_checks.cc
+std::string renewal_of(const config::Config& config, const std::string& flags = {});
 void check_dates(const Reporter& reporter, const tls::Window& window, const std::string& renewal,
                  int64_t warn_before = certs::kExpiryWarning.count());
 // Fills in `pki` and `sni`.
@@ -66,6 +67,11 @@ void check_endpoint(const Setup& setup, Findings& findings);
 
 // etcd_checks.cc. `server` has an administrator's credentials.
 void check_etcd_progress(const client::Server& server, Findings& findings);
+
+// pods_checks.cc. Both report nothing unless pods use kubefront, or are meant to.
+void check_pods_key(const Setup& setup, const files::HostPort& backend, Findings& findings);
+// `server` has an administrator's credentials.
+void check_service(const Setup& setup, const client::Server& server, Findings& findings);
 
 // cluster_checks.cc. `backends` are those that answer.
 void check_versions(const std::vector<Backend>& backends, Findings& findings);

@@ -8,6 +8,7 @@
 
 #include "files/error.h"
 #include "proxy/adopt/endpoint_records.h"
+#include "proxy/discovery/addresses.h"
 #include "proxy/discovery/endpoint_slice.h"
 #include "proxy/doctor/checks.h"
 
@@ -81,9 +82,9 @@ void check_record(const adopt::EndpointRecord& record, const client::Server& ser
 }
 
 // Empty if the cluster does not say.
-std::vector<files::HostPort> published_apiservers(const Setup& setup,
-                                                  const files::HostPort& backend) {
-  const client::Request list{.path = std::string(discovery::kSliceListPath)};
+std::vector<files::HostPort> listed_at(const Setup& setup, const files::HostPort& backend,
+                                       std::string_view path) {
+  const client::Request list{.path = std::string(path)};
   try {
     if (setup.kubeconfig) {
       return discovery::parse_slice_list(client::send(setup.as_administrator(backend), list).body)
@@ -104,15 +105,14 @@ std::vector<files::HostPort> published_apiservers(const Setup& setup,
 void check_all_are_listed(const Setup& setup, const std::vector<Backend>& backends, size_t listed,
                           Findings& findings) {
   if (backends.empty() || setup.config.discovery) return;
-  std::vector<std::string> published;
-  for (const files::HostPort& each : published_apiservers(setup, backends.front().address)) {
-    published.push_back(each.to_string());
-  }
+  const files::HostPort& asked = backends.front().address;
+  discovery::Addresses published = listed_at(setup, asked, discovery::kPodSliceListPath);
+  if (published.empty()) published = listed_at(setup, asked, discovery::kSliceListPath);
   if (published.size() <= listed) return;
   Reporter(findings, "backends")
       .warn("all_listed",
             fmt::format("only {} of the cluster's {} apiservers: {}", listed, published.size(),
-                        fmt::join(published, ", ")),
+                        discovery::joined(published)),
             "add the others to `backends`, or set `discovery`");
 }
 
@@ -176,6 +176,7 @@ void check_records(const Setup& setup, const std::vector<Backend>& backends, Fin
     }
     check_authentication_record(setup, server, findings);
     if (setup.terminates() && setup.config.watch_resume) check_etcd_progress(server, findings);
+    check_service(setup, server, findings);
     return;
   }
   Reporter(findings, "kubeconfig")

@@ -73,7 +73,14 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   check_one_cluster(setup, backends, findings);
   check_all_are_listed(setup, backends, listed, findings);
   check_endpoint(setup, findings);
-  if (kubeconfig) check_records(setup, backends, findings);
+  if (!backends.empty()) check_pods_key(setup, backends.front().address, findings);
+  if (kubeconfig) {
+    check_records(setup, backends, findings);
+  } else if (config.pods) {
+    Reporter(findings, "pods")
+        .warn("pods_move", "the kubernetes Service and the NetworkPolicies are not checked",
+              "pass --kubeconfig /etc/kubernetes/admin.conf");
+  }
   return findings;
 }
 

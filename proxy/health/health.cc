@@ -8,6 +8,9 @@ void Health::note_probe(const ProbeResult& result, TimePoint now, bool others_us
   if (result.verdict.readiness != kube::Readiness::kProbeRefused) trust_refusal_at_.reset();
   probe_unanswered_ = result.kind == ProbeResult::Kind::kUnanswered;
   switch (result.kind) {
+    case ProbeResult::Kind::kKubefront:
+      is_kubefront_ = true;
+      return set(BackendState::kDown, result.detail);
     case ProbeResult::Kind::kAnswered: return note_answer(result, now, others_usable);
     case ProbeResult::Kind::kUnreachable:
       leaving_ = leaving_ || result.left_gracefully;
@@ -22,6 +25,7 @@ void Health::note_probe(const ProbeResult& result, TimePoint now, bool others_us
 
 void Health::note_answer(const ProbeResult& result, TimePoint now, bool others_usable) {
   const kube::Readiness readiness = result.verdict.readiness;
+  is_kubefront_ = false;
   leaving_ = readiness == kube::Readiness::kStopping;
   rejects_certificate_ = result.status == 401 && result.with_certificate;
   if (readiness == kube::Readiness::kReady) return pass("its check passes");

@@ -15,6 +15,7 @@ struct ProbeResult {
     kAnswered,
     kUnanswered,   // in time, or before its connection broke
     kUnreachable,  // refused, no route, or a TLS failure
+    kKubefront,
   };
 
   Kind kind = Kind::kAnswered;
@@ -52,6 +53,7 @@ class Health {
     return probed_ == BackendState::kDown ? probe_unanswered_ : silence_ != Silence::kNone;
   }
   bool is_leaving() const { return leaving_; }
+  bool is_kubefront() const { return is_kubefront_; }
   bool probe_is_refused() const { return trust_refusal_at_.has_value(); }
   bool rejects_our_certificate() const { return rejects_certificate_; }
 
@@ -73,6 +75,7 @@ class Health {
   Duration silent_alone_for_{};
   bool probe_unanswered_ = false;
   bool leaving_ = false;
+  bool is_kubefront_ = false;
   bool rejects_certificate_ = false;
 };
 

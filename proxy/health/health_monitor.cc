@@ -21,7 +21,8 @@ constexpr Duration kTogether = 3s;
 
 struct HealthMonitor::Member final : net::Disposable {
   Member(HealthMonitor& monitor, const NamedAddress& found)
-      : status{.backend = std::make_shared<upstream::Backend>(found.address), .name = found.name},
+      : status{.backend = std::make_shared<upstream::Backend>(found.address, found.loop_guard),
+               .name = found.name},
         health(monitor.connector_.config().health),
         prober(monitor.connector_, status.backend, [this, &monitor](const ProbeResult& result) {
           const bool others_usable =
@@ -275,6 +276,7 @@ void HealthMonitor::decide_who_is_usable() {
   for (const auto& member : members_) {
     member->status.ready = member->state == BackendState::kReady;
     member->status.down = member->state == BackendState::kDown;
+    member->status.is_kubefront = member->health.is_kubefront();
     member->status.usable =
         !is_draining(*member) && (any_ready ? member->status.ready : is_serving(member->state));
   }

@@ -14,6 +14,7 @@ namespace kubefront::health {
 struct NamedAddress {
   std::string name;
   net::Address address;
+  tls::LoopGuard loop_guard = tls::LoopGuard::kNone;
 };
 
 // Checks every backend, weighs each one's health against the others', and publishes the result.

@@ -153,6 +153,9 @@ void Prober::on_connection_closed(UpstreamConnection& connection, int error,
     // Our fault, and it says nothing of the backend.
     pingable_ = pingable_ && main_ != nullptr;
     if (stream_ == nullptr) cancel_request();
+  } else if (error == ELOOP) {
+    pingable_ = false;
+    finish({.kind = ProbeResult::Kind::kKubefront, .detail = std::string(reason)});
   } else if (error == ETIMEDOUT) {
     if (step_ != Step::kIdle && stream_ == nullptr) finish_unanswered("connecting timed out");
   } else {

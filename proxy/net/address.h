@@ -20,6 +20,7 @@ class Address {
   // An IPv4 peer of an IPv6 socket reads as IPv4.
   std::string ip() const;
   uint16_t port() const { return ntohs(storage_.sin6_port); }
+  files::HostPort host_port() const { return {ip(), port()}; }
   std::string to_string() const;
   bool is_ipv6() const { return storage_.sin6_family == AF_INET6; }
   bool is_loopback() const;

@@ -5,10 +5,12 @@
 
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "proxy/net/descriptor_budget.h"
 #include "proxy/net/socket.h"
 #include "proxy/net/tunnel.h"
+#include "tls/loop_guard.h"
 
 namespace kubefront::net {
 namespace {
@@ -32,10 +34,10 @@ struct Relay::Pipe {
   }
 };
 
-Relay::Relay(Loop& loop, int first, int second, Callback on_finished)
+Relay::Relay(Loop& loop, int client, int server, Callback on_finished)
     : loop_(loop),
-      forward_(*this, first, second),
-      backward_(*this, second, first),
+      forward_(*this, client, server, true),
+      backward_(*this, server, client, false),
       half_closed_(loop, Callback::to<&Relay::on_half_closed_timer>(this)),
       on_finished_(on_finished),
       last_transfer_(loop.now()) {}
@@ -63,14 +65,15 @@ void Relay::finish() {
   on_finished_();
 }
 
-Relay::Direction::Direction(Relay& relay, int from, int to)
+Relay::Direction::Direction(Relay& relay, int from, int to, bool awaits_hello)
     : relay_(relay),
       from_(from),
       to_(to),
       readable_(relay.loop_, from, Readiness::For::kReading,
                 Callback::to<&Direction::on_readable>(this)),
       writable_(relay.loop_, to, Readiness::For::kWriting,
-                Callback::to<&Direction::send_unsent>(this)) {
+                Callback::to<&Direction::send_unsent>(this)),
+      awaits_hello_(awaits_hello) {
   readable_.enable(true);
 }
 
@@ -108,6 +111,11 @@ ssize_t Relay::Direction::copy_in() {
   const ssize_t count = recv(from_, buffer.data(), buffer.size(), 0);
   if (count > 0) {
     const std::string_view bytes(buffer.data(), static_cast<size_t>(count));
+    if (std::exchange(awaits_hello_, false) && tls::bars_passthrough(bytes)) {
+      send(from_, tls::kLoopAlert.data(), tls::kLoopAlert.size(), MSG_NOSIGNAL);
+      errno = ELOOP;
+      return -1;
+    }
     const ssize_t sent = send(to_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
     unsent_.append(bytes.substr(static_cast<size_t>(std::max<ssize_t>(sent, 0))));
   }

@@ -7,12 +7,13 @@
 
 namespace kubefront::net {
 
-// Moves bytes both ways between two borrowed sockets without looking at them. Small transfers are
-// copied; bulk is spliced through a pipe, which a direction holds only while bytes are in it.
+// Moves bytes both ways between two borrowed sockets, and looks only at the client's hello, for a
+// tls::LoopGuard. Small transfers are copied; bulk is spliced through a pipe, which a direction
+// holds only while bytes are in it.
 class Relay {
  public:
   // `on_finished` is called once, when both directions have ended or either has failed.
-  Relay(Loop& loop, int first, int second, Callback on_finished);
+  Relay(Loop& loop, int client, int server, Callback on_finished);
   ~Relay();
 
   void stop();
@@ -24,7 +25,7 @@ class Relay {
 
   class Direction {
    public:
-    Direction(Relay& relay, int from, int to);
+    Direction(Relay& relay, int from, int to, bool awaits_hello);
     ~Direction();
 
     void stop();
@@ -46,6 +47,7 @@ class Relay {
     ByteQueue unsent_;
     std::unique_ptr<Pipe> pipe_;
     size_t piped_ = 0;
+    bool awaits_hello_;
     bool bulk_ = false;
     bool ended_ = false;
   };

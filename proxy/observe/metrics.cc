@@ -87,6 +87,15 @@ void write_process(Exposition& out, const Report& report) {
   }
 }
 
+void write_pods(Exposition& out, const pods::Publication& pods) {
+  out.gauge("pods_listed", "Whether this instance's address is in the kubernetes Service.")
+      .add(pods.listed);
+  out.gauge("pods_addresses", "How many kubefront addresses are in the kubernetes Service.")
+      .add(pods.addresses);
+  out.gauge("pods_publishing_failed", "Whether this instance's last heartbeat met a problem.")
+      .add(!pods.problem.empty());
+}
+
 void write_backend_health(Exposition& out, const Report& report) {
   out.gauge("backend_info", "Always 1; the labels give the configured name and the version.");
   for (const BackendReport& backend : report.backends) {
@@ -245,6 +254,7 @@ void write_rules(Exposition& out, const Report& report) {
 std::string render_metrics(const Report& report) {
   Exposition out;
   write_process(out, report);
+  write_pods(out, report.pods.value_or(pods::Publication()));
   write_backend_health(out, report);
   write_backend_load(out, report);
   write_requests(out, report);

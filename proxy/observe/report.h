@@ -9,6 +9,7 @@
 #include "proxy/lists/list_queue.h"
 #include "proxy/observe/caller_table.h"
 #include "proxy/observe/stats.h"
+#include "proxy/pods/publication.h"
 #include "proxy/rules/active_rule.h"
 
 // Everything that the admin listener shows, at one moment. Times are Unix seconds.
@@ -52,6 +53,7 @@ struct Report {
   std::vector<size_t> connections_by_worker;
   std::vector<RuleReport> rules;  // in the order in which they apply
   lists::QueueStats list_queue;
+  std::optional<pods::Publication> pods;
   // The rest is filled in only as a ReportParts asks.
   Stats stats;
   size_t known_tokens = 0;

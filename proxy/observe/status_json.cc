@@ -74,6 +74,13 @@ Json certificates_json(const Report& report) {
   return certificates;
 }
 
+Json pods_json(const pods::Publication& pods) {
+  return {{"advertise", pods.advertise},
+          {"listed", pods.listed},
+          {"addresses", pods.addresses},
+          {"problem", pods.problem}};
+}
+
 Json users_json(const Report& report) {
   Json users = Json::array();
   for (const CallerTable::Share& share : report.users) {
@@ -118,6 +125,7 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"recent_changes", changes_json(report)},
                   {"drains", drains_json(report)},
                   {"certificates", certificates_json(report)},
+                  {"pods", report.pods ? pods_json(*report.pods) : Json()},
                   {"users", user_names == UserNames::kShown ? users_json(report) : Json()}});
 }
 

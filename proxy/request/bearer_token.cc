@@ -89,4 +89,12 @@ Claim claim_of(std::string_view token) {
   return {"system:bootstrap:" + std::string(first)};
 }
 
+int64_t expiry_of(std::string_view token) {
+  kube::take_until(token, '.');
+  const auto claims =
+      nlohmann::json::parse(decode_base64url(kube::take_until(token, '.')), nullptr, false);
+  const auto found = claims.find("exp");
+  return found != claims.end() && found->is_number_integer() ? found->get<int64_t>() : 0;
+}
+
 }  // namespace kubefront::request

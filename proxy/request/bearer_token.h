@@ -22,4 +22,7 @@ struct Claim {
 };
 Claim claim_of(std::string_view token);
 
+// When a JWT says that it expires, in Unix seconds; 0 if it does not say.
+int64_t expiry_of(std::string_view token);
+
 }  // namespace kubefront::request

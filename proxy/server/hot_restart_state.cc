@@ -44,6 +44,7 @@ health::HealthHistory parse_history(std::string_view text) {
 std::string HotRestartState::to_text() const {
   std::string text = was_ready ? "ready" : "";
   for (const std::string& address : drained) text += " drained=" + address;
+  if (!instance.empty()) text += " instance=" + instance;
   return text + " history=" +
          kube::query_escape(json(history).dump(-1, ' ', false, json::error_handler_t::replace));
 }
@@ -56,6 +57,7 @@ HotRestartState HotRestartState::from_text(const std::string& text) {
     const std::string_view key = kube::take_until(value, '=');
     if (key == "ready") note.was_ready = true;
     if (key == "drained") note.drained.emplace_back(value);
+    if (key == "instance") note.instance = value;
     if (key == "history") {
       note.history = parse_history(kube::Unescaped(value, kube::Unescaped::Part::kQuery).text());
     }

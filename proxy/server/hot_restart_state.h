@@ -11,6 +11,7 @@ namespace kubefront::server {
 struct HotRestartState {
   bool was_ready = false;
   std::vector<std::string> drained;  // addresses
+  std::string instance;              // its name among the instances that serve pods
   health::HealthHistory history;     // only for show, so it is dropped if it cannot be read
 
   std::string to_text() const;

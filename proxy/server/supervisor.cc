@@ -14,6 +14,8 @@ namespace kubefront::server {
 namespace {
 
 constexpr Duration kPhasePoll = 10ms;
+// A stop waits no longer than this to leave the `kubernetes` Service.
+constexpr Duration kLongestWithdrawal = 6s;
 
 void configure_log(const log::Options& options) {
   try {
@@ -58,6 +60,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
       signals_(loop_, [this](int number) { on_signal(number); }),
       config_(load_first(load_config)),
       cluster_(loop_, config_, *this),
+      pods_listing_(inherited_.instance),
       listeners_(loop_, *this, parent.take_sockets()),
       admin_(loop_, *this),
       hot_restart_(loop_, Callback::to<&Supervisor::hand_over>(this)),
@@ -96,7 +99,8 @@ void Supervisor::run() {
 
 void Supervisor::enter(Phase phase, Duration at_most) {
   phase_ = phase;
-  phase_deadline_ = loop_.now() + at_most;
+  phase_began_ = loop_.now();
+  phase_deadline_ = phase_began_ + at_most;
   phase_timer_.start(std::min(kPhasePoll, at_most));
 }
 
@@ -104,7 +108,7 @@ void Supervisor::advance_phase() {
   const bool overdue = loop_.now() >= phase_deadline_;
   if (phase_ == Phase::kStarting && (overdue || cluster_.is_checked())) {
     start_serving();
-  } else if (phase_ == Phase::kAnnouncingStop && overdue) {
+  } else if (phase_ == Phase::kAnnouncingStop && overdue && has_left_pods()) {
     listeners_.close(Listeners::Role::kProxy);
     drain(Worker::DrainReason::kShutdown);
   } else if (phase_ == Phase::kDraining && (overdue || workers_->limiter().open() == 0)) {
@@ -123,6 +127,7 @@ void Supervisor::start_serving() {
   phase_ = Phase::kServing;
   listeners_.start_accepting();
   control_->commit(std::move(control_socket_));
+  update_pods_listing();
   parent_.report_ready();
   process::notify_systemd("READY=1");
 }
@@ -146,6 +151,7 @@ void Supervisor::begin_upgrade() {
   hot_restart_.begin(listeners_.descriptors(),
                      {.was_ready = not_ready_reason().empty(),
                       .drained = drained_addresses(),
+                      .instance = pods_listing_.instance(),
                       .history = {health.describe(), health.recent_changes(), health.drains()}});
 }
 
@@ -155,6 +161,7 @@ void Supervisor::stop() {
     log::info("stopping: open requests may finish");
     process::notify_systemd("STOPPING=1");
     enter(Phase::kAnnouncingStop, config_.timeouts.shutdown_delay);
+    update_pods_listing();
   } else if (std::exchange(handed_over_, false)) {
     phase_deadline_ = std::min(phase_deadline_, loop_.now() + config_.timeouts.shutdown);
     for (const auto& worker : *workers_) worker->drain(Worker::DrainReason::kShutdown);
@@ -167,6 +174,7 @@ void Supervisor::stop() {
 void Supervisor::hand_over() {
   handed_over_ = true;
   listeners_.hand_over();
+  pods_listing_.hand_over();
   admin_.drain();
   operator_state_->hand_over();
   control_->hand_over();
@@ -202,6 +210,7 @@ void Supervisor::reload() {
     if (control_socket) restore_drains(state.drained);
     operator_state_->commit(std::move(state));
     control_->commit(std::move(control_socket));
+    update_pods_listing();
     log::info("configuration reloaded");
   } catch (const Error& error) {
     listeners_.roll_back();
@@ -222,11 +231,24 @@ void Supervisor::on_pki_changed(bool replaced) {
 
 void Supervisor::on_backends_changed(const upstream::BackendSet& backends) {
   for (const auto& worker : *workers_) worker->update(backends);
+  pods_listing_.note_backends(backends);
+  update_pods_listing();
+}
+
+void Supervisor::update_pods_listing() {
+  if (phase_ != Phase::kServing && phase_ != Phase::kAnnouncingStop) return;
+  pods_listing_.update(config_, *cluster_.credentials(), not_ready_reason().empty(), loop_.now());
+}
+
+bool Supervisor::has_left_pods() {
+  return pods_listing_.has_withdrawn(loop_.now()) ||
+         loop_.now() - phase_began_ >= kLongestWithdrawal;
 }
 
 void Supervisor::tick() {
   net::read_descriptor_limit();
   save_drains();
+  update_pods_listing();
   // Whatever has ended leaves holes in the heap, which malloc would keep.
   if (loop_.now() >= next_heap_trim_) {
     next_heap_trim_ = loop_.now() + 4s;
@@ -327,6 +349,12 @@ observe::Report Supervisor::describe() {
   for (const auto* list : {&credentials.validities, &credentials.sni_validities}) {
     for (const tls::Validity& each : *list)
       report.certificates.push_back({each.name, each.soonest_end});
+  }
+  if (const pods::Publisher* publisher = pods_listing_.publisher()) {
+    report.pods = publisher->publication();
+    if (const int64_t expiry = publisher->credentials_expiry(); expiry != 0) {
+      report.certificates.push_back({pods::kCredentialsName, expiry});
+    }
   }
   return report;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "proxy/cluster/cluster.h"
+#include "proxy/cluster/pods_listing.h"
 #include "proxy/server/admin_server.h"
 #include "proxy/server/caller_survey.h"
 #include "proxy/server/control_server.h"
@@ -52,6 +53,8 @@ class Supervisor final : private Listeners::Handler,
   void enter(Phase phase, Duration at_most);
   void reload();
   void reconfigure_workers();
+  void update_pods_listing();
+  bool has_left_pods();
   void stop();
   void hand_over();
   void drain(Worker::DrainReason reason);
@@ -70,6 +73,7 @@ class Supervisor final : private Listeners::Handler,
   Signals signals_;
   config::Config config_;
   cluster::Cluster cluster_;
+  cluster::PodsListing pods_listing_;
   Listeners listeners_;
   std::optional<WorkerPool> workers_;
   std::optional<CallerSurvey> caller_survey_;
@@ -82,6 +86,7 @@ class Supervisor final : private Listeners::Handler,
   net::Timer tick_timer_;
   net::Timer phase_timer_;
   Phase phase_ = Phase::kStarting;
+  TimePoint phase_began_;
   TimePoint phase_deadline_;
   bool handed_over_ = false;
   std::string failure_;  // an exception must not cross the loop

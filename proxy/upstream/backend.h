@@ -9,6 +9,7 @@
 #include "proxy/base/clock.h"
 #include "proxy/base/counters.h"
 #include "proxy/net/address.h"
+#include "tls/loop_guard.h"
 
 namespace kubefront::upstream {
 
@@ -33,10 +34,12 @@ inline std::string_view to_string(MoveReason reason) {
 // One apiserver, shared by all threads.
 class Backend {
  public:
-  explicit Backend(const net::Address& address) : address_(address), label_(address.to_string()) {}
+  explicit Backend(const net::Address& address, tls::LoopGuard guard = tls::LoopGuard::kNone)
+      : address_(address), label_(address.to_string()), loop_guard_(guard) {}
 
   const net::Address& address() const { return address_; }
   const std::string& label() const { return label_; }
+  tls::LoopGuard loop_guard() const { return loop_guard_; }
 
   // Any byte on any connection shows that the process runs.
   void note_heard(TimePoint now) {
@@ -51,6 +54,7 @@ class Backend {
  private:
   net::Address address_;
   std::string label_;
+  tls::LoopGuard loop_guard_;
   std::atomic<TimePoint> last_heard_{kLongAgo};
 };
 
@@ -60,6 +64,7 @@ struct BackendStatus {
   bool usable = false;
   bool ready = false;
   bool down = false;
+  bool is_kubefront = false;
   // Its work should leave. kConnectionLost: it is dead, so close every connection to it.
   std::optional<MoveReason> evacuate;
   TimePoint returned_at = kLongAgo;   // its share of new work ramps up from then

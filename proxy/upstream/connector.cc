@@ -1,5 +1,7 @@
 #include "proxy/upstream/connector.h"
 
+#include <cerrno>
+
 #include "proxy/net/socket.h"
 
 namespace kubefront::upstream {
@@ -39,6 +41,7 @@ class TlsDial final : public Dial, private net::Transport::Handler {
   }
   void on_error(int error, std::string_view reason) override {
     if (error != 0) return handler_.on_dial_failed(error, reason);
+    if (reason == tls::kLoopProblem) return handler_.on_dial_failed(ELOOP, reason);
     handler_.on_dial_failed(0, reason.ends_with("mismatch")
                                    ? "TLS: its certificate does not name " +
                                          connector_.config().backend_server_name +
@@ -73,11 +76,12 @@ const tls::Context& BackendTls::context(Credential credential) const {
   return plain_;
 }
 
-std::unique_ptr<Dial> Connector::dial(const net::Address& address, Credential credential,
+std::unique_ptr<Dial> Connector::dial(const Backend& backend, Credential credential,
                                       bool offer_http2, Dial::Handler& handler) {
   auto tls = std::make_unique<tls::Engine>(tls_->context(credential),
-                                           offer_http2 ? tls::kOfferBoth : tls::kOfferHttp1);
-  return std::make_unique<TlsDial>(*this, address, std::move(tls), handler);
+                                           offer_http2 ? tls::kOfferBoth : tls::kOfferHttp1,
+                                           backend.loop_guard());
+  return std::make_unique<TlsDial>(*this, backend.address(), std::move(tls), handler);
 }
 
 }  // namespace kubefront::upstream

@@ -5,7 +5,7 @@
 
 #include "proxy/config/config.h"
 #include "proxy/http/connection.h"
-#include "proxy/net/address.h"
+#include "proxy/upstream/backend.h"
 #include "tls/context.h"
 
 namespace kubefront::upstream {
@@ -39,7 +39,7 @@ class Dial : public net::Disposable {
   class Handler : public http::ClientConnection::Owner {
    public:
     virtual void on_connected(http::ClientConnection& connection) = 0;
-    // `error` is errno, or 0 for a TLS failure.
+    // `error` is errno, or 0 for a TLS failure, or ELOOP if the backend is a kubefront.
     virtual void on_dial_failed(int error, std::string_view reason) = 0;
 
    protected:
@@ -57,7 +57,7 @@ class Connector {
   virtual ~Connector() = default;
 
   // Calls the handler only later. Tests override it, to do without sockets.
-  virtual std::unique_ptr<Dial> dial(const net::Address& address, Credential credential,
+  virtual std::unique_ptr<Dial> dial(const Backend& backend, Credential credential,
                                      bool offer_http2, Dial::Handler& handler);
 
   void set_tls(std::shared_ptr<const BackendTls> tls) { tls_ = std::move(tls); }

@@ -12,7 +12,7 @@ UpstreamConnection::UpstreamConnection(Connector& connector, std::shared_ptr<Bac
     : connector_(connector),
       backend_(std::move(backend)),
       owner_(owner),
-      dial_(connector.dial(backend_->address(), credential, offer_http2, *this)),
+      dial_(connector.dial(*backend_, credential, offer_http2, *this)),
       dial_timer_(connector.loop(), Callback::to<&UpstreamConnection::on_dial_timeout>(this)),
       last_heard_(connector.loop().now()),
       last_used_(last_heard_) {

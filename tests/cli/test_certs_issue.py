@@ -231,3 +231,22 @@ def test_an_external_ca_signs_requests_and_their_renewal(cas, out, tmp_path):
     renewed = load_pair(out, "server")
     assert sans(renewed.certificate) == NAMES | {"new.example.com"}
     assert renewed.chain[1:] == issuing.chain
+
+
+def test_issue_reads_the_services_names_from_the_apiservers_certificate(cas, out):
+    theirs = {"172.20.0.1", "kubernetes.default.svc.corp.internal"}
+    issue()
+    apiserver = load_pair(cas, "ca").server(
+        "kube-apiserver", ["cp1", "kubernetes.default.svc.corp.internal", "172.20.0.1", "10.0.0.11"])
+    (cas / "apiserver.crt").write_bytes(apiserver.pem)
+
+    issue("--if-needed")
+    assert sans(load_pair(out, "server").certificate) == NAMES | theirs
+    assert "unchanged" in issue("--if-needed").stdout
+    issue("--force")
+    assert sans(load_pair(out, "server").certificate) ^ NAMES == theirs | {
+        "10.96.0.1", "kubernetes.default.svc.cluster.local"}
+
+    (cas / "apiserver.crt").write_text("damaged")
+    issue("--force")
+    assert sans(load_pair(out, "server").certificate) == NAMES

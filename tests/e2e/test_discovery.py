@@ -9,19 +9,20 @@ from support import netns
 from support.cluster import Cluster
 from support.kubectl import Login
 from support.pki import KeyPair, replace_file
+from support.pods import SLICES
 from support.process import SOURCE_DIR
-from support.proxy import Proxy
+from support.proxy import Proxy, front
 from support.wait import wait_for
+from support.workload import Traffic, connect_admin
 
 A, B, NOBODY = "192.0.2.11:6443", "192.0.2.12:6443", "192.0.2.13:6443"
-LOCAL = "127.0.0.1:7443"
-SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
+LOCAL, OTHER = "127.0.0.1:7443", "192.0.2.14:6443"
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """Its apiservers leave the slice to the tests."""
-    with netns.isolated("192.0.2.11", "192.0.2.12", "192.0.2.13"), Cluster(
+    with netns.isolated("192.0.2.11", "192.0.2.12", "192.0.2.13", "192.0.2.14"), Cluster(
             tmp_path_factory.mktemp("cluster"), [A, B]) as made:
         made.kubectl().run("apply", "--validate=false", "-f",
                            SOURCE_DIR / "examples/discovery/rbac.yaml")
@@ -76,7 +77,7 @@ def wait_log(proxy, text):
     proxy.daemon.wait_for(lambda: text in proxy.log(), text)
 
 
-def test_the_role_grants_one_slice_and_no_more(cluster):
+def test_the_role_grants_one_slice_of_the_default_namespace(cluster):
     def allowed(*question):
         return cluster.kubectl().run("auth", "can-i", *question, "--as=someone",
                                      "--as-group=system:nodes", check=False).returncode == 0
@@ -86,16 +87,16 @@ def test_the_role_grants_one_slice_and_no_more(cluster):
     assert not allowed("patch", "endpointslices/kubernetes")
 
 
-def test_changes_are_followed_but_an_empty_list_is_not(cluster, node):
-    publish(cluster, A, B)
+def test_a_new_apiserver_is_added_and_one_that_is_unlisted_but_serves_stays(cluster, node):
+    publish(cluster, B)
     node.join()
-    with node.kubefront(A) as proxy:
+    with node.kubefront(B) as proxy:
+        wait_for(lambda: node.cached() == [B], "the first list")
+        publish(cluster, A)
         wait_backends(proxy, A, B)
-        publish(cluster, B)
-        wait_backends(proxy, B)
         publish(cluster)
         wait_log(proxy, "the slice lists no apiserver")
-        assert B in proxy.each_backend("address") and node.cached() == [B]
+        assert proxy.each_backend("address") == [A, B] and sorted(node.cached()) == [A, B]
         assert node.kubectl.run("get", "--raw=/readyz").stdout == "ok"
 
 
@@ -106,7 +107,51 @@ def test_seeds_stay_while_the_advertised_addresses_are_out_of_reach(cluster, nod
         wait_backends(proxy, A, NOBODY)
         assert node.kubectl.run("get", "--raw=/readyz").stdout == "ok"
         publish(cluster, B)
-        wait_backends(proxy, B)
+        wait_backends(proxy, B, NOBODY)
+
+
+def discovering(cluster, node, listen, mode="terminate"):
+    return front(cluster, {"listen": listen, "mode": mode, "resolve_interval": "200ms",
+                           "discovery": {"kubeconfig": node.kubeconfig, "cache": node.cache}})
+
+
+def test_a_slice_that_names_this_instance_costs_no_apiserver(cluster, node):
+    publish(cluster, A, B)
+    node.join()
+    with discovering(cluster, node, NOBODY) as proxy:
+        wait_for(lambda: node.cached() == [A, B], "the first list")
+        publish(cluster, NOBODY)
+        wait_log(proxy, "the slice lists no apiserver")
+        assert proxy.each_backend("address") == node.cached() == [A, B]
+
+
+@pytest.mark.parametrize("mode", ["terminate", "passthrough"])
+def test_two_instances_in_the_slice_never_use_each_other(cluster, node, mode):
+    publish(cluster, NOBODY, OTHER)
+    node.join()
+    with discovering(cluster, node, NOBODY, mode) as one, front(cluster, {
+            "listen": OTHER, "mode": mode, "discovery": {"kubeconfig": node.kubeconfig}}) as other:
+        for proxy, peer in (one, OTHER), (other, NOBODY):
+            wait_backends(proxy, A, B, peer)
+            wait_for(lambda: "is a kubefront" in proxy.backend(peer)["reason"], "the verdict")
+            assert proxy.each_backend("usable") == [True, True, False]
+            with connect_admin(cluster, proxy.address) as client:
+                assert {client.get("/api").status for _ in range(9)} == {200}
+        publish(cluster, A, OTHER)
+        wait_for(lambda: node.cached() == [A], "a cache with no kubefront in it")
+
+
+def test_no_request_fails_while_the_apiservers_leave_the_slice_in_turn(cluster, node):
+    publish(cluster, A, B)
+    node.join()
+    with discovering(cluster, node, LOCAL) as proxy, Traffic(cluster, LOCAL, 3, 0) as traffic:
+        wait_for(lambda: node.cached() == [A, B], "the first list")
+        for apiserver, rest in zip(cluster.apiservers, ([B], [])):
+            publish(cluster, *rest)
+            apiserver.restart({"shutdown-watch-termination-grace-period": "1s"})
+            proxy.wait_state("ready", A, B)
+            traffic.carry_on(10)
+    assert traffic.reads.failures == []
 
 
 def test_it_waits_for_a_kubeconfig_and_rereads_rotated_credentials(cluster, node):
@@ -142,7 +187,7 @@ def test_seeded_with_a_it_learns_b_and_restarts_on_b(cluster, node):
     with node.kubefront(A) as proxy:
         wait_for(lambda: node.cached() == [A], "the first list")
         b.start({"endpoint-reconciler-type": "lease"})
-        wait_for(lambda: node.cached() == [A, B], "B to be saved")
+        wait_for(lambda: sorted(node.cached()) == [A, B], "B to be saved")
         proxy.wait_state("ready", B)
     a.kill()
     with node.kubefront(A) as proxy:

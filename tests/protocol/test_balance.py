@@ -5,6 +5,7 @@ import collections
 import pytest
 
 from support.backend import hold
+from support.proxy import Proxy
 from support.rig import PODS
 from support.watches import begin
 
@@ -136,3 +137,30 @@ def test_all_workers_share_the_connections(new_rig):
     # Each worker has backend connections of its own.
     per_worker = collections.Counter(call.connection for call in rig.calls)
     assert len(per_worker) == 4, per_worker
+
+
+@pytest.mark.parametrize("balance", ["auto", "request"])
+def test_a_connections_metrics_and_debug_requests_stay_on_one_backend(new_rig, balance):
+    def asked():
+        assert len(shares(client, 7)) > 1
+        return {client.get(path).header("x-backend") for path in
+                ("/metrics", "/metrics/slis", "/debug/pprof/heap?debug=1", "/debug/flags/v")}
+
+    rig = new_rig({"balance": balance}, backends=3)
+    client = rig.connect()
+    (first,) = asked() | asked() | asked()
+    assert len({client.get("/metricsx").header("x-backend") for _ in range(9)}) > 1
+    owner = rig.owner(next(call for call in rig.calls if call.path == "/metrics"))
+    owner.kill()
+    rig.wait_state("down", owner)
+    (second,) = asked() | asked()
+    assert second != first
+
+
+def test_only_passthrough_may_be_configured_before_a_kubefront_that_terminates(new_rig):
+    inner = new_rig()
+    for mode, state in ("terminate", "down"), ("passthrough", "ready"):
+        with Proxy(inner.proxy.directory, {"backends": [inner.proxy.address], "mode": mode,
+                                           "pki": inner.pki.folder}, ready=False) as outer:
+            outer.wait_state(state)
+            assert ("is a kubefront" in outer.each_backend("reason")[0]) == (state == "down")

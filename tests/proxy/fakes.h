@@ -115,12 +115,12 @@ class Network final : public upstream::Connector {
     return net::Address({"127.0.0.1", static_cast<uint16_t>(backend + 1)});
   }
 
-  std::unique_ptr<upstream::Dial> dial(const net::Address& address, upstream::Credential credential,
-                                       bool offer_http2,
+  std::unique_ptr<upstream::Dial> dial(const upstream::Backend& backend,
+                                       upstream::Credential credential, bool offer_http2,
                                        upstream::Dial::Handler& handler) override {
     ++dials;
-    return std::make_unique<Connection>(*this, address.port() - 1, credential, offer_http2,
-                                        handler);
+    return std::make_unique<Connection>(*this, backend.address().port() - 1, credential,
+                                        offer_http2, handler);
   }
 
   // A backend that thaws or comes back then does what it has been asked.

@@ -15,10 +15,11 @@ class Network final : public upstream::Connector {
 
   using Connector::Connector;
 
-  std::unique_ptr<upstream::Dial> dial(const net::Address& address, upstream::Credential credential,
-                                       bool offer_http2,
+  std::unique_ptr<upstream::Dial> dial(const upstream::Backend& backend,
+                                       upstream::Credential credential, bool offer_http2,
                                        upstream::Dial::Handler& handler) override {
-    return std::make_unique<Dial>(*this, address.port() - 1, credential, offer_http2, handler);
+    return std::make_unique<Dial>(*this, backend.address().port() - 1, credential, offer_http2,
+                                  handler);
   }
 
   std::array<Mode, kBackends> modes{};

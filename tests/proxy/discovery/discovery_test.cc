@@ -16,7 +16,6 @@
 namespace kubefront::discovery {
 namespace {
 
-using Addresses = std::vector<files::HostPort>;
 using Backends = std::vector<FoundBackend>;
 
 const files::HostPort kA{"127.0.1.1", 6443};
@@ -25,6 +24,10 @@ const files::HostPort kSix{"::1", 443};
 
 FoundBackend unnamed(const files::HostPort& address) {
   return {address.to_string(), address};
+}
+
+FoundBackend listed(const files::HostPort& address) {
+  return {address.to_string(), address, false};
 }
 
 Slice parse_items(std::string_view items) {
@@ -71,9 +74,40 @@ TEST(DiscoveryState, ANameIsOneBackendForEachAddressAndNoAddressRepeats) {
 
 TEST(DiscoveryState, SeedsStayUntilTheSliceIsConfirmedAndKeepTheirNames) {
   DiscoveryState state{{kA, {"cp", 6443}}, {{"cp", {kB.host}}}, {{kB, kSix}, false}};
-  EXPECT_EQ(state.backends(), (Backends{unnamed(kA), {"cp:6443", kB}, unnamed(kSix)}));
+  const Backends with_seeds{unnamed(kA), {"cp:6443", kB}, listed(kSix)};
+  EXPECT_EQ(state.backends(), with_seeds);
   state.discovered.replaces_seeds = true;
-  EXPECT_EQ(state.backends(), (Backends{{"cp:6443", kB}, unnamed(kSix)}));
+  state.checks.ready = {kA};
+  EXPECT_EQ(state.backends(), with_seeds);
+  state.checks.ready = {kA, kSix};
+  EXPECT_EQ(state.backends(), (Backends{{"cp:6443", kB}, listed(kSix)}));
+}
+
+TEST(Membership, AnUnlistedApiserverStaysWhileItIsReadyAndThroughARestart) {
+  Membership membership;
+  const Addresses both{kB, kA};
+  TimePoint now;
+  for (int hour = 0; hour < 3; ++hour) {
+    EXPECT_EQ(membership.update(both, {kB}, {.ready = both}, now += 1h), both);
+  }
+  EXPECT_EQ(membership.update(both, {kB}, {.ready = {kB}}, now += 3min), both);
+  EXPECT_EQ(membership.update(both, {kB}, {.ready = {kB}}, now += 1min), Addresses{kB});
+}
+
+TEST(Membership, NothingGoesOverTroubleWithTheApiOrAListWithNoApiserver) {
+  Membership membership;
+  const Addresses both{kB, kA};
+  TimePoint now;
+  membership.update(both, {kB}, {}, now);
+  membership.restart_grace();
+  EXPECT_EQ(membership.update(both, {kB}, {}, now += 1h), both);
+  EXPECT_EQ(membership.update(both, {}, {}, now += 1h), both);
+  EXPECT_EQ(membership.update(both, {kSix}, {.kubefronts = {kSix}}, now += 1h),
+            (Addresses{kSix, kB, kA}));
+}
+
+TEST(Membership, AnUnlistedKubefrontGoesAtOnce) {
+  EXPECT_EQ(Membership().update({kA, kB}, {kB}, {.kubefronts = {kA}}, {}), Addresses{kB});
 }
 
 class CacheTest : public testing::Test {
@@ -156,7 +190,7 @@ TEST_F(BackendDiscoveryTest, StartsFromTheSeedsAndTheCacheWhileThereIsNoKubeconf
   save_cache(path_, {kB});
   BackendDiscovery discovery({.backends = {kA}, .discovery = {{folder_ / "absent", path_}}},
                              listener());
-  EXPECT_EQ(report(0), (Backends{unnamed(kA), unnamed(kB)}));
+  EXPECT_EQ(report(0), (Backends{unnamed(kA), listed(kB)}));
   discovery.reconfigure({.backends = {kA}});
   EXPECT_EQ(report(1), Backends{unnamed(kA)});
 }
