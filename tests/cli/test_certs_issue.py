@@ -237,7 +237,7 @@ def test_issue_reads_the_services_names_from_the_apiservers_certificate(cas, out
     theirs = {"172.20.0.1", "kubernetes.default.svc.corp.internal"}
     issue()
     apiserver = load_pair(cas, "ca").server(
-        "kube-apiserver", ["cp1", "kubernetes.default.svc.corp.internal", "172.20.0.1", "10.0.0.11"])
+        ["cp1", "kubernetes.default.svc.corp.internal", "172.20.0.1", "10.0.0.11"])
     (cas / "apiserver.crt").write_bytes(apiserver.pem)
 
     issue("--if-needed")

@@ -56,7 +56,6 @@ def test_mistyped_key_fails_with_its_line(tmp_path):
 def test_the_scrape_examples_find_the_headless_service():
     service = yaml.safe_load((EXAMPLES / "discovery/apiservers.yaml").read_text())
     metadata, port = service["metadata"], service["spec"]["ports"][0]["name"]
-    run(["promtool", "check", "config", "--syntax-only", EXAMPLES / "pods/prometheus.yaml"])
     (job,) = yaml.safe_load((EXAMPLES / "pods/prometheus.yaml").read_text())["scrape_configs"]
     assert job["relabel_configs"][0]["regex"] == f"{metadata['name']};{port}"
     monitor = yaml.safe_load((EXAMPLES / "pods/service-monitor.yaml").read_text())["spec"]

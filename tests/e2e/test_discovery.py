@@ -148,7 +148,8 @@ def test_no_request_fails_while_the_apiservers_leave_the_slice_in_turn(cluster, 
         wait_for(lambda: node.cached() == [A, B], "the first list")
         for apiserver, rest in zip(cluster.apiservers, ([B], [])):
             publish(cluster, *rest)
-            apiserver.restart({"shutdown-watch-termination-grace-period": "1s"})
+            apiserver.kill()
+            apiserver.start()
             proxy.wait_state("ready", A, B)
             traffic.carry_on(10)
     assert traffic.reads.failures == []
