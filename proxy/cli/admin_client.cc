@@ -71,6 +71,8 @@ ProxyStatus AdminClient::status() const {
     auto status = parsed.get<ProxyStatus>();
     if (!parsed.at("users").is_null()) parsed.at("users").get_to(status.users);
     if (parsed.contains("rules")) parsed.at("rules").get_to(status.rules);
+    status.shared_watches = parsed.value("/shared_watches/streams"_json_pointer, uint64_t{0});
+    status.followers = parsed.value("/shared_watches/followers"_json_pointer, uint64_t{0});
     if (const json pods = parsed.value("pods", json()); !pods.is_null()) {
       status.pods = {pods.at("advertise"), pods.at("listed"), pods.at("addresses"),
                      pods.at("problem")};

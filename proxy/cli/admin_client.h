@@ -38,7 +38,7 @@ struct ProxyStatus {
   std::string version, mode, not_ready_reason;
   bool ready = false, failing_open = false;
   int64_t now = 0, started = 0;
-  uint64_t connections = 0;
+  uint64_t connections = 0, shared_watches = 0, followers = 0;
   std::vector<Backend> backends;
   std::vector<Change> recent_changes;
   std::vector<User> users;

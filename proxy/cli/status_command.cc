@@ -85,6 +85,10 @@ int show_status(const Arguments& arguments) {
     fmt::print("{}\n{}\n", log::printable(summary), log::printable(verdict(status)));
     if (status.pods) print_pods(*status.pods);
     print_backends(status);
+    if (status.followers > 0) {
+      fmt::print("Shared watches: {} of those, for {} more\n", status.shared_watches,
+                 status.followers);
+    }
     print_changes(status);
     print_users(status);
     if (!status.rules.empty())

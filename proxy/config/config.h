@@ -101,6 +101,7 @@ struct Config {
   size_t workers = 0;                       // 0: the CPUs this process may use
   Balance balance = Balance::kAuto;
   bool watch_resume = true;
+  bool share_watches = true;
   bool retry_apply = false;
   bool review_tokens = true;
   bool queue_lists = true;

@@ -129,6 +129,7 @@ constexpr std::array kKeys{
     KEY(workers, workers(v)),
     KEY(balance, static_cast<Balance>(v.one_of({"auto", "request", "connection"}))),
     KEY(watch_resume, files::parse_bool(v.text)),
+    KEY(share_watches, files::parse_bool(v.text)),
     KEY(retry_apply, files::parse_bool(v.text)),
     KEY(review_tokens, files::parse_bool(v.text)),
     KEY(queue_lists, files::parse_bool(v.text)),

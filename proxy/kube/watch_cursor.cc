@@ -81,6 +81,12 @@ std::string without_pairs(std::string_view original, const Predicate& is_dropped
 
 }  // namespace
 
+uint64_t version_number(std::string_view version) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(version.begin(), version.end(), number);
+  return error == std::errc() && end == version.end() ? number : 0;
+}
+
 std::string catch_up_target(std::string_view watch) {
   std::string target = without_pairs(watch, [](std::string_view pair) {
     return has_key(pair, kVersion) || has_key(pair, kVersionMatch) ||
@@ -122,6 +128,7 @@ WatchCursor::WatchCursor(std::string_view target, std::string_view accept) {
     // with its next bookmark. Not every release takes a WatchList of tables.
     asks_for_snapshot_end_ = readable_ && !wants_table_ && !client_wants_bookmarks_;
   }
+  gets_bookmarks_ = client_wants_bookmarks_ || follows_bookmarks() || asks_for_snapshot_end_;
 }
 
 void WatchCursor::advance(const WatchEvent& event) {
@@ -147,6 +154,12 @@ void WatchCursor::lose_position() {
   version_.clear();
 }
 
+void WatchCursor::skip_to(uint64_t position) {
+  if (position <= this->position()) return;
+  untouched_ = false;
+  version_ = std::to_string(position);
+}
+
 bool WatchCursor::can_resume() const {
   return phase_ != Phase::kNever && (!version_.empty() || (untouched_ && repeatable_));
 }
@@ -158,6 +171,7 @@ bool WatchCursor::follows_bookmarks() const {
 bool WatchCursor::stop_asking_for_snapshot_end() {
   const bool asked = asks_for_snapshot_end_ && untouched_;
   asks_for_snapshot_end_ = false;
+  gets_bookmarks_ = gets_bookmarks_ && !asked;
   return asked;
 }
 

@@ -13,6 +13,9 @@ namespace kubefront::kube {
 // of the resource catch up with etcd, and it needs no right beyond those of the watch.
 std::string catch_up_target(std::string_view watch);
 
+// A version as etcd counts it; 0 if it is anything else.
+uint64_t version_number(std::string_view version);
+
 // Knows from where a watch can continue. It keeps no copy of the request, since one exists for
 // every open watch.
 class WatchCursor {
@@ -23,7 +26,11 @@ class WatchCursor {
   void advance(const WatchEvent& event);
   // An event passed unread, so the position is unknown until a later one gives it.
   void lose_position();
+  // No event lies between the present position and that one, if it is later.
+  void skip_to(uint64_t position);
 
+  // The version up to which every event has passed; 0 if that is unknown, or no number.
+  uint64_t position() const { return version_number(version_); }
   // Whether target_for() continues the watch with no event lost or repeated. True too when
   // nothing was forwarded and the original request may simply be repeated.
   bool can_resume() const;
@@ -32,6 +39,8 @@ class WatchCursor {
   // Makes target_for() stop asking for the bookmark that ends the opening events, which an
   // apiserver on an old etcd answers with an error. Returns whether it would have asked.
   bool stop_asking_for_snapshot_end();
+  // Whether every attempt has asked for bookmarks.
+  bool gets_bookmarks() const { return gets_bookmarks_; }
   bool client_wants_bookmarks() const;
   bool wants_table() const;
   // The client's timeoutSeconds; none if absent or zero.
@@ -56,6 +65,7 @@ class WatchCursor {
   bool repeatable_ : 1 = true;  // until then, asking again misses nothing
   bool readable_ : 1 = false;   // the response is sure to be in an encoding that we parse
   bool client_wants_bookmarks_ : 1 = false;
+  bool gets_bookmarks_ : 1 = false;
   bool wants_table_ : 1 = false;
   bool asks_for_snapshot_end_ : 1 = false;
 };

@@ -199,6 +199,20 @@ void write_clients(Exposition& out, const Report& report) {
   }
 }
 
+void write_sharing(Exposition& out, const watch::SharingStats& sharing) {
+  out.gauge("shared_watches", "Watches on an apiserver that feed several clients.")
+      .add(sharing.streams);
+  out.gauge("shared_watch_followers", "Clients' watches that need none on an apiserver.")
+      .add(sharing.followers);
+  out.counter("shared_watch_events_total", "Events that no apiserver had to send.")
+      .add(sharing.events);
+  out.counter("shared_watch_bytes_total", "The size of those events.").add(sharing.bytes);
+  out.counter("shared_watch_handovers_total", "Times that another client took a shared watch over.")
+      .add(sharing.handovers);
+  out.counter("shared_watch_fallbacks_total", "Followers that got a watch of their own again.")
+      .add_each("reason", sharing.fallbacks);
+}
+
 void write_credentials(Exposition& out, const Report& report) {
   out.counter("token_reviews_total",
               "SelfSubjectReviews that were sent to name tokens, or put off.")
@@ -259,6 +273,7 @@ std::string render_metrics(const Report& report) {
   write_backend_load(out, report);
   write_requests(out, report);
   write_clients(out, report);
+  write_sharing(out, report.stats.sharing);
   write_credentials(out, report);
   write_rules(out, report);
   return out.take();

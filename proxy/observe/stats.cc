@@ -9,6 +9,7 @@ void Stats::merge(const Stats& other) {
   watch_resumptions.merge(other.watch_resumptions);
   refusals.merge(other.refusals);
   watches_ended += other.watches_ended;
+  sharing.merge(other.sharing);
   token_reviews.merge(other.token_reviews);
   client_certificates.merge(other.client_certificates);
   connections_failed += other.connections_failed;

@@ -9,6 +9,7 @@
 #include "proxy/observe/client_certificates.h"
 #include "proxy/upstream/backend.h"
 #include "proxy/upstream/backend_stats.h"
+#include "proxy/watch/sharing_stats.h"
 
 namespace kubefront::observe {
 
@@ -23,6 +24,7 @@ struct Stats {
   Counters<exchange::RetryReason> retries;
   Counters<upstream::MoveReason> watch_resumptions;
   uint64_t watches_ended = 0;  // ended cleanly because they could not be resumed
+  watch::SharingStats sharing;
   config::Refusals refusals;
   Counters<naming::ReviewResult> token_reviews;
   CertificateStats client_certificates;

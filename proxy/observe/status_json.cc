@@ -74,6 +74,12 @@ Json certificates_json(const Report& report) {
   return certificates;
 }
 
+Json sharing_json(const watch::SharingStats& sharing) {
+  return {{"streams", sharing.streams},     {"followers", sharing.followers},
+          {"events", sharing.events},       {"bytes", sharing.bytes},
+          {"handovers", sharing.handovers}, {"fallbacks", counts_by_name(sharing.fallbacks)}};
+}
+
 Json pods_json(const pods::Publication& pods) {
   return {{"advertise", pods.advertise},
           {"listed", pods.listed},
@@ -117,6 +123,7 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"retries", counts_by_name(stats.retries)},
                   {"watch_resumptions", counts_by_name(stats.watch_resumptions)},
                   {"watches_ended", stats.watches_ended},
+                  {"shared_watches", sharing_json(stats.sharing)},
                   {"refusals", counts_by_name(stats.refusals)},
                   {"token_reviews", counts_by_name(stats.token_reviews)},
                   {"rejected_certificates", counts_by_name(stats.client_certificates.rejections)},

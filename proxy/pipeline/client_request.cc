@@ -105,7 +105,8 @@ void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attemp
   } else if (request_.is_watch() && head.status == 200 && !head.content_length) {
     is_watching_ = true;
     note_watching();
-    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watches_));
+    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watches_,
+                                                   pipeline_.sharing_));
   }
 }
 

@@ -76,6 +76,7 @@ void Pipeline::note_certificate(Client& client, const request::Caller& caller) {
 
 void Pipeline::sweep() {
   const TimePoint now = cluster_.loop().now();
+  sharing_.sweep();
   cluster_.sweep();
   name_open_requests();
   flush_traffic();
@@ -111,6 +112,7 @@ observe::Stats Pipeline::stats() const {
   for (const auto& host : cluster_.hosts()) stats.backends[host->label()] = host->stats();
   stats.retries = retry_budget_.retries();
   stats.watch_resumptions = watches_.stats.resumptions;
+  stats.sharing = sharing_.stats();
   stats.token_reviews = reviewer_.results();
   stats.watches_ended = watches_.stats.abandoned;
   stats.refusals.merge(watches_.stats.oversized_events);

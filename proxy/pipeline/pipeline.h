@@ -8,7 +8,7 @@
 #include "proxy/policy/admission.h"
 #include "proxy/request/audit_id.h"
 #include "proxy/rules/recent_requests.h"
-#include "proxy/watch/resumable_watch.h"
+#include "proxy/watch/watch_sharing.h"
 
 namespace kubefront::pipeline {
 
@@ -85,6 +85,7 @@ class Pipeline {
   cluster::ClusterView cluster_;
   exchange::RetryBudget retry_budget_;
   watch::WorkerState watches_;
+  watch::WatchSharing sharing_{cluster_};
   naming::TokenReviewer reviewer_;
   policy::Policies policies_;
   rules::RecentRequests recent_requests_;  // only if a command can ask about them

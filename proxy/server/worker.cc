@@ -151,7 +151,7 @@ void Worker::begin_drain(DrainReason reason) {
   cluster::ClusterView& cluster = pipeline_.cluster();
   if (reason == DrainReason::kShutdown) return cluster.pacer().set_rate(watch_moves_per_second_);
 
-  size_t to_end = 0;
+  size_t to_end = pipeline_.stats().sharing.followers;
   for (const auto& host : cluster.hosts()) {
     to_end += host->load(upstream::Work::kWatch) + host->load(upstream::Work::kTunnel);
   }

@@ -9,46 +9,79 @@ constexpr Duration kShortestWatch = 1500ms;
 }  // namespace
 
 ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
-                         exchange::Downstream& client, WorkerState& worker)
-    : loop_(answered.route().cluster().loop()),
+                         exchange::Downstream& client, WorkerState& worker, WatchSharing& sharing)
+    : sharing_(sharing),
       client_(client),
       earliest_end_(answered.route().request().received_at + kShortestWatch),
       watch_(answered, head, *this, client.memory(), worker) {
   lacks_columns_ = watch_.cursor().wants_table();
+  sharing_.offer(*this);
 }
 
 bool ClientWatch::on_event(const kube::WatchEvent& event) {
+  const bool is_bookmark = event.type == kube::EventType::kBookmark;
+  if (has_followers()) shared->publish(event);
+  if (LoneHook::is_linked() && !is_bookmark) last_change = position();
+  if (LoneHook::is_linked() && position() == 0) stop_sharing();
   if (event.ends_initial_events) {
-    earliest_end_ = loop_.now() + kShortestWatch;
+    earliest_end_ = loop().now() + kShortestWatch;
     client_.note_initial_events_end();
   }
-  if (event.type == kube::EventType::kBookmark && !watch_.cursor().client_wants_bookmarks()) {
-    return !lacks_columns_;
-  }
-  on_bytes(event.bytes);
+  if (is_bookmark && !watch_.cursor().client_wants_bookmarks()) return !lacks_columns_;
+  send(event.bytes);
   return true;
 }
 
 void ClientWatch::on_bytes(std::string_view bytes) {
+  if (bytes.empty()) return;
+  if (has_followers()) shared->dissolve(Fallback::kUnshareable);
+  stop_sharing();
+  send(bytes);
+}
+
+void ClientWatch::send(std::string_view bytes) {
   lacks_columns_ = false;
   client_.send_data(bytes);
 }
 
+void ClientWatch::on_pause() {
+  if (shared == nullptr) sharing_.offer(*this);
+}
+
+// A leader's own client holds nobody up: if it is slow, another leads.
+size_t ClientWatch::unread_bytes() {
+  return has_followers() ? shared->backlog() : queued();
+}
+
+void ClientWatch::keep_own_timeout(bool keep) {
+  keep ? end_after(watch_.time_left().value_or(0s)) : end_timer_.reset();
+}
+
+void ClientWatch::end_after(Duration delay) {
+  end_timer_ =
+      std::make_unique<net::Timer>(loop(), Callback::to<&exchange::Downstream::end>(&client_));
+  end_timer_->start(delay);
+}
+
 // A clean end makes an informer watch again from its last version, without a relist.
 void ClientWatch::on_watch_ended(Ending ending) {
+  stop_sharing();
   switch (ending) {
     case Ending::kComplete: return client_.end();
-    case Ending::kAbandoned:
-      end_timer_ =
-          std::make_unique<net::Timer>(loop_, Callback::to<&exchange::Downstream::end>(&client_));
-      return end_timer_->start(earliest_end_ - loop_.now());
+    case Ending::kAbandoned: return end_after(earliest_end_ - loop().now());
     case Ending::kBroken: return client_.abort();
   }
 }
 
 void ClientWatch::on_failure(http::Failure /*failure*/) {
   end_timer_.reset();
+  stop_sharing();
   watch_.cancel();
+}
+
+void ClientWatch::stop_sharing() {
+  LoneHook::unlink();
+  if (shared != nullptr) shared->remove(*this);
 }
 
 }  // namespace kubefront::watch

@@ -1,15 +1,16 @@
 #pragma once
 
 #include "proxy/exchange/downstream.h"
-#include "proxy/watch/resumable_watch.h"
+#include "proxy/watch/watch_sharing.h"
 
 namespace kubefront::watch {
 
 // The client's side of a watch: which events it gets, and how its response ends.
-class ClientWatch final : public http::StreamHandler, private Subscriber {
+class ClientWatch final : public http::StreamHandler, private Subscriber, private Member {
  public:
   ClientWatch(exchange::Attempt& answered, const http::Head& head, exchange::Downstream& client,
-              WorkerState& worker);
+              WorkerState& worker, WatchSharing& sharing);
+  ~ClientWatch() override { stop_sharing(); }
 
  private:
   void on_drained() override { watch_.on_subscriber_drained(); }
@@ -18,11 +19,22 @@ class ClientWatch final : public http::StreamHandler, private Subscriber {
   bool on_event(const kube::WatchEvent& event) override;
   void on_bytes(std::string_view bytes) override;
   void on_watch_ended(Ending ending) override;
-  size_t unread_bytes() override { return client_.stream().queued(); }
+  void on_pause() override;
+  size_t unread_bytes() override;
+  bool has_followers() const override { return shared != nullptr && shared->is_led_by(*this); }
 
-  net::Loop& loop_;
+  ResumableWatch& watch() override { return watch_; }
+  size_t queued() override { return client_.stream().queued(); }
+  void keep_own_timeout(bool keep) override;
+
+  void send(std::string_view bytes);
+  void end_after(Duration delay);
+  void stop_sharing();
+  net::Loop& loop() const { return watch_.route().cluster().loop(); }
+
+  WatchSharing& sharing_;
   exchange::Downstream& client_;
-  std::unique_ptr<net::Timer> end_timer_;  // few watches ever need it
+  std::unique_ptr<net::Timer> end_timer_;
   TimePoint earliest_end_;
   bool lacks_columns_;
   ResumableWatch watch_;

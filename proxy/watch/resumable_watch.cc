@@ -64,7 +64,8 @@ void ResumableWatch::fire(Event event) {
   if (state_ != State::kStreaming && state_ != State::kLeaving) drop_attempt();
   switch (state_) {
     case State::kLeaving: return enter_leaving();
-    case State::kQueued: return cluster().pacer().enqueue(*this, Urgency::kStalled);
+    case State::kQueued:
+      return cluster().pacer().enqueue(*this, Urgency::kStalled, subscriber_.has_followers());
     case State::kResuming: return enter_resuming();
     case State::kBackingOff: return move_->timeout.start(kBetweenRounds);
     default: return;
@@ -82,11 +83,13 @@ void ResumableWatch::drop_attempt() {
 void ResumableWatch::enter_leaving() {
   if (leaving_for_ == MoveReason::kRefresh) {
     // First those that cannot recover by themselves: an informer asks for bookmarks.
-    return cluster().pacer().enqueue(*this, Urgency::kPrecaution,
-                                     !cursor_.client_wants_bookmarks());
+    return cluster().pacer().enqueue(
+        *this, Urgency::kPrecaution,
+        !cursor_.client_wants_bookmarks() || subscriber_.has_followers());
   }
   cluster().pacer().enqueue(
-      *this, leaving_for_ == MoveReason::kFrozen ? Urgency::kStalled : Urgency::kLeaving);
+      *this, leaving_for_ == MoveReason::kFrozen ? Urgency::kStalled : Urgency::kLeaving,
+      subscriber_.has_followers());
 }
 
 void ResumableWatch::enter_resuming() {
@@ -154,6 +157,7 @@ void ResumableWatch::on_response_data(std::string_view bytes) {
     subscriber_.on_bytes(bytes);
   }
   if (state_ != State::kClosed) on_subscriber_drained();
+  if (state_ == State::kStreaming) subscriber_.on_pause();
 }
 
 bool ResumableWatch::on_event(const kube::WatchEvent& event) {
@@ -172,12 +176,36 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
     return false;
   }
   move_.reset();
-  cursor_.advance(event);
-  const bool bookmark = event.type == kube::EventType::kBookmark;
-  position_as_of_ = std::max(position_as_of_, bookmark ? now() - kBookmarkAge : now());
+  advance(event);
   if (subscriber_.on_event(event) || !first || !can_resume()) return true;
   ask_again();
   return false;
+}
+
+void ResumableWatch::advance(const kube::WatchEvent& event) {
+  cursor_.advance(event);
+  const bool bookmark = event.type == kube::EventType::kBookmark;
+  position_as_of_ = std::max(position_as_of_, bookmark ? now() - kBookmarkAge : now());
+}
+
+void ResumableWatch::follow(uint64_t position) {
+  cursor_.skip_to(position);
+  move_.reset();
+  fire(Event::kJoined);
+}
+
+void ResumableWatch::pass_on(const kube::WatchEvent& event) {
+  advance(event);
+  subscriber_.on_event(event);
+}
+
+void ResumableWatch::stop_following(bool at_once) {
+  begin_move();
+  fire(at_once ? Event::kAskAgain : Event::kLost);
+}
+
+void ResumableWatch::end_in_turn() {
+  if (!Paced::is_linked()) cluster().pacer().enqueue(*this, Urgency::kLeaving);
 }
 
 bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
@@ -232,6 +260,7 @@ void ResumableWatch::on_eviction(MoveReason reason) {
 }
 
 void ResumableWatch::on_turn() {
+  if (state_ == State::kFollowing) return end(Ending::kAbandoned);
   if (state_ == State::kLeaving) {
     if (!should_leave(leaving_for_)) return fire(Event::kSpared);
     begin_move(leaving_for_);
@@ -301,7 +330,7 @@ bool ResumableWatch::can_resume() const {
 bool ResumableWatch::should_leave(MoveReason reason) const {
   const upstream::Host& host = *attempt_.host();
   if (oversized_bytes_ > 0) return false;
-  if (cluster().is_shutting_down()) return true;
+  if (cluster().is_shutting_down()) return !subscriber_.has_followers();
   switch (reason) {
     case MoveReason::kRefresh:
       return purpose_ != Purpose::kRefresh && needs_refresh() && can_resume();

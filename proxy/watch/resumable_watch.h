@@ -33,9 +33,13 @@ class Subscriber {
   virtual bool on_event(const kube::WatchEvent& event) = 0;
   // Bytes that pass unread: an oversized event, or an encoding that we do not know.
   virtual void on_bytes(std::string_view bytes) = 0;
+  // Between two pieces of the response, when the watch may be told to follow another.
+  virtual void on_pause() = 0;
   virtual void on_watch_ended(Ending ending) = 0;
   // The backend is held back by this many bytes.
   virtual size_t unread_bytes() = 0;
+  // Other clients wait for its events too, so it moves first.
+  virtual bool has_followers() const = 0;
 
  protected:
   ~Subscriber() = default;
@@ -59,8 +63,25 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   // The subscriber hears no more.
   void cancel();
 
+  // Gives up its backend, from kStreaming. No event lies between its position and `position`.
+  void follow(uint64_t position);
+  // Hands the subscriber an event of the watch that it follows.
+  void pass_on(const kube::WatchEvent& event);
+  // Asks a backend for the rest again, at once or at its turn.
+  void stop_following(bool at_once);
+  // While it follows.
+  void end_in_turn();
+  void end(Subscriber::Ending ending);
+
   State state() const { return state_; }
   const kube::WatchCursor& cursor() const { return cursor_; }
+  bool can_resume() const;
+  bool is_short_of_memory() const;
+  std::optional<Duration> time_left() const;
+  // Null while it has no backend.
+  const upstream::Host* host() const { return attempt_.host(); }
+  const cluster::Route& route() const { return attempt_.route(); }
+  size_t content_type_hash() const { return content_type_hash_; }
 
  private:
   // Why the present attempt was made. A refresh is short, and fetches a bookmark. A catch-up may
@@ -98,13 +119,10 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   void lose_backend(upstream::MoveReason reason);
   void ask_another(Event event);
   void ask_again();
-  void end(Subscriber::Ending ending);
+  void advance(const kube::WatchEvent& event);
 
-  bool is_short_of_memory() const;
-  bool can_resume() const;
   bool should_leave(upstream::MoveReason reason) const;
   bool needs_refresh() const;
-  std::optional<Duration> time_left() const;
   cluster::ClusterView& cluster() const { return attempt_.route().cluster(); }
   const request::RequestInfo& request() const { return attempt_.route().request(); }
   TimePoint now() const { return cluster().loop().now(); }

@@ -14,12 +14,14 @@ enum class State : uint8_t {
   kQueued,      // it has no backend, and waits for its turn
   kResuming,    // it has asked a backend for the rest, and waits for the answer
   kBackingOff,  // every backend has been asked, and it pauses before another round
+  kFollowing,   // it has no backend, since another watch supplies its events
   kClosed,
   kCount
 };
 
 inline std::string_view to_string(State state) {
-  return name_of(state, "streaming", "leaving", "queued", "resuming", "backing off", "closed");
+  return name_of(state, "streaming", "leaving", "queued", "resuming", "backing off", "following",
+                 "closed");
 }
 
 enum class Event : uint8_t {
@@ -32,6 +34,7 @@ enum class Event : uint8_t {
   kAccepted,   // a 200 that fits the first
   kNoBackend,  // none is left in this round
   kTimeout,    // of the state
+  kJoined,     // a shared watch
   kEnded,      // for good
 };
 
@@ -48,7 +51,7 @@ inline constexpr auto kTransitions = [] {
   return std::to_array<Transition>({
       {kStreaming, kEvicted, kLeaving},     {kStreaming, kLost, kQueued},
       {kStreaming, kRefused, kResuming},    {kStreaming, kAskAgain, kResuming},
-      {kStreaming, kEnded, kClosed},
+      {kStreaming, kJoined, kFollowing},    {kStreaming, kEnded, kClosed},
 
       {kLeaving, kEvicted, kLeaving},  // a refresh gives way to a reason to leave
       {kLeaving, kSpared, kStreaming},      {kLeaving, kTurn, kResuming},
@@ -63,6 +66,9 @@ inline constexpr auto kTransitions = [] {
       {kResuming, kEnded, kClosed},
 
       {kBackingOff, kTimeout, kQueued},     {kBackingOff, kEnded, kClosed},
+
+      {kFollowing, kAskAgain, kResuming},   {kFollowing, kLost, kQueued},
+      {kFollowing, kEnded, kClosed},
   });
 }();
 

@@ -50,6 +50,7 @@ class Transition : public Rig,
       return clock_.settle();
     }
     if (state == State::kStreaming) return;
+    if (state == State::kFollowing) return watch_->follow(0);
     if (state == State::kLeaving) return restart_the_others();
     call().fail();
     if (state == State::kBackingOff) evacuate_all();
@@ -58,7 +59,11 @@ class Transition : public Rig,
 
   void cause(State from, Event what) {
     fake::Stream& upstream = network_.calls.back();
+    if (from == State::kFollowing && what != Event::kEnded) {
+      return watch_->stop_following(what == Event::kAskAgain);
+    }
     switch (what) {
+      case Event::kJoined: return watch_->follow(0);
       case Event::kEvicted: return evacuate(backend(), MoveReason::kFrozen);
       case Event::kSpared: upstream.write(event("MODIFIED", 2)); return clock_.settle();
       case Event::kTurn: return clock_.settle();
@@ -98,6 +103,8 @@ class Transition : public Rig,
   void on_bytes(std::string_view /*bytes*/) override {}
   void on_watch_ended(Ending /*ending*/) override { FAIL() << "no row's cause should end it"; }
   size_t unread_bytes() override { return 0; }
+  void on_pause() override {}
+  bool has_followers() const override { return false; }
 
   request::RequestInfo request_{watch_request(), true, clock_.now()};
   cluster::Route route_{pipeline_.cluster(), alice_.client.affinity, request_};

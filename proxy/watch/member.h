@@ -1,0 +1,37 @@
+#pragma once
+
+#include <boost/intrusive/set_hook.hpp>
+
+#include "proxy/watch/resumable_watch.h"
+
+namespace kubefront::watch {
+
+class SharedWatch;
+
+using LoneHook =
+    boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
+                                    boost::intrusive::optimize_size<true>>;
+
+// A client's watch, as sharing sees it. It is alone, or it leads or follows in a SharedWatch.
+class Member : public ListHook<Member>, public LoneHook {
+ public:
+  virtual ResumableWatch& watch() = 0;
+  // What its client has not read yet.
+  virtual size_t queued() = 0;
+  // While it follows, no backend ends it at its timeout.
+  virtual void keep_own_timeout(bool keep) = 0;
+
+  uint64_t position() { return watch().cursor().position(); }
+  bool operator<(const Member& other) const { return key_hash < other.key_hash; }
+
+  SharedWatch* shared = nullptr;
+  TimePoint may_share_at = kLongAgo;
+  // While it is alone, and waits for a second.
+  size_t key_hash = 0;
+  uint64_t last_change = 0;  // no event lies between this and its position
+
+ protected:
+  ~Member() = default;
+};
+
+}  // namespace kubefront::watch

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <vector>
+
+#include "proxy/watch/member.h"
+#include "proxy/watch/sharing_stats.h"
+
+namespace kubefront::watch {
+
+// Equal watches on one upstream stream. That stream is the leader's own watch, with its credential
+// and its timeout, so kubefront asks for nothing that no client asked for. Each follower was
+// admitted by an apiserver, keeps its own position, and can go on alone from there at any time.
+//
+// Events reach the followers in rounds, a part of them in each turn of the loop. That bounds the
+// copies in memory and the wait of other clients, and under load it gathers events into one write.
+class SharedWatch {
+ public:
+  SharedWatch(net::Loop& loop, Member& leader, SharingStats& stats);
+  SharedWatch(const SharedWatch&) = delete;
+  SharedWatch& operator=(const SharedWatch&) = delete;
+  ~SharedWatch();
+
+  // Does nothing for one that lacks an event which we no longer have.
+  void try_to_add(Member& member);
+  void remove(Member& member);
+
+  bool is_led_by(const Member& member) const { return &member == leader_; }
+  // From the leader.
+  void publish(const kube::WatchEvent& event);
+  // The leader's backend is held back by this many bytes.
+  size_t backlog() const { return round_.bytes + next_round_.bytes; }
+  // Every member goes on alone.
+  void dissolve(Fallback reason);
+  // For our own shutdown. Each gets its events until then.
+  void end_followers_in_turn();
+
+  // Call a few times a second. False once it has no follower, and may be destroyed.
+  bool check(const config::Config& config);
+
+ private:
+  struct StoredEvent {
+    kube::EventType type;
+    uint64_t position;
+    std::string version;
+    std::string bytes;
+  };
+  struct Round {
+    std::vector<StoredEvent> events;
+    size_t bytes = 0;
+  };
+
+  bool has_followers() const { return !due_.empty() || !served_.empty(); }
+  void pump();
+  void finish_round();
+  void serve(Member& follower);
+  void set_leader(Member& member);
+  void replace_leader(TimePoint may_share_at);
+  void promote_a_follower();
+  void release(Member& follower);
+  void fall_back(Member& follower, Fallback reason);
+
+  net::Loop& loop_;
+  SharingStats& stats_;
+  Member* leader_ = nullptr;   // null during a handover
+  int64_t token_expiry_ = 0;   // the leader's, in Unix seconds
+  IntrusiveList<Member> due_;  // followers that have not had `round_`
+  IntrusiveList<Member> served_;
+  Round round_;
+  Round next_round_;
+  uint64_t position_;     // of the last event that was published
+  uint64_t last_change_;  // every later one is still in a round
+  TimePoint streaming_at_;
+  TimePoint leader_since_;
+  net::Task pump_;
+};
+
+// Whether it streams from a known position, and its client keeps up.
+bool is_fit_to_share(Member& member, TimePoint now);
+
+}  // namespace kubefront::watch

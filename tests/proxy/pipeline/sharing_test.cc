@@ -1,0 +1,357 @@
+#include <random>
+#include <set>
+
+#include "proxy/kube/url.h"
+#include "tests/proxy/pipeline/policy_rig.h"
+#include "tests/proxy/pipeline/watch_rig.h"
+
+// The same property on real apiservers is in tests/e2e/test_shared_watches.py.
+namespace kubefront::pipeline {
+namespace {
+
+using watch::Fallback;
+
+std::string from(int version, int timeout = 600, const std::string& path = kPods) {
+  return fmt::format("{}?watch=1&resourceVersion={}&timeoutSeconds={}", path, version, timeout);
+}
+
+std::string changes(int first, int last) {
+  std::string text;
+  for (int version = first; version <= last; ++version) text += event("MODIFIED", version);
+  return text;
+}
+
+class Sharing : public PolicyRig {
+ protected:
+  Sharing() { config_.review_tokens = false; }
+
+  Request& open(const std::string& user, const std::string& target = from(1),
+                const Fields& fields = {}) {
+    Request& watch = send(connect_as(user), "GET", target, fields);
+    call().answer(200, kJson);
+    return watch;
+  }
+  fake::Stream& upstream() {
+    const std::vector<fake::Stream*> streams = running();
+    EXPECT_EQ(streams.size(), 1U);
+    return *streams.at(0);
+  }
+  void emit(const std::string& events) {
+    upstream().write(events);
+    clock_.settle();
+  }
+  bool asks_from(int version) {
+    return kube::query_value(call().target().substr(kPods.size() + 1), "resourceVersion")->text() ==
+           std::to_string(version);
+  }
+  bool is_shared(const std::string& first, const std::string& second, const Fields& fields = {}) {
+    Request& one = open("a", first, fields);
+    Request& other = open("b", second, fields);
+    const bool shared = running().size() == 1;
+    leave(one);
+    leave(other);
+    pass(250ms);
+    return shared;
+  }
+};
+
+TEST_F(Sharing, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
+  const Request& leader = open("a");
+  const Request& follower = open("b");
+  EXPECT_EQ(call().field("x-remote-user"), "b");
+  const Request& refused = send(connect_as("c"), "GET", from(1));
+  call().respond(403);
+  const Request& unanswered = send(connect_as("d"), "GET", from(1));
+
+  running().front()->write(changes(2, 3));
+  clock_.settle();
+  EXPECT_EQ(leader.body, changes(2, 3));
+  EXPECT_EQ(follower.body, changes(2, 3));
+  EXPECT_EQ(refused.body, "{}");
+  EXPECT_EQ(unanswered.body, "");
+  EXPECT_EQ(stats().sharing.followers, 1U);
+  EXPECT_EQ(stats().sharing.events, 2U);
+  EXPECT_EQ(stats().sharing.bytes, changes(2, 3).size());
+}
+
+TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
+  const auto both = [&](const std::string& target) { return is_shared(target, target); };
+  EXPECT_TRUE(both(from(1) + "&labelSelector=a%3Db"));
+  EXPECT_TRUE(both(from(1, 9, "/apis/discovery.k8s.io/v1/endpointslices")));
+  EXPECT_TRUE(is_shared(from(1), from(2, 5) + "&allowWatchBookmarks=true&timeout=5s"));
+  for (const char* path : {"/api/v1/secrets", "/api/v1/events", "/apis/metrics.k8s.io/v1/pods",
+                           "/apis/apps/v9/deployments", "/api/v1/%70ods"}) {
+    EXPECT_FALSE(both(from(1, 9, path))) << path;
+  }
+  EXPECT_FALSE(both(kWatch));
+  EXPECT_FALSE(both(from(1) + "&unknown=1"));
+  EXPECT_FALSE(is_shared(from(1), from(1), kTable));
+  EXPECT_FALSE(is_shared(from(1), from(1) + "&fieldSelector=a%3Db"));
+  EXPECT_FALSE(is_shared(from(1), from(1, 600, "/api/v1/pods")));
+  open("a");
+  open("b", from(1), {{"accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}});
+  EXPECT_EQ(running().size(), 2U);
+}
+
+TEST_F(Sharing, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadSkips) {
+  open("a");
+  emit(changes(2, 5));
+  const Request& ahead = open("b", from(7));
+  const Request& behind = open("c", from(3));
+  call().write(changes(4, 4));
+  EXPECT_EQ(running().size(), 2U);
+  call().write(changes(5, 5) + changes(6, 6).substr(0, 9));
+  emit(changes(6, 8));
+  EXPECT_EQ(behind.body, changes(4, 8));
+  EXPECT_EQ(ahead.body, changes(8, 8));
+}
+
+TEST_F(Sharing, AWatchListJoinsAfterItsOwnInitialEvents) {
+  const std::string end =
+      R"({"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9","annotations":)"
+      R"({"k8s.io/initial-events-end":"true"}}}})"
+      "\n";
+  const Request& plain = open("a", from(9));
+  const Request& list = open("b", kPods +
+                                      "?watch=1&sendInitialEvents=true&timeoutSeconds=60"
+                                      "&allowWatchBookmarks=true");
+  call().write(event("ADDED", 9) + event("ADDED", 4));
+  EXPECT_EQ(running().size(), 2U);
+  call().write(end);
+  emit(changes(10, 10) + event("BOOKMARK", 11));
+  EXPECT_EQ(list.body,
+            event("ADDED", 9) + event("ADDED", 4) + end + changes(10, 10) + event("BOOKMARK", 11));
+  EXPECT_EQ(plain.body, changes(10, 10));
+}
+
+TEST_F(Sharing, EachKeepsItsOwnTimeoutAndTheNextLeaderUsesItsOwnCredential) {
+  const Request& leader = open("a", from(1, 20));
+  const Request& brief = open("b", from(1, 10));
+  const Request& last = open("c", from(1, 300));
+  pass(9900ms);
+  EXPECT_TRUE(brief.is_open());
+  pass(10100ms);
+  EXPECT_TRUE(brief.ended);
+  emit(changes(2, 2));
+  upstream().finish();
+  EXPECT_TRUE(leader.ended);
+  EXPECT_EQ(upstream().field("x-remote-user"), "c");
+  EXPECT_EQ(upstream().target(),
+            kPods + "?watch=1&resourceVersion=2&allowWatchBookmarks=true&timeoutSeconds=280");
+  upstream().answer(200, kJson);
+  emit(changes(3, 3));
+  EXPECT_EQ(last.body, changes(2, 3));
+}
+
+TEST_F(Sharing, ItChangesHandsWhenTheLeaderIsBlockedOrHasLostItsRights) {
+  const Request& blocked = open("a");
+  const Request& revoked = open("b");
+  const Request& last = open("c");
+  set_rules("- {match: {user: a}, block: true}");
+  EXPECT_TRUE(blocked.ended);
+  EXPECT_EQ(upstream().field("x-remote-user"), "b");
+  upstream().answer(403);
+  upstream().answer(200, kJson);
+  emit(changes(2, 2));
+  pass(2s);
+  EXPECT_TRUE(revoked.ended);
+  EXPECT_EQ(revoked.body + blocked.body, "");
+  EXPECT_EQ(last.body, changes(2, 2));
+}
+
+TEST_F(Sharing, ALeaderWhoseTokenHasExpiredFeedsOnlyItself) {
+  send_token("e30.eyJleHAiOjF9.c2ln", from(1));
+  call().answer(200, kJson);
+  fake::Stream& expired = call();
+  const Request& follower = open("b");
+  pass(250ms);
+  EXPECT_EQ(call().field("x-remote-user"), "b");
+  expired.write(changes(2, 2));
+  clock_.settle();
+  EXPECT_EQ(follower.body, "");
+}
+
+TEST_F(Sharing, OneWatchMovesWhenTheBackendDies) {
+  for (int i = 0; i < 300; ++i) open("a");
+  emit(changes(2, 2));
+  network_.kill(upstream().backend);
+  upstream().answer(200, kJson);
+  emit(changes(3, 3));
+  EXPECT_EQ(calls(), 301U);
+  for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, 3));
+}
+
+TEST_F(Sharing, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
+  Request& leader = open("a");
+  fake::Stream& first = call();
+  Request& slow = open("b");
+  const Request& quick = open("c");
+  slow.unread = size_t{1} << 20;
+  emit(changes(2, 2));
+  EXPECT_EQ(slow.body, "");
+  EXPECT_TRUE(asks_from(1));
+  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kSlow], 1U);
+
+  leader.unread = slow.unread;
+  first.write(changes(3, 3));
+  EXPECT_TRUE(asks_from(3));
+  EXPECT_EQ(call().field("x-remote-user"), "c");
+  EXPECT_EQ(quick.body, changes(2, 3));
+  EXPECT_EQ(first.granted, changes(2, 2).size());
+}
+
+TEST_F(Sharing, ALeaderThatTheApiserverHoldsUpIsReplaced) {
+  Request& gone = open("a");
+  open("b");
+  open("c");
+  leave(gone);
+  EXPECT_EQ(call().field("x-remote-user"), "b");
+  pass(2500ms);
+  EXPECT_EQ(call().field("x-remote-user"), "c");
+}
+
+TEST_F(Sharing, AnErrorOrAnOversizedEventIsNeverPassedOn) {
+  config_.limits.watch_event_bytes = 200;
+  for (const std::string& bytes : {kTooOld, std::string(300, 'x'), std::string("?\n")}) {
+    Request& leader = open("a");
+    Request& follower = open("b");
+    emit(changes(2, 2));
+    emit(bytes);
+    EXPECT_EQ(follower.body, changes(2, 2));
+    EXPECT_TRUE(asks_from(2));
+    leave(leader);
+    leave(follower);
+    pass(250ms);
+  }
+  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kUnshareable], 3U);
+}
+
+TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
+  for (int i = 0; i < 20; ++i) open("a");
+  for (size_t i = 0; i < 3; ++i) evacuate(i, MoveReason::kConnectionLost);
+  pass(9s);
+  EXPECT_TRUE(requests_.back().is_open());
+  pass(2s);
+  EXPECT_TRUE(requests_.back().ended);
+}
+
+TEST_F(Sharing, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
+  pipeline_.cluster().pacer().set_rate(2);
+  for (int i = 0; i < 10; ++i) open("a");
+  pipeline_.cluster().begin_shutdown();
+  pass(2s);
+  emit(changes(2, 2));
+  EXPECT_TRUE(requests_[1].ended);
+  EXPECT_EQ(requests_.back().body, changes(2, 2));
+  pass(6s);
+  EXPECT_TRUE(std::ranges::all_of(requests_, &Request::ended));
+  EXPECT_EQ(calls(), 10U);
+}
+
+TEST_F(Sharing, TheKeyTurnsItOffForOpenWatchesToo) {
+  open("a");
+  open("b");
+  config_.share_watches = false;
+  pass(500ms);
+  open("c");
+  EXPECT_EQ(running().size(), 3U);
+}
+
+TEST_F(Sharing, AConnectionThatMustStayOnOneApiserverFollowsOnlyThere) {
+  config_.balance = config::Balance::kConnection;
+  open("a");
+  open("b");
+  open("c");
+  ASSERT_EQ(running().size(), 3U);
+  open("d");
+  EXPECT_EQ(running().size(), 3U);
+}
+
+// Backends that each lag as they please, and clients that come, go, stall and lose their rights.
+class RandomSharing : public Sharing, public testing::WithParamInterface<unsigned> {
+ protected:
+  struct Watcher {
+    Request& request;
+    std::string user;
+    int start;
+  };
+
+  int pick(size_t count) { return static_cast<int>(random_() % count); }
+
+  void serve(bool whole) {
+    for (fake::Stream* stream : running()) {
+      if (stream->handler == nullptr || (!whole && pick(3) == 0)) continue;
+      if (!sent_.contains(stream) && revoked_.contains(stream->field("x-remote-user"))) {
+        stream->answer(403);
+        if (stream->handler != nullptr) stream->finish();
+      } else if (!sent_.contains(stream)) {
+        const std::string query = stream->target().substr(kPods.size() + 1);
+        sent_[stream] = std::stoi(std::string(kube::query_value(query, "resourceVersion")->text()));
+        stream->answer(200, kJson);
+      } else if (int& sent = sent_[stream]; sent < version_) {
+        const int first = sent + 1;
+        sent = whole ? version_ : first + pick(static_cast<size_t>(version_ - sent));
+        stream->write(changes(first, sent) + (pick(4) == 0 ? event("BOOKMARK", sent) : ""));
+      }
+    }
+  }
+
+  void act() {
+    Watcher& some = watchers_[static_cast<size_t>(pick(watchers_.size()))];
+    const std::vector<fake::Stream*> streams = running();
+    switch (pick(12)) {
+      case 0:
+      case 1: return join();
+      case 2: return some.request.is_open() ? leave(some.request) : void();
+      case 3: some.request.unread = pick(3) == 0 ? size_t{1} << 20 : 0; return;
+      case 4: return pick(3) == 0 ? void(revoked_.insert(some.user)) : void();
+      case 5:
+        return streams.empty() ? void()
+                               : streams[static_cast<size_t>(pick(streams.size()))]->fail();
+      case 6: return pass(250ms);
+      default: version_ += pick(3);
+    }
+  }
+
+  void join() {
+    const std::string user = std::to_string(watchers_.size());
+    const int start = std::max(1, version_ + 2 - pick(6));
+    watchers_.push_back({send(connect_as(user), "GET", from(start, 3600)), user, start});
+  }
+
+  std::minstd_rand random_{GetParam()};
+  std::deque<Watcher> watchers_;
+  std::map<const fake::Stream*, int> sent_;
+  std::set<std::string> revoked_;
+  int version_ = 1;
+};
+
+TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
+  join();
+  for (int step = 0; step < 500; ++step) {
+    act();
+    serve(false);
+  }
+  version_ += 5;
+  for (int round = 0; round < 20; ++round) {
+    serve(true);
+    pass(250ms);
+  }
+  for (const Watcher& each : watchers_) {
+    const std::string expected = changes(each.start + 1, version_);
+    if (each.request.status() != 200 || each.request.was_reset || revoked_.contains(each.user)) {
+      EXPECT_TRUE(expected.starts_with(each.request.body) || each.request.status() == 503)
+          << each.user;
+    } else {
+      EXPECT_EQ(each.request.body, expected) << each.user;
+      EXPECT_TRUE(each.request.is_open()) << each.user;
+    }
+  }
+  EXPECT_GT(stats().sharing.events, 500U);
+  EXPECT_GT(stats().sharing.handovers, 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomSharing, testing::Range(1U, 7U));
+
+}  // namespace
+}  // namespace kubefront::pipeline
