@@ -14,7 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import failover, latency, machine, proxies, report, rules, scale, storm, table
+from driver import (failover, latency, machine, proxies, report, rules, scale, sharing, storm,
+                    table, workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -22,6 +23,8 @@ BUILD = SOURCE_DIR / "build-bench"
 DESCRIPTORS = 17000
 PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "table": {key: partial(table.measure, key=key) for key in table.ROWS},
+    "sharing": {"shared-watches": sharing.measure},
+    "workers": {"two-workers": workers.measure},
     "scale": {**scale.STEPS},
     "latency": {"latency": latency.measure},
     "failover": {f"{key}:{name}": partial(failover.measure, key=key, name=name)
@@ -39,7 +42,7 @@ parts and their rows:
 
 examples:
   bench/run                          everything
-  bench/run h2 --proxies kubefront,haproxy --rounds 3
+  bench/run h2 --proxies kubefront,haproxy --rounds 9
   bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
   bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
   bench/run table scale --publish    also updates bench/results/ and docs/performance.md
@@ -66,8 +69,8 @@ def _parse() -> argparse.Namespace:
     add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW", help="default: all")
     add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
         metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
-    add("--rounds", type=int, default=5, help="samples of each proxy (default: %(default)s)")
-    add("--seconds", type=float, default=0.75, help="of each sample (default: %(default)s)")
+    add("--rounds", type=int, default=30, help="samples of each proxy (default: %(default)s)")
+    add("--seconds", type=float, default=0.25, help="of each sample (default: %(default)s)")
     add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
     add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
@@ -115,7 +118,7 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     """Measures one row, and replaces it in its part's file. A failure leaves no old figure."""
     say(f"== {part}: {key}")
     # Children inherit this. These parts are about time, and their apiservers need every core.
-    needs_all = part in ("failover", "containment")
+    needs_all = part in ("failover", "containment", "sharing")
     os.sched_setaffinity(0, machine.CORES if needs_all else [machine.LOAD_CORE])
     path = results / f"{part}.json"
     saved = json.loads(path.read_text()) if path.exists() else {}

@@ -97,8 +97,8 @@ def _fleet_sample(trial: Trial, fleet: Tool, seconds: float) -> float:
 
 
 @contextlib.contextmanager
-def certificate_requests(trial: Trial, connections: int) -> Iterator[Sampler]:
-    with trial.stage.fleet(trial.proxy.address, nodes=connections) as fleet:
+def fleet_requests(trial: Trial, connections: int, **options: int) -> Iterator[Sampler]:
+    with trial.stage.fleet(trial.proxy.address, nodes=connections, **options) as fleet:
         fleet.ask("connect")
         fleet.reach("connected", connections)
         _fleet_sample(trial, fleet, 0.3)

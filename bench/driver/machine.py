@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -70,10 +71,19 @@ def is_busy() -> bool:
     return True
 
 
+def tls_library(program: str | Path) -> str:
+    """The one that it loads, or else the one inside it."""
+    path = shutil.which(program) or program
+    linked = re.findall(r"libcrypto\S* => (\S+)", run(["ldd", path]).stdout)
+    found = re.search(rb"OpenSSL \d+\.\d+\.\d+", Path([*linked, path][0]).read_bytes())
+    return found[0].decode() if found else "an unknown TLS library"
+
+
 def describe(kubefront: Path) -> dict[str, Any]:
     def version(*command: str | Path) -> str:
         done = run(command)
-        return str(re.findall(r"\d+\.\d+\.\d+", done.stdout + done.stderr)[0])
+        number = re.findall(r"\d+\.\d+\.\d+", done.stdout + done.stderr)[0]
+        return f"{number} on {tls_library(command[0])}"
 
     cpu_info = Path("/proc/cpuinfo").read_text()
     models = re.findall(r"^model name\s*: (.*)", cpu_info, re.MULTILINE)
@@ -86,6 +96,5 @@ def describe(kubefront: Path) -> dict[str, Any]:
         "busy": is_busy(),
         "versions": {"kubefront": version(kubefront, "--version") if kubefront.exists() else "",
                      "HAProxy": version("haproxy", "-v"), "nginx": version("nginx", "-v"),
-                     "nghttpx": version("nghttpx", "--version"),
-                     "OpenSSL": version("openssl", "version")},
+                     "nghttpx": version("nghttpx", "--version")},
     }

@@ -1,9 +1,10 @@
 """The report's sections on a storm of lists, and on the cost of rules."""
 
-from statistics import median, quantiles
+from statistics import median
 from typing import Any, Mapping
 
 from driver import rules, table
+from driver.interval import median_with_interval
 from driver.markdown import figure, grid, paragraphs, verdict
 from driver.storm import BALANCERS
 
@@ -41,12 +42,12 @@ def storm(results: Mapping[str, Any]) -> str:
 
 def rules_cost(results: Mapping[str, Any]) -> str:
     def cells(key: str, costs: Any) -> list[str]:
-        low, middle, high = quantiles(
+        middle, low, high = median_with_interval(
             [ruled / plain for ruled, plain in zip(costs["hundred"], costs["none"])])
         return [table.ROWS[key].label, figure(median(costs["none"])),
                 figure(median(costs["hundred"])), f"{middle:.3f}× ({low:.2f} to {high:.2f})",
                 f"≤ {_RULES_TARGET}×: {verdict(middle <= _RULES_TARGET)}"]
 
-    return grid(["Work", "No rules, µs", "100 rules, µs", "Ratio (quartiles)", "Target"],
+    return grid(["Work", "No rules, µs", "100 rules, µs", "Ratio", "Target"],
                 (cells(key, result["costs"]) for key in rules.ROWS
                  if (result := results.get(f"rules-{key}"))))

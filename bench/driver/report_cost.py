@@ -1,10 +1,11 @@
 """The report's sections on cost beside the peers, and on added latency."""
 
 from dataclasses import dataclass
-from statistics import median, quantiles
+from statistics import median
 from typing import Any, Mapping
 
 from driver import chart
+from driver.interval import median_with_interval
 from driver.markdown import figure, grid, paragraphs, verdict
 from driver.proxies import NAMES
 from driver.table import ROWS, Row
@@ -27,26 +28,23 @@ class Comparison:
         return min(peers, key=self.medians.__getitem__) if peers else None
 
     @property
-    def ratio(self) -> float | None:
+    def ratios(self) -> tuple[float, float, float] | None:
+        """Round by round, since the machine's speed drifts by more than the proxies differ."""
         if self.best_peer is None or "kubefront" not in self.samples:
             return None
-        return self.medians["kubefront"] / self.medians[self.best_peer]
-
-    def cell(self, name: str) -> str:
-        if name not in self.samples:
-            return ""
-        samples = self.samples[name]
-        spread = f" ({figure(min(samples))}–{figure(max(samples))})" * (len(samples) > 1)
-        return figure(self.medians[name]) + spread
+        pairs = zip(self.samples["kubefront"], self.samples[self.best_peer])
+        return median_with_interval([ours / theirs for ours, theirs in pairs])
 
     def cells(self) -> list[str]:
-        row, ratio, peer = self.row, self.ratio, self.best_peer
-        known = [row.work, f"{row.measure.title}, {row.measure.unit}", *map(self.cell, NAMES)]
-        if ratio is None or peer is None:
+        row, peer = self.row, self.best_peer
+        known = [row.work, f"{row.measure.title}, {row.measure.unit}",
+                 *(figure(self.medians[name]) if name in self.samples else "" for name in NAMES)]
+        if self.ratios is None or peer is None:
             return [*known, "", f"≤ {row.target}×"]
+        ratio, low, high = self.ratios
         met = ratio <= row.target
         digits = 2 if met or round(ratio, 2) > row.target else 3
-        return [*known, f"**{ratio:.{digits}f}×** {NAMES[peer]}",
+        return [*known, f"**{ratio:.{digits}f}×** {NAMES[peer]} ({low:.2f} to {high:.2f})",
                 f"≤ {row.target}×: {verdict(met)}"]
 
 
@@ -68,8 +66,8 @@ def headline(results: Mapping[str, Any]) -> str:
         [each.row.label, each.row.measure.title,
          f"{figure(each.medians['kubefront'])} {each.row.measure.unit}",
          f"{NAMES[peer]}, {figure(each.medians[peer])} {each.row.measure.unit}",
-         f"{each.ratio:.2f}×"]
-        for each in comparisons(results) if each.ratio and (peer := each.best_peer)))
+         f"{each.ratios[0]:.2f}×"]
+        for each in comparisons(results) if each.ratios and (peer := each.best_peer)))
 
 
 def svg(results: Mapping[str, Any]) -> str:
@@ -84,7 +82,7 @@ def svg(results: Mapping[str, Any]) -> str:
 def latency(results: Mapping[str, Any]) -> str:
     def cells(name: str) -> list[str]:
         added = [through - alone for through, alone in zip(turns[name], turns["direct"])]
-        low, middle, high = quantiles(added)
+        middle, low, high = median_with_interval(added)
         target = f"under {_LATENCY_TARGET_MS}: {verdict(middle < _LATENCY_TARGET_MS)}"
         return [NAMES[name], f"{median(turns[name]):.2f}",
                 f"{middle:.2f} ({low:.2f} to {high:.2f})", target * (name == "kubefront")]
@@ -93,6 +91,12 @@ def latency(results: Mapping[str, Any]) -> str:
         return ""
     turns = results["latency"]["medians_ms"]
     return grid([f"{results['latency']['rate']} reads a second", "Median, ms",
-                 "Added, ms (quartiles)", "Target"],
+                 "Added, ms", "Target"],
                 [["Direct", f"{median(turns['direct']):.2f}", "", ""],
                  *(cells(name) for name in NAMES if name in turns)])
+
+
+def workers(results: Mapping[str, Any]) -> str:
+    return grid(["Workers", "Requests a second", "CPU per request, µs"], (
+        [count, figure(median(taken["per_second"])), figure(median(taken["micros"]))]
+        for count, taken in results.get("two-workers", {}).get("workers", {}).items()))

@@ -10,7 +10,7 @@ from driver.stage import Stage
 
 ROWS = ("h2", "certificates", "h1")
 # The difference is small beside the noise, so it takes many short turns.
-_TURNS_PER_ROUND = 8
+_TURNS_PER_ROUND = 2
 
 
 def _hundred_rules() -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -15,6 +15,12 @@ from support.process import run
 
 _GIB = 1 << 30
 _MEMORY_ROUNDS = 3
+# As an operator has it: commands for rules are on, and there are a few rules.
+_USUAL = """state_dir: state
+rules:
+  - {match: {address: 10.9.0.0/16}, block: true}
+  - {match: {user: "system:serviceaccount:monitoring:*", verb: list}, block: true}
+"""
 
 
 @dataclass(frozen=True)
@@ -44,28 +50,31 @@ _small = partial(loads.token_requests, target=OBJECT, connections=32, streams=8)
 _lists = partial(loads.token_requests, target=LIST, connections=4)
 _NODES = Role(certificates=True)
 
+go_requests = partial(loads.fleet_requests, connections=32, streams=8, tokens=1)
+
 ROWS = {
     "h2": Row("HTTP/2 with a token",
               "HTTP/2, 32 connections × 8 streams, 900-byte token, 1.5 KB replies",
-              _PER_REQUEST, 0.8, _small),
+              _PER_REQUEST, 0.6, _small),
+    "h2-go": Row("HTTP/2 as client-go", "The same, with headers encoded as client-go does",
+                 _PER_REQUEST, 0.6, go_requests),
     "certificates": Row("Client certificates",
                         "200 client-certificate connections, one request at a time each",
-                        _PER_REQUEST, 0.8, partial(loads.certificate_requests, connections=200),
-                        _NODES),
+                        _PER_REQUEST, 0.6, partial(loads.fleet_requests, connections=200), _NODES),
     "h1": Row("HTTP/1.1 with a token", "HTTP/1.1 keep-alive, 64 connections, token", _PER_REQUEST,
-              0.9, partial(loads.token_requests, target=OBJECT, connections=64, http1=True)),
-    "lists": Row("16 MiB lists", "16 MiB lists, 4 at a time", _PER_GIB, 0.9, _lists,
+              0.6, partial(loads.token_requests, target=OBJECT, connections=64, http1=True)),
+    "lists": Row("16 MiB lists", "16 MiB lists, 4 at a time", _PER_GIB, 0.7, _lists,
                  Role(lists=True)),
     "handshakes": Row("New connections", "New connection with a client certificate, one request",
-                      _PER_CONNECTION, 1.0, loads.new_connections, _NODES),
-    "memory": Row("Idle nodes", "1,000 nodes with 10 idle watches each", _PER_NODE, 0.75,
+                      _PER_CONNECTION, 0.6, loads.new_connections, _NODES),
+    "memory": Row("Idle nodes", "1,000 nodes with 10 idle watches each", _PER_NODE, 0.55,
                   loads.idle_watches, _NODES),
-    "events-json": Row("JSON events", "1 KB JSON events to 10,000 watches", _PER_EVENT, 1.0,
-                       partial(loads.events, encoding="json"), _NODES),
-    "events-protobuf": Row("Protobuf events", "1 KB protobuf events to 10,000 watches", _PER_EVENT,
-                           1.0, partial(loads.events, encoding="protobuf"), _NODES),
+    "events-json": Row("JSON events", "1 KB JSON events to 10,000 different watches", _PER_EVENT,
+                       0.6, partial(loads.events, encoding="json"), _NODES),
+    "events-protobuf": Row("Protobuf events", "The same in protobuf", _PER_EVENT, 0.6,
+                           partial(loads.events, encoding="protobuf"), _NODES),
     "passthrough": Row("Passthrough requests", "Passthrough, small requests as in the first row",
-                       _PER_REQUEST, 1.0, _small, Role(passthrough=True)),
+                       _PER_REQUEST, 0.9, _small, Role(passthrough=True)),
     "passthrough-lists": Row("Passthrough lists", "Passthrough, 16 MiB lists", _PER_GIB, 1.0,
                              _lists, Role(passthrough=True, lists=True)),
 }
@@ -114,7 +123,8 @@ def measure(stage: Stage, key: str) -> dict[str, Any]:
                 if name != "nginx" or done == 0:
                     _take_turns(stage, row, {name: taken}, 1)
     else:
-        _take_turns(stage, row, samples, settings.rounds)
+        _take_turns(stage, replace(row, role=replace(row.role, config=_USUAL)), samples,
+                    settings.rounds)
     say(f"  {samples} {row.measure.unit} ({time.monotonic() - started:.0f} s)")
     floor = {"cipher_floor": _cipher_floor()} if key == "lists" else {}
     return {"unit": row.measure.unit, "seconds": settings.seconds, "samples": samples, **floor}

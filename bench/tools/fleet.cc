@@ -1,12 +1,12 @@
 // Load that h2load cannot make: client certificates, new connections, watches, a fixed rate.
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
-//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1]
+//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N]
 //
 // Each node gets a certificate of its own from the CA in `cert` and `key`; with `path`, all present
 // that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes connect
 // at a time. The work is one of:
-//   reads        one read after another on each node, or `rate` a second over all nodes
+//   reads        `streams` reads at a time on each node, or `rate` a second over all nodes
 //   leases       `rate` lease renewals a second over all nodes
 //   connections  each node in turn connects, reads once and hangs up
 //
@@ -47,6 +47,7 @@ class Fleet : public Node::Observer {
         churns_(options.text("work") == "connections"),
         rate_(static_cast<double>(options.number("rate", 0))),
         at_once_(options.number("at_once", 32)),
+        streams_(options.number("streams", 1)),
         pacer_(-1, EV_PERSIST, [this] { send_due_requests(); }),
         reconnector_(-1, EV_PERSIST, [this] { connect_dropped(); }) {
     if (options.has("encoding") && options.text("encoding") == "protobuf") {
@@ -89,7 +90,7 @@ class Fleet : public Node::Observer {
       pacer_.arm(Seconds(1 / rate_));
     } else {
       for (Node& node : nodes_) {
-        if (node.settled()) node.request();
+        for (size_t i = 0; i < streams_ && node.settled(); ++i) node.request();
       }
     }
   }
@@ -169,6 +170,7 @@ class Fleet : public Node::Observer {
   bool churns_;
   double rate_;
   size_t at_once_;
+  size_t streams_;
   Tally tally_;
   std::deque<Node> nodes_;
   std::deque<Node*> waiting_;

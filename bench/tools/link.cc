@@ -108,7 +108,7 @@ bool Http2::produce(std::string& output) {
     const ssize_t size = nghttp2_session_mem_send(session(), &frame);
     if (size < 0) return false;
     if (size == 0) break;
-    output += view(frame, size);
+    append_frame(view(frame, size), output);
   }
   return !output.empty() || nghttp2_session_want_read(session()) != 0;
 }

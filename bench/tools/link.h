@@ -73,6 +73,7 @@ class Http2 : public Protocol {
   static nghttp2_nv field(std::string_view name, std::string_view value);
   static std::string_view view(const uint8_t* bytes, size_t size);
 
+  virtual void append_frame(std::string_view frame, std::string& output) { output += frame; }
   void adopt(nghttp2_session* session) { session_.reset(session); }
   nghttp2_session* session() const { return session_.get(); }
 

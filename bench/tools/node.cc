@@ -7,8 +7,12 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <deque>
+#include <optional>
 #include <unordered_map>
 #include <utility>
+
+#include "bench/tools/go_hpack.h"
 
 namespace kubefront::bench {
 namespace {
@@ -143,9 +147,22 @@ class Node::Call {
     return body_ == (node_.plan_.renews_lease ? payloads::lease() : payloads::small_object());
   }
 
+  // A real apiserver's protobuf events are only counted.
+  bool take_real_event() {
+    constexpr std::string_view kModified = "\x0a\x08MODIFIED";
+    uint32_t length = 0;
+    if (body_.size() < sizeof length) return false;
+    std::memcpy(&length, body_.data(), sizeof length);
+    if (body_.size() < sizeof length + ntohl(length)) return false;
+    if (body_.compare(sizeof length, kModified.size(), kModified) == 0) ++tally_.changes;
+    body_.erase(0, sizeof length + ntohl(length));
+    return true;
+  }
+
   // Only the next change, or a bookmark at the last one, may come.
   bool take_event() {
     if (body_.empty()) return false;
+    if (!node_.plan_.path.empty()) return take_real_event();
     const std::string_view change = payloads::change(node_.plan_.encoding, *revision_ + 1);
     const std::string_view bookmark = payloads::bookmark(node_.plan_.encoding, *revision_);
     if (body_.starts_with(change)) {
@@ -186,6 +203,7 @@ class Node::Session : public Http2 {
     nghttp2_session* created = nullptr;
     require(nghttp2_session_client_new(&created, callbacks.get(), this) == 0, "start HTTP/2");
     adopt(created);
+    if (!node.credential_.authorization.empty()) go_hpack_.emplace();
     // client-go's own values.
     const std::array<nghttp2_settings_entry, 2> settings{
         {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 4U << 20U}}};
@@ -216,6 +234,10 @@ class Node::Session : public Http2 {
       fields.push_back(field("content-type", payloads::kProtobufType));
       fields.push_back(field("content-length", length));
     }
+    if (go_hpack_) {
+      go_blocks_.push_back(go_hpack_->encode(fields));
+      fields.resize(1);
+    }
     const nghttp2_data_provider upload{{}, read_upload};
     const int32_t id = nghttp2_submit_request(session(), nullptr, fields.data(), fields.size(),
                                               uploads ? &upload : nullptr, nullptr);
@@ -224,6 +246,15 @@ class Node::Session : public Http2 {
   }
 
  private:
+  // Replaces nghttp2's header block with Go's.
+  void append_frame(std::string_view frame, std::string& output) override {
+    if (!go_hpack_ || frame[3] != NGHTTP2_HEADERS) return Http2::append_frame(frame, output);
+    const std::string& block = go_blocks_.front();
+    output += {0, static_cast<char>(block.size() >> 8U), static_cast<char>(block.size())};
+    output.append(frame.substr(3, 6)).append(block);
+    go_blocks_.pop_front();
+  }
+
   static Call& call(void* self, int32_t id) { return static_cast<Session*>(self)->calls_.at(id); }
 
   static int on_header(nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name,
@@ -253,6 +284,8 @@ class Node::Session : public Http2 {
   }
 
   Node& node_;
+  std::optional<GoHpack> go_hpack_;  // for a pod
+  std::deque<std::string> go_blocks_;
   std::unordered_map<int32_t, Call> calls_;
 };
 
@@ -291,12 +324,15 @@ std::unique_ptr<Protocol> Node::open_session() {
   session_ = session.get();
   ++tally_.connected;
   for (size_t index = 0; index < revisions_.size(); ++index) {
-    session->submit("GET",
-                    fmt::format("/api/v1/namespaces/default/configmaps?allowWatchBookmarks=true"
-                                "&fieldSelector=metadata.name%3D{}-{}&resourceVersion={}"
-                                "&timeout=7m30s&timeoutSeconds=450&watch=true",
-                                name_, index, revisions_[index]),
-                    &revisions_[index]);
+    session->submit(
+        "GET",
+        !plan_.path.empty()
+            ? plan_.path
+            : fmt::format("/api/v1/namespaces/default/configmaps?allowWatchBookmarks=true"
+                          "&fieldSelector=metadata.name%3D{}-{}&resourceVersion={}"
+                          "&timeout=7m30s&timeoutSeconds=450&watch=true",
+                          name_, index, revisions_[index]),
+        &revisions_[index]);
   }
   // One more than there are, so that a node without watches settles in the same way.
   unanswered_watches_ = revisions_.size() + 1;
@@ -313,6 +349,9 @@ void Node::on_watch_answered() {
 void Node::request() {
   if (plan_.renews_lease) {
     session_->submit("PUT", fmt::format("{}/{}?timeout=10s", kLeases, name_), nullptr);
+  } else if (!credential_.authorization.empty()) {
+    // A controller reads many objects, and each new path takes room in the HPACK table.
+    session_->submit("GET", fmt::format("{}-{}", kObjectPath, ++reads_ % 1000), nullptr);
   } else {
     session_->submit("GET", plan_.path.empty() ? kObjectPath : plan_.path, nullptr);
   }

@@ -47,7 +47,7 @@ struct NodePlan {
   size_t watches = 0;
   payloads::Encoding encoding = payloads::Encoding::kJson;
   bool renews_lease = false;  // else its requests are reads
-  std::string path;           // to read from a real apiserver, whose reply is not known
+  std::string path;           // to read or watch on a real apiserver, whose reply is not known
 };
 
 // One client with one HTTP/2 connection. It never retries, and compares every byte it receives.
@@ -88,6 +88,7 @@ class Node {
   Observer& observer_;
   std::vector<uint64_t> revisions_;  // of each watch; they outlast a connection
   size_t unanswered_watches_ = 0;
+  size_t reads_ = 0;
   bool settled_ = false;
   bool hanging_up_ = false;
   Session* session_ = nullptr;  // owned by the link

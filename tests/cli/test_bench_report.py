@@ -8,7 +8,7 @@ import pytest
 from support.process import SOURCE_DIR
 
 sys.path.insert(0, str(SOURCE_DIR / "bench"))
-from driver import markdown, proxies, report, report_cost  # noqa: E402
+from driver import interval, markdown, proxies, report, report_cost  # noqa: E402
 
 
 def h2_row(kubefront):
@@ -22,13 +22,19 @@ def test_the_page_shows_the_saved_results_and_nothing_else():
     assert report.fill(page, results) == page, "run: bench/run report --publish"
 
 
-def test_the_best_peer_is_the_one_with_the_lowest_median():
-    assert ("| 15.0 (14.0–50.0) | 20.0 (19.0–90.0) | 30.0 (1.00–31.0) |  | **0.75×** HAProxy "
-            "| ≤ 0.8×: met |") in report_cost.table(h2_row([14, 50, 15]))
+def test_the_best_peer_has_the_lowest_median_and_is_compared_round_by_round():
+    assert ("| 15.0 | 20.0 | 30.0 |  | **0.50×** HAProxy (0.40 to 0.75) | ≤ 0.6×: met |"
+            in report_cost.table(h2_row([7.6, 15, 45])))
 
 
 def test_a_ratio_that_only_rounds_to_its_target_misses_it():
-    assert "**0.803×** HAProxy | ≤ 0.8×: **missed**" in report_cost.table(h2_row([16.06]))
+    assert "**0.603×** HAProxy (0.60 to 0.60) | ≤ 0.6×: **missed**" in report_cost.table(
+        h2_row([11.46]))
+
+
+@pytest.mark.parametrize("count, low, high", [(1, 1, 1), (6, 1, 6), (10, 2, 9), (30, 10, 21)])
+def test_the_interval_of_a_median_is_that_of_the_sign_test(count, low, high):
+    assert interval.median_with_interval(range(count, 0, -1)) == ((count + 1) / 2, low, high)
 
 
 def test_a_section_without_results_loses_its_old_figures():
