@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -42,7 +43,7 @@ parts and their rows:
 
 examples:
   bench/run                          everything
-  bench/run h2 --proxies kubefront,haproxy --rounds 9
+  bench/run h2 --proxies kubefront,haproxy --rounds 50
   bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
   bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
   bench/run table scale --publish    also updates bench/results/ and docs/performance.md
@@ -69,16 +70,16 @@ def _parse() -> argparse.Namespace:
     add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW", help="default: all")
     add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
         metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
-    add("--rounds", type=int, default=30, help="samples of each proxy (default: %(default)s)")
-    add("--seconds", type=float, default=0.25, help="of each sample (default: %(default)s)")
+    add("--rounds", type=int, default=150, help="samples of each proxy (default: %(default)s)")
+    add("--seconds", type=float, default=0.04, help="of each sample (default: %(default)s)")
     add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
     add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
     add("--publish", action="store_true", help="save in bench/results/, and update the docs")
     options = parser.parse_intermixed_args()
     options.what = [name for names in options.what for name in names] or list(PARTS)
-    if options.rounds < 1 or not 0.1 <= options.seconds <= 60 or not 100 <= options.nodes <= 15000:
-        parser.error("give --rounds from 1, --seconds from 0.1 to 60, --nodes from 100 to 15000")
+    if options.rounds < 1 or not 0.02 <= options.seconds <= 0.2 or not 100 <= options.nodes <= 15000:
+        parser.error("give --rounds from 1, --seconds from 0.02 to 0.2, --nodes from 100 to 15000")
     if options.kubefront and not os.access(options.kubefront, os.X_OK):
         parser.error(f"--kubefront {options.kubefront} is not an executable file")
     return options
@@ -129,7 +130,8 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     except (Failure, AssertionError, OSError, subprocess.SubprocessError) as error:
         say("".join(traceback.format_exception_only(type(error), error)))
     ordered = {name: saved[name] for name in PARTS[part] if name in saved}
-    path.write_text(json.dumps(ordered, indent=1, ensure_ascii=False) + "\n")
+    text = json.dumps(ordered, indent=1, ensure_ascii=False)
+    path.write_text(re.sub(r"\n +(?=[-\d\]])", "", text) + "\n")  # samples on one line
     return ordered.get(key)
 
 

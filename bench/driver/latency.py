@@ -52,8 +52,8 @@ def measure(stage: Stage) -> dict[str, Any]:
             client.reach("connected", 1)
             _sample(client, 0.5)
         # Many short turns, because the apiserver's own time drifts by more than a proxy adds.
-        rounds = [{name: _sample(client, settings.seconds / 2) for name, client in clients.items()}
-                  for _ in range(3 * settings.rounds)]
+        rounds = [{name: _sample(client, 2 * settings.seconds) for name, client in clients.items()}
+                  for _ in range(settings.rounds)]
     return {"rate": RATE, "kubernetes": cluster.version,
             "medians_ms": {name: [round(each[name]["p50"], 4) for each in rounds]
                            for name in clients}}

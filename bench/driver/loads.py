@@ -1,9 +1,14 @@
-"""The kinds of load. Each sets itself up once, and yields a function that takes one sample."""
+"""The kinds of load. Each sets itself up once, and yields a function that takes one sample.
+
+A sample is a short burst between two pauses, so that the proxies can take turns faster than the
+machine's speed drifts.
+"""
 
 import base64
 import contextlib
 import random
 import re
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -12,7 +17,6 @@ from typing import Callable, Iterator
 from driver.proxies import Proxy
 from driver.stage import WATCHES_PER_NODE, Failure, Stage, Tool
 from support.process import spawn
-from support.wait import wait_for
 
 Sampler = Callable[[], float]
 
@@ -20,7 +24,8 @@ OBJECT = ("/api/v1/namespaces/default/configmaps/settings", 1500)
 LIST = ("/api/v1/namespaces/default/configmaps", 16 << 20)
 TOKEN = base64.urlsafe_b64encode(random.Random(0).randbytes(675)).decode()
 WATCHING_NODES = 1000
-EVENTS_PER_SECOND = 20000
+EVENTS_PER_SECOND = 20000  # the rate of bench_backend's `trickle`
+_SETTLE = 0.008  # for what is in flight at a pause
 
 
 @dataclass(frozen=True)
@@ -31,69 +36,86 @@ class Trial:
     proxy: Proxy
     backend: Tool
 
-    def cpu_per(self, unit: str, wait: Callable[[], object]) -> float:
-        """CPU seconds for each of the backend's `requests` or `bytes`, while `wait` runs."""
-        work, cpu = self.backend.count(unit), self.proxy.cpu_seconds()
-        wait()
-        work, cpu = self.backend.count(unit) - work, self.proxy.cpu_seconds() - cpu
-        if work == 0:
-            raise Failure("no work was done during a sample")
-        return cpu / work
+    def cpu_per(self, unit: str, burst: Callable[[], object]) -> float:
+        """CPU seconds for each of the backend's `requests` or `bytes`, over one burst."""
+        for _ in range(20):
+            work, cpu = self.backend.count(unit), self.proxy.cpu_seconds()
+            burst()
+            if work := self.backend.count(unit) - work:
+                return (self.proxy.cpu_seconds() - cpu) / work
+        raise Failure("no work was done during a sample")
 
 
-def _h2load(trial: Trial, options: list[str], target: tuple[str, int], requests: int) -> float:
-    """CPU seconds per reply, in the middle of a run: connections open and close outside it."""
-    def progress(share: float) -> None:
-        goal = first + share * requests * size
-        wait_for(lambda: trial.backend.count("bytes") >= goal or load.poll() is not None,
-                 "h2load", 120, 0.01)
+class _H2load:
+    """One run of h2load, which is stopped between its bursts."""
 
-    path, size = target
-    first = trial.backend.count("bytes")
-    with spawn(["h2load", f"--requests={requests}", *options, "--window-bits=22",
-                "--connection-inactivity-timeout=20", "--tls13-ciphers=TLS_AES_128_GCM_SHA256",
-                "--groups=X25519", f"--header=authorization: Bearer {TOKEN}",
-                "--header=accept: application/json, */*", f"https://{trial.proxy.address}{path}"],
-               stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as load:
-        progress(0.15)
-        try:
-            return size * trial.cpu_per("bytes", lambda: progress(0.9))
-        finally:
-            output = load.communicate()[0]
-            # h2load sees no status in HAProxy's HTTP/1.1 replies, which lack a reason phrase. The
-            # total size still tells, since no error has the size of a right reply.
-            statuses = f"({requests}|0)" if "--h1" in options else requests
-            expected = (rf" {requests} done, .* 0 errored, 0 timeout\nstatus codes: {statuses} 2xx,"
-                        rf" 0 3xx, 0 4xx, 0 5xx\n.*\({requests * size}\) data")
-            if not re.search(expected, output):
-                raise Failure(f"not every reply was a whole 200:\n{output[-1200:]}")
+    def __init__(self, address: str, options: list[str], target: tuple[str, int]) -> None:
+        path, self._size = target
+        self._requests = 60_000 if target == OBJECT else 120
+        self._http1 = "--h1" in options
+        self._process = spawn(
+            ["h2load", f"--requests={self._requests}", *options, "--window-bits=22",
+             "--connection-inactivity-timeout=60", "--tls13-ciphers=TLS_AES_128_GCM_SHA256",
+             "--groups=X25519", f"--header=authorization: Bearer {TOKEN}",
+             "--header=accept: application/json, */*", f"https://{address}{path}"],
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.total_bytes = self._requests * self._size
+
+    def burst(self, seconds: float) -> None:
+        self._process.send_signal(signal.SIGCONT)
+        time.sleep(seconds)
+        self._process.send_signal(signal.SIGSTOP)
+        time.sleep(_SETTLE)
+
+    def finish(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+        output = self._process.communicate()[0]
+        # h2load sees no status in HAProxy's HTTP/1.1 replies, which lack a reason phrase. The
+        # total size still tells, since no error has the size of a right reply.
+        statuses = f"({self._requests}|0)" if self._http1 else self._requests
+        expected = (rf" {self._requests} done, .* 0 errored, 0 timeout\nstatus codes: {statuses} "
+                    rf"2xx, 0 3xx, 0 4xx, 0 5xx\n.*\({self.total_bytes}\) data")
+        if not re.search(expected, output):
+            raise Failure(f"not every reply was a whole 200:\n{output[-1200:]}")
 
 
 @contextlib.contextmanager
 def token_requests(trial: Trial, target: tuple[str, int], connections: int, streams: int = 1,
                    http1: bool = False) -> Iterator[Sampler]:
-    rate = 20000.0 if target == OBJECT else 40.0  # a guess, which each run corrects
+    """Samples the middle of each run: connections open and close outside it."""
+    def progress() -> float:
+        return (trial.backend.count("bytes") - first) / load.total_bytes
 
-    def sample(seconds: float) -> float:
-        nonlocal rate
-        requests = max(4 * connections * streams, round(rate * seconds / 0.75))
-        started = time.monotonic()
-        cost = _h2load(trial, options, target, requests)
-        rate = requests / (time.monotonic() - started)
-        return cost
+    def sample() -> float:
+        nonlocal load, first
+        if progress() > 0.8:
+            load.finish()
+            first = trial.backend.count("bytes")
+            load = _H2load(trial.proxy.address, options, target)
+        while progress() < 0.05:
+            trial.cpu_per("bytes", lambda: load.burst(0.05))
+        return target[1] * trial.cpu_per("bytes", lambda: load.burst(trial.stage.settings.seconds))
 
     options = [f"--clients={connections}", f"--max-concurrent-streams={streams}", *["--h1"] * http1]
-    sample(0.3)
-    yield lambda: sample(trial.stage.settings.seconds)
+    first = trial.backend.count("bytes")
+    load = _H2load(trial.proxy.address, options, target)
+    try:
+        sample()
+        yield sample
+    finally:
+        load.finish()
 
 
 def _fleet_sample(trial: Trial, fleet: Tool, seconds: float) -> float:
-    fleet.ask("start")
-    time.sleep(0.05)
-    cost = trial.cpu_per("requests", lambda: time.sleep(seconds))
-    fleet.ask("pause")
-    fleet.reach("pending", 0)
-    return cost
+    def burst() -> None:
+        fleet.ask("start")
+        time.sleep(seconds)
+        fleet.ask("pause")
+        time.sleep(_SETTLE)
+        fleet.reach("pending", 0)
+        fleet.reach("connecting", 0)
+
+    return trial.cpu_per("requests", burst)
 
 
 @contextlib.contextmanager
@@ -107,14 +129,13 @@ def fleet_requests(trial: Trial, connections: int, **options: int) -> Iterator[S
 
 @contextlib.contextmanager
 def new_connections(trial: Trial) -> Iterator[Sampler]:
-    def sample(seconds: float) -> float:
-        # Enough certificates that none comes twice, so that no cache of them helps.
-        with trial.stage.fleet(trial.proxy.address, work="connections", at_once=16,
-                               nodes=round(2000 * (seconds + 0.05))) as fleet:
-            return _fleet_sample(trial, fleet, seconds)
-
-    sample(0.1)
-    yield lambda: sample(trial.stage.settings.seconds)
+    settings = trial.stage.settings
+    # Enough certificates that none comes twice, so that no cache of them helps.
+    nodes = round((2500 * settings.seconds + 16) * settings.rounds) + 500
+    with trial.stage.fleet(trial.proxy.address, work="connections", at_once=16,
+                           nodes=nodes) as fleet:
+        _fleet_sample(trial, fleet, 0.1)
+        yield lambda: _fleet_sample(trial, fleet, settings.seconds)
 
 
 def _watching_fleet(trial: Trial, encoding: str) -> Tool:
@@ -146,18 +167,15 @@ def idle_watches(trial: Trial) -> Iterator[Sampler]:
 
 @contextlib.contextmanager
 def events(trial: Trial, encoding: str) -> Iterator[Sampler]:
-    def sample(sweeps: int) -> float:
-        cpu = trial.proxy.cpu_seconds()
-        for _ in range(sweeps):
-            expected = fleet.count("changes") + watches
-            trial.backend.ask(f"publish {sweep_seconds}")
-            time.sleep(sweep_seconds)
-            fleet.reach("changes", expected)
-        return (trial.proxy.cpu_seconds() - cpu) / (sweeps * watches)
+    def sample(seconds: float) -> float:
+        count = round(seconds * EVENTS_PER_SECOND)
+        expected, cpu = fleet.count("changes") + count, trial.proxy.cpu_seconds()
+        trial.backend.ask(f"trickle {count}")
+        time.sleep(seconds + _SETTLE)
+        fleet.reach("changes", expected)
+        return (trial.proxy.cpu_seconds() - cpu) / count
 
-    watches = WATCHING_NODES * WATCHES_PER_NODE
-    sweep_seconds = watches / EVENTS_PER_SECOND
     with _watching_fleet(trial, encoding) as fleet:
         _open_watches(trial, fleet)
-        sample(1)
-        yield lambda: sample(max(1, int(trial.stage.settings.seconds / sweep_seconds)))
+        sample(0.5)
+        yield lambda: sample(trial.stage.settings.seconds)

@@ -9,8 +9,6 @@ from driver import table
 from driver.stage import Stage
 
 ROWS = ("h2", "certificates", "h1")
-# The difference is small beside the noise, so it takes many short turns.
-_TURNS_PER_ROUND = 2
 
 
 def _hundred_rules() -> str:
@@ -34,7 +32,7 @@ def measure(stage: Stage, key: str) -> dict[str, Any]:
     with contextlib.ExitStack() as stack:
         samplers = {name: stack.enter_context(table.sampler(stage, each, "kubefront"))
                     for name, each in rows.items()}
-        for turn in range(_TURNS_PER_ROUND * stage.settings.rounds):
+        for turn in range(stage.settings.rounds):
             for name in sorted(rows, reverse=turn % 2 == 1):
                 costs[name].append(round(samplers[name]() * row.measure.factor, 2))
     return {"costs": costs}

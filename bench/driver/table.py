@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median
 from typing import Any, Callable, ContextManager, Iterator
 
 from driver import loads, machine, proxies
@@ -125,6 +126,7 @@ def measure(stage: Stage, key: str) -> dict[str, Any]:
     else:
         _take_turns(stage, replace(row, role=replace(row.role, config=_USUAL)), samples,
                     settings.rounds)
-    say(f"  {samples} {row.measure.unit} ({time.monotonic() - started:.0f} s)")
+    medians = {name: round(median(taken), 2) for name, taken in samples.items()}
+    say(f"  {medians} {row.measure.unit} ({time.monotonic() - started:.0f} s)")
     floor = {"cipher_floor": _cipher_floor()} if key == "lists" else {}
     return {"unit": row.measure.unit, "seconds": settings.seconds, "samples": samples, **floor}

@@ -1,7 +1,6 @@
 """How throughput grows from one worker to two."""
 
 import contextlib
-import time
 from typing import Any
 
 from driver import proxies, table
@@ -26,8 +25,8 @@ def measure(stage: Stage) -> dict[str, Any]:
             runs.append((results[str(count)], backend, sample))
         for _ in range(stage.settings.rounds):
             for result, backend, sample in runs:
-                started, before = time.monotonic(), backend.count("requests")
+                before = backend.count("requests")
                 result["micros"].append(round(sample() * 1e6, 2))
                 result["per_second"].append(
-                    round((backend.count("requests") - before) / (time.monotonic() - started)))
+                    round((backend.count("requests") - before) / stage.settings.seconds))
     return {"workers": results}

@@ -192,24 +192,39 @@ std::unique_ptr<Reply> Api::watch(const Request& request, std::function<void()> 
 
 void Api::publish(Seconds spread) {
   require(reached_ == audience_.size(), "publish before the last change has reached every watch");
+  begin_change();
+  deliver(audience_.size(), spread);
+}
+
+void Api::trickle(size_t events) {
+  constexpr double kEventsPerSecond = 20000;
+  deliver(events, Seconds(static_cast<double>(events) / kEventsPerSecond));
+}
+
+void Api::begin_change() {
   ++revision_;
   audience_.clear();
   for (const auto& entry : watches_) audience_.push_back(entry.first);
   std::shuffle(audience_.begin(), audience_.end(), random_);
   reached_ = 0;
-  published_at_ = Clock::now();
+}
+
+void Api::deliver(size_t events, Seconds spread) {
+  ordered_ = events;
+  delivered_ = 0;
+  ordered_at_ = Clock::now();
   spread_ = std::max(spread, kChangeTick);
   change_timer_.arm(kChangeTick);
 }
 
 void Api::deliver_changes() {
-  const double share = std::min(1.0, (Clock::now() - published_at_) / spread_);
-  const auto due = static_cast<size_t>(share * static_cast<double>(audience_.size()));
-  for (; reached_ < due; ++reached_) {
-    const auto found = watches_.find(audience_[reached_]);
+  const double share = std::min(1.0, (Clock::now() - ordered_at_) / spread_);
+  for (; delivered_ < static_cast<size_t>(share * static_cast<double>(ordered_)); ++delivered_) {
+    if (reached_ == audience_.size()) begin_change();
+    const auto found = watches_.find(audience_.at(reached_++));
     if (found != watches_.end()) found->second->catch_up();
   }
-  if (reached_ == audience_.size()) change_timer_.disarm();
+  if (delivered_ == ordered_) change_timer_.disarm();
 }
 
 // Each watch gets one a minute, as from an apiserver.

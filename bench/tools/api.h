@@ -64,12 +64,16 @@ class Api {
   void count_bytes(size_t bytes) { bytes_ += bytes; }
   // Sends one change to every watch, in random order and evenly over `spread`.
   void publish(Seconds spread);
+  // Sends that many events at a steady rate, and begins a new change whenever all have the last.
+  void trickle(size_t events);
   std::string stats() const;
 
  private:
   class Watch;
 
   std::unique_ptr<Reply> watch(const Request& request, std::function<void()> wake);
+  void begin_change();
+  void deliver(size_t events, Seconds spread);
   void deliver_changes();
   void deliver_bookmarks();
 
@@ -82,7 +86,9 @@ class Api {
 
   std::vector<uint64_t> audience_;  // of the change that is being published
   size_t reached_ = 0;
-  Clock::time_point published_at_;
+  size_t ordered_ = 0;  // events
+  size_t delivered_ = 0;
+  Clock::time_point ordered_at_;
   Seconds spread_{};
   std::mt19937 random_{std::random_device{}()};
   Event change_timer_;

@@ -2,7 +2,7 @@
 //
 //   bench_backend address=IP:PORT cert=FILE key=FILE [bookmarks=1]
 //
-// Commands: `stats`; `publish SECONDS`.
+// Commands: `stats`; `publish SECONDS`; `trickle EVENTS`.
 
 #include <fmt/format.h>
 
@@ -243,6 +243,7 @@ void run_backend(const Options& options) {
   acceptor.arm();
   serve_commands([&](const std::string& command, double argument) {
     if (command == "publish") api.publish(Seconds(argument));
+    if (command == "trickle") api.trickle(static_cast<size_t>(argument));
     return api.stats();
   });
 }

@@ -147,10 +147,11 @@ class Fleet : public Node::Observer {
     return fmt::format(
         R"({{"connected":{},"settled":{},"open_watches":{},"pending":{},"answered":{},)"
         R"("changes":{},"lost_requests":{},"lost_watches":{},"lost_connections":{},)"
-        R"("wrong_events":{},"last_lost_request":{}}})",
+        R"("wrong_events":{},"last_lost_request":{},"connecting":{}}})",
         tally_.connected, settled_, tally_.open_watches, tally_.pending, tally_.answered,
         tally_.changes, tally_.lost_requests, tally_.lost_watches, tally_.lost_connections,
-        tally_.wrong_events, Seconds(tally_.last_lost_request.time_since_epoch()).count());
+        tally_.wrong_events, Seconds(tally_.last_lost_request.time_since_epoch()).count(),
+        connecting_.size());
   }
 
   // Those since the last call, in milliseconds.
