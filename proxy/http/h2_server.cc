@@ -279,12 +279,13 @@ void H2Server::on_writable() {
   transport_.end_output();
 }
 
+// Ending a node's watches costs as much as ten requests, and all nodes may hang up at once.
 void H2Server::on_end_of_input(bool /*clean*/) {
-  close();
+  streams_.empty() ? close() : loop_.defer_in_batches(close_soon_);
 }
 
 void H2Server::on_error(int /*error*/, std::string_view /*reason*/) {
-  close();
+  on_end_of_input(false);
 }
 
 void H2Server::close() {

@@ -54,6 +54,7 @@ class H2Server final : public ServerConnection, private H2Session {
 
   const ServerLimits& limits_;
   Owner& owner_;
+  net::Task close_soon_{Callback::to<&H2Server::close>(this)};
   TokenBucket resets_;
   TokenBucket control_frames_;
   TimePoint since_;  // of the state, or of having no stream

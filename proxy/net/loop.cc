@@ -9,6 +9,8 @@
 namespace kubefront::net {
 namespace {
 
+constexpr int kBatch = 16;
+
 event_base* new_base() {
   pool_libevent_memory();
   return event_base_new();
@@ -69,15 +71,19 @@ void Loop::run_one_turn() {
   now_.reset();
   this_turn_.splice(this_turn_.end(), next_turn_);
   set_alarm();
-  event_base_loop(base_.get(), this_turn_.empty() ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+  const bool may_wait = this_turn_.empty() && batched_.empty();
+  event_base_loop(base_.get(), may_wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
   run_timers();
-  while (!this_turn_.empty()) {
-    const Task& task = this_turn_.front();
-    this_turn_.pop_front();
-    task.run();
-  }
+  for (int i = 0; i < kBatch && !batched_.empty(); ++i) run_first(batched_);
+  while (!this_turn_.empty()) run_first(this_turn_);
   finish_turn();
   now_.reset();
+}
+
+void Loop::run_first(IntrusiveList<Task>& tasks) {
+  const Task& task = tasks.front();
+  tasks.pop_front();
+  task.run();
 }
 
 // An alarm that is too early is left alone, since most timers are stopped before they fire.

@@ -105,6 +105,10 @@ class Loop {
   void defer_to_next_turn(Task& task) {
     if (!task.is_linked()) next_turn_.push_back(task);
   }
+  // For costly work that can wait, and that thousands may ask for at once. A few run in each turn.
+  void defer_in_batches(Task& task) {
+    if (!task.is_linked()) batched_.push_back(task);
+  }
   void dispose(std::unique_ptr<Disposable> object);
   // Destroys what was disposed of, ahead of time. No callback of those objects may be running.
   void finish_turn();
@@ -123,6 +127,7 @@ class Loop {
   void set_alarm();
   void run_timers();
   void run_posted();
+  static void run_first(IntrusiveList<Task>& tasks);
 
   std::unique_ptr<event_base, FreeBase> base_;
   std::function<TimePoint()> clock_;
@@ -132,6 +137,7 @@ class Loop {
   std::optional<TimePoint> now_;
   IntrusiveList<Task> this_turn_;
   IntrusiveList<Task> next_turn_;
+  IntrusiveList<Task> batched_;
   std::vector<std::unique_ptr<Disposable>> disposed_;
   bool stopping_ = false;
 

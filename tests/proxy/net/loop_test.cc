@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <list>
+
 namespace kubefront::net {
 namespace {
 
@@ -45,6 +47,24 @@ TEST(Timer, ThatRestartsItselfCannotHoldATurn) {
   alarm.timer.start(0s);
   while (fired.empty()) loop.run_one_turn();
   EXPECT_EQ(fired, "a");
+}
+
+TEST(Loop, RunsBatchedTasksOverSeveralTurnsWithoutWaiting) {
+  struct Counter {
+    void add() { ++count; }
+    size_t count = 0;
+  } counter;
+  Loop loop;
+  std::list<Task> tasks;
+  for (int i = 0; i < 100; ++i) {
+    loop.defer_in_batches(tasks.emplace_back(Callback::to<&Counter::add>(&counter)));
+  }
+  tasks.pop_back();
+  loop.run_one_turn();
+  EXPECT_GT(counter.count, 0);
+  EXPECT_LT(counter.count, 50);
+  for (int turn = 0; turn < 99 && counter.count < 99; ++turn) loop.run_one_turn();
+  EXPECT_EQ(counter.count, 99);
 }
 
 }  // namespace
