@@ -50,13 +50,14 @@ def _storm_checks(storm: Any, empty_mib: float) -> Iterator[_Check]:
     yield ("All nodes reconnect at once",
            f"back in {_seconds(storm['back_seconds'])}, with {storm['connections_dropped']:,} "
            f"tries dropped; memory peaks at {figure(storm['peak_mib'])} MiB",
-           "all come back", storm["back_seconds"] is not None)
+           "all back within 6 s", (storm["back_seconds"] or 99) <= 6)
     times = storm["latency_ms"]
     took = (f"; median {figure(times['p50'])} ms, slowest {figure(times['max'])} ms"
             if times["count"] else "")
     yield ("Established clients meanwhile",
            f"{storm['reads_lost']:,} reads lost and {storm['reads']:,} answered{took}",
-           "none lost", storm["reads"] > 0 and storm["reads_lost"] == 0)
+           "none lost, and none over 100 ms",
+           storm["reads"] > 0 and storm["reads_lost"] == 0 and times["max"] < 100)
     yield ("Memory after the nodes leave",
            f"{figure(storm['left_mib'])} MiB after {storm['left_seconds']:.0f} s; "
            f"{figure(empty_mib)} MiB before they came",

@@ -166,6 +166,23 @@ TEST(Load, RefusesValuesThatContradictEachOther) {
                       [] { from("listen: 10.0.0.1\nbackends: 10.0.0.1\npki: p"); }));
 }
 
+TEST(Load, RefusesAnAddressThatPodsCannotUse) {
+  for (const auto& test : Cases{{"api.example.com:6443", "not an IP address with a port"},
+                                {"10.0.0.5", "not an IP address with a port"},
+                                {"0.0.0.0:6443", "pods cannot reach"},
+                                {"127.0.0.2:6443", "pods cannot reach"},
+                                {"[::1]:6443", "pods cannot reach"},
+                                {"[fe80::1]:6443", "pods cannot reach"}}) {
+    const std::string text = fmt::format("pods: {{kubeconfig: a, advertise: '{}'}}", test.first);
+    EXPECT_TRUE(refuses(test.second, [&] { with(text); }));
+  }
+  EXPECT_TRUE(refuses("needs `advertise`", [] { with("pods: {kubeconfig: a}"); }));
+  EXPECT_TRUE(refuses("needs `kubeconfig`", [] { with("pods: {advertise: 10.0.0.5:1}"); }));
+  EXPECT_TRUE(refuses("is a backend", [] {
+    from("pods: {kubeconfig: a, advertise: 10.0.0.5:6443}\nbackends: 10.0.0.5\npki: p");
+  }));
+}
+
 TEST(Manual, HasARowForEveryKey) {
   const std::string manual = files::read_text(KUBEFRONT_SOURCE_DIR "/docs/configuration.md");
   for (const Key& key : all_keys()) {
