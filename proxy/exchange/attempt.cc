@@ -6,7 +6,8 @@ Attempt::Attempt(Attempt& answered, Listener& listener)
     : route_(answered.route_),
       listener_(listener),
       stream_(std::exchange(answered.stream_, nullptr)),
-      began_at_(answered.began_at_) {
+      began_at_(answered.began_at_),
+      pool_(answered.pool_) {
   attach(*answered.host(), route_.work());
   answered.cancel();
   stream_->set_handler(*this);
@@ -18,7 +19,8 @@ void Attempt::begin(upstream::Host& host) {
   ungranted_ = 0;
   met_goaway_ = could_not_connect_ = false;
   attach(host, route_.work());
-  host.serve(route_.pool(), *this);
+  pool_ = route_.pool();
+  host.serve(pool_, *this);
 }
 
 void Attempt::send_head(std::string_view target) {

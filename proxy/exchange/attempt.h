@@ -41,6 +41,7 @@ class Attempt final : private upstream::ActiveRequest,
   using upstream::ActiveRequest::host;
   cluster::Route& route() const { return route_; }
   http::Stream* stream() const { return stream_; }
+  upstream::PoolKey pool() const { return pool_; }
   TimePoint began_at() const { return began_at_; }
   bool is_waiting() const { return upstream::PendingRequest::is_linked(); }
   // It ended on a connection that the backend had sent GOAWAY on.
@@ -62,6 +63,7 @@ class Attempt final : private upstream::ActiveRequest,
   http::Stream* stream_ = nullptr;
   TimePoint began_at_;
   uint32_t ungranted_ = 0;
+  upstream::PoolKey pool_;
   bool met_goaway_ = false;
   bool could_not_connect_ = false;
 };

@@ -24,6 +24,8 @@ class Downstream {
   }
   // A WatchList has sent all the objects that there were.
   virtual void note_initial_events_end() = 0;
+  // A watch no longer has a backend connection to itself.
+  virtual void note_own_connection_left() = 0;
   // These three finish the request. After a head, a reply can only break the response off.
   virtual void reply(const request::LocalReply& reply) = 0;
   virtual void end() = 0;

@@ -44,6 +44,7 @@ class ClientRequest final : public http::StreamHandler,
   void count_bytes(size_t from_client, size_t to_client) override;
   void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
   void note_initial_events_end() override { note_list_complete(); }
+  void note_own_connection_left() override { release_connection(); }
   void reply(const request::LocalReply& reply) override;
   void end() override;
   void abort() override;

@@ -40,6 +40,7 @@ class Admission : private ConnectionShare::Permit, private lists::QueuedList::Ow
   // After the rules have changed, or its token has got a name. A reply means that it must end.
   std::optional<request::LocalReply> reconsider();
   void release();
+  void release_connection() { Permit::release(); }
 
   // The response, as far as admission learns from it.
   void note_head(const http::Head& head);

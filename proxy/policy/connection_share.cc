@@ -6,6 +6,12 @@ namespace {
 // What the apiserver allows one connection.
 constexpr size_t kMaxUnansweredPerConnection = 100;
 
+constexpr Duration kMaxWaitForProof = 1s;
+
+bool is_unproven_watch(const request::RequestInfo& request) {
+  return request.is_watch() && request.caller->awaits_proof();
+}
+
 ClientId address_of(const request::Caller& caller) {
   return std::hash<std::string_view>()(caller.ip());
 }
@@ -23,6 +29,14 @@ bool ConnectionShare::has_room(const Client& client, const request::RequestInfo&
   // connection's first may go further: all the way, if it has no body with which to drag it out.
   const double free = unproven_.free_of(capacity);
   return free >= 1 && (!request.has_body || unproven_.held_by(address_of(caller)) < 3 * free);
+}
+
+// A pod that reconnects opens all its watches at once, and each would cost an apiserver a TLS
+// handshake. So one goes ahead, and its answer lets the others share a connection.
+bool ConnectionShare::waits_for_proof(const Client& client, const request::RequestInfo& request) {
+  if (loop_.now() >= client.proof_due_ || !is_unproven_watch(request)) return false;
+  if (!admit_later_.is_linked()) admit_later_.start(kMaxWaitForProof);
+  return true;
 }
 
 // One request for each client in each round, until a round admits none.
@@ -49,7 +63,9 @@ bool ConnectionShare::Permit::acquire() {
 
 bool ConnectionShare::Permit::try_take() {
   if (request_.may_share_connection()) return true;  // its token was proven while it waited
-  if (!client_.share_.has_room(client_, request_)) return false;
+  ConnectionShare& share = client_.share_;
+  if (share.waits_for_proof(client_, request_) || !share.has_room(client_, request_)) return false;
+  if (is_unproven_watch(request_)) client_.proof_due_ = share.loop_.now() + kMaxWaitForProof;
   ++client_.held_;
   ++client_.unanswered_;
   charge_payer();
@@ -68,6 +84,7 @@ void ConnectionShare::Permit::charge_payer() {
 void ConnectionShare::Permit::note_answered() {
   if (pool_ == nullptr || std::exchange(answered_, true)) return;
   --client_.unanswered_;
+  client_.proof_due_ = kLongAgo;
   charge_payer();
   client_.share_.note_room();
 }

@@ -28,6 +28,7 @@ class ConnectionShare {
 
     ConnectionShare& share_;
     IntrusiveList<Permit> waiting_;
+    TimePoint proof_due_ = kLongAgo;  // of a watch that is out with an unproven token
     uint32_t held_ = 0;
     uint32_t unanswered_ = 0;
   };
@@ -65,12 +66,15 @@ class ConnectionShare {
   };
 
   explicit ConnectionShare(net::Loop& loop)
-      : loop_(loop), admit_soon_(Callback::to<&ConnectionShare::admit_waiting>(this)) {}
+      : loop_(loop),
+        admit_soon_(Callback::to<&ConnectionShare::admit_waiting>(this)),
+        admit_later_(loop, Callback::to<&ConnectionShare::admit_waiting>(this)) {}
 
   void set_capacity(Capacity capacity) { capacity_ = capacity; }
 
  private:
   bool has_room(const Client& client, const request::RequestInfo& request) const;
+  bool waits_for_proof(const Client& client, const request::RequestInfo& request);
   void admit_waiting();
   void note_room() {
     if (!waiting_.empty()) loop_.defer(admit_soon_);
@@ -78,6 +82,7 @@ class ConnectionShare {
 
   net::Loop& loop_;
   net::Task admit_soon_;
+  net::Timer admit_later_;
   Capacity capacity_;
   FairShare proven_;
   FairShare unproven_;

@@ -16,6 +16,8 @@ class Caller {
   std::string_view ip() const { return client_.ip(); }
   // Whether the apiserver is known to accept the credential as some user's.
   bool is_authenticated() const;
+  // Whether a success would show that.
+  bool awaits_proof() const { return has_provable_token_ && !is_authenticated(); }
   // Who pays for this request.
   ClientId id() const;
   // False once the clock or a reload has changed what its certificate is worth.

@@ -18,7 +18,8 @@ class TokenCache {
   void erase(const tls::Sha256& token) { tokens_.erase(token); }
 
  private:
-  RecentMap<tls::Sha256, std::monostate, tls::DigestHash> tokens_{16384};
+  // The newer half alone holds a large cluster's pods.
+  RecentMap<tls::Sha256, std::monostate, tls::DigestHash> tokens_{32768};
 };
 
 }  // namespace kubefront::request

@@ -3,6 +3,13 @@
 #include "proxy/net/socket.h"
 
 namespace kubefront::upstream {
+namespace {
+
+size_t index_of(PoolKey key) {
+  return static_cast<size_t>(key.credential) * PoolKey::kKindCount + static_cast<size_t>(key.kind);
+}
+
+}  // namespace
 
 void ActiveRequest::attach(Host& host, Work work) {
   detach();
@@ -36,11 +43,14 @@ size_t Host::compared_load(Work work) const {
 }
 
 void Host::serve(PoolKey key, PendingRequest& request) {
-  std::unique_ptr<ConnectionPool>& found =
-      pools_[static_cast<size_t>(key.credential) * PoolKey::kKindCount +
-             static_cast<size_t>(key.kind)];
+  std::unique_ptr<ConnectionPool>& found = pools_[index_of(key)];
   if (!found) found = std::make_unique<ConnectionPool>(connector_, *this, key);
   found->serve(request);
+}
+
+size_t Host::connections(PoolKey key) const {
+  const std::unique_ptr<ConnectionPool>& pool = pools_[index_of(key)];
+  return pool ? pool->size() : 0;
 }
 
 template <class Visit>

@@ -42,6 +42,7 @@ class Host final : public net::Disposable {
   Host(Connector& connector, config::Refusals& refusals, BackendStatus status, unsigned slot);
 
   void serve(PoolKey key, PendingRequest& request);
+  size_t connections(PoolKey key) const;
   void update(const BackendStatus& status);
   // Call a few times a second.
   void sweep();

@@ -15,7 +15,7 @@ ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
       earliest_end_(answered.route().request().received_at + kShortestWatch),
       watch_(answered, head, *this, client.memory(), worker) {
   lacks_columns_ = watch_.cursor().wants_table();
-  sharing_.offer(*this);
+  seek_cheaper_source();
 }
 
 bool ClientWatch::on_event(const kube::WatchEvent& event) {
@@ -44,8 +44,9 @@ void ClientWatch::send(std::string_view bytes) {
   client_.send_data(bytes);
 }
 
-void ClientWatch::on_pause() {
+void ClientWatch::seek_cheaper_source() {
   if (shared == nullptr) sharing_.offer(*this);
+  if (shared == nullptr) watch_.prefer_shared_connection();
 }
 
 // A leader's own client holds nobody up: if it is slow, another leads.

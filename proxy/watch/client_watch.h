@@ -19,7 +19,8 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   bool on_event(const kube::WatchEvent& event) override;
   void on_bytes(std::string_view bytes) override;
   void on_watch_ended(Ending ending) override;
-  void on_pause() override;
+  void on_pause() override { seek_cheaper_source(); }
+  void on_own_connection_left() override { client_.note_own_connection_left(); }
   size_t unread_bytes() override;
   bool has_followers() const override { return shared != nullptr && shared->is_led_by(*this); }
 
@@ -27,6 +28,7 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   size_t queued() override { return client_.stream().queued(); }
   void keep_own_timeout(bool keep) override;
 
+  void seek_cheaper_source();
   void send(std::string_view bytes);
   void end_after(Duration delay);
   void stop_sharing();

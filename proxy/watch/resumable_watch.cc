@@ -16,6 +16,8 @@ constexpr int64_t kRefreshTimeoutSeconds = 3;
 // A bookmark is as old as etcd's last progress report, which kubeadm asks for every 5 s, or
 // as the last catch-up.
 constexpr Duration kBookmarkAge = 6s;
+// A move shows in the audit log as a second watch, which is not worth it for a few connections.
+constexpr size_t kFewConnections = 16;
 constexpr size_t kOversizedFactor = 8;
 constexpr size_t kWorthSpilling = 64 * size_t{1024};
 
@@ -74,6 +76,7 @@ void ResumableWatch::fire(Event event) {
 
 // The start of an event that we hold comes again, whole, from the next backend.
 void ResumableWatch::drop_attempt() {
+  if (has_needless_connection()) subscriber_.on_own_connection_left();
   attempt_.cancel();
   attempt_had_event_ = false;
   if (framer_) framer_->reset();
@@ -186,6 +189,19 @@ void ResumableWatch::advance(const kube::WatchEvent& event) {
   cursor_.advance(event);
   const bool bookmark = event.type == kube::EventType::kBookmark;
   position_as_of_ = std::max(position_as_of_, bookmark ? now() - kBookmarkAge : now());
+}
+
+bool ResumableWatch::has_needless_connection() const {
+  return host() != nullptr && !upstream::is_shared(attempt_.pool().kind) &&
+         request().may_share_connection();
+}
+
+// Not before it has a position, or the apiserver would send the initial events twice.
+void ResumableWatch::prefer_shared_connection() {
+  if (state_ == State::kStreaming && has_needless_connection() && cursor_.position() != 0 &&
+      host()->connections(attempt_.pool()) > kFewConnections && can_resume()) {
+    ask_again();
+  }
 }
 
 void ResumableWatch::follow(uint64_t position) {

@@ -35,6 +35,8 @@ class Subscriber {
   virtual void on_bytes(std::string_view bytes) = 0;
   // Between two pieces of the response, when the watch may be told to follow another.
   virtual void on_pause() = 0;
+  // It had a backend connection to itself, and needs that no longer.
+  virtual void on_own_connection_left() = 0;
   virtual void on_watch_ended(Ending ending) = 0;
   // The backend is held back by this many bytes.
   virtual size_t unread_bytes() = 0;
@@ -62,6 +64,9 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
   // The subscriber hears no more.
   void cancel();
+
+  // A watch that proved its token has a backend connection to itself. If many have, it moves.
+  void prefer_shared_connection();
 
   // Gives up its backend, from kStreaming. No event lies between its position and `position`.
   void follow(uint64_t position);
@@ -121,6 +126,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   void ask_again();
   void advance(const kube::WatchEvent& event);
 
+  bool has_needless_connection() const;
   bool should_leave(upstream::MoveReason reason) const;
   bool needs_refresh() const;
   cluster::ClusterView& cluster() const { return attempt_.route().cluster(); }
