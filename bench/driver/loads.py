@@ -119,12 +119,13 @@ def _fleet_sample(trial: Trial, fleet: Tool, seconds: float) -> float:
 
 
 @contextlib.contextmanager
-def fleet_requests(trial: Trial, connections: int, **options: int) -> Iterator[Sampler]:
+def fleet_requests(trial: Trial, connections: int, seconds: float = 0,
+                   **options: int) -> Iterator[Sampler]:
     with trial.stage.fleet(trial.proxy.address, nodes=connections, **options) as fleet:
         fleet.ask("connect")
         fleet.reach("connected", connections)
         _fleet_sample(trial, fleet, 0.3)
-        yield lambda: _fleet_sample(trial, fleet, trial.stage.settings.seconds)
+        yield lambda: _fleet_sample(trial, fleet, seconds or trial.stage.settings.seconds)
 
 
 @contextlib.contextmanager
