@@ -78,7 +78,8 @@ def _parse() -> argparse.Namespace:
     add("--publish", action="store_true", help="save in bench/results/, and update the docs")
     options = parser.parse_intermixed_args()
     options.what = [name for names in options.what for name in names] or list(PARTS)
-    if options.rounds < 1 or not 0.02 <= options.seconds <= 0.2 or not 100 <= options.nodes <= 15000:
+    if (options.rounds < 1 or not 0.02 <= options.seconds <= 0.2
+            or not 100 <= options.nodes <= 15000):
         parser.error("give --rounds from 1, --seconds from 0.02 to 0.2, --nodes from 100 to 15000")
     if options.kubefront and not os.access(options.kubefront, os.X_OK):
         parser.error(f"--kubefront {options.kubefront} is not an executable file")

@@ -83,6 +83,10 @@ class _H2load:
 def token_requests(trial: Trial, target: tuple[str, int], connections: int, streams: int = 1,
                    http1: bool = False) -> Iterator[Sampler]:
     """Samples the middle of each run: connections open and close outside it."""
+    options = [f"--clients={connections}", f"--max-concurrent-streams={streams}", *["--h1"] * http1]
+    first = trial.backend.count("bytes")
+    load = _H2load(trial.proxy.address, options, target)
+
     def progress() -> float:
         return (trial.backend.count("bytes") - first) / load.total_bytes
 
@@ -96,9 +100,6 @@ def token_requests(trial: Trial, target: tuple[str, int], connections: int, stre
             trial.cpu_per("bytes", lambda: load.burst(0.05))
         return target[1] * trial.cpu_per("bytes", lambda: load.burst(trial.stage.settings.seconds))
 
-    options = [f"--clients={connections}", f"--max-concurrent-streams={streams}", *["--h1"] * http1]
-    first = trial.backend.count("bytes")
-    load = _H2load(trial.proxy.address, options, target)
     try:
         sample()
         yield sample

@@ -97,10 +97,12 @@ class Scene:
         is_list = release.has("watch_list") and self.random.random() < 0.3
         start = None if is_list else self.random.choice(self.versions[-3:])
         bookmarks = is_list or self.random.random() < 0.5
-        query = WATCH_LIST if is_list else f"resourceVersion={start}&allowWatchBookmarks={bookmarks}"
+        query = (WATCH_LIST if is_list
+                 else f"resourceVersion={start}&allowWatchBookmarks={bookmarks}")
         client = connect(self.random.choice(["h2", "h2", "http/1.1"]), self.proxy.address,
                          self.cluster.ca, certificate=self.authority.client(user, []))
-        response = client.open("GET", f"{self.maps.path}?watch=1&timeoutSeconds=800&{query}{selector}")
+        response = client.open(
+            "GET", f"{self.maps.path}?watch=1&timeoutSeconds=800&{query}{selector}")
         if response.status == 200:
             self.watchers.append(Watcher(user, client, response, selector, start, bookmarks))
             if is_list:  # until then, no proxy could resume it
@@ -115,7 +117,7 @@ class Scene:
         if roll < 0.2:
             self.join()
         elif roll < 0.28:
-            some = next(each for each in [*self.watchers, some] if not each.has_left or each is some)
+            some = next(each for each in self.watchers if not each.has_left or each is some)
             some.has_left = True
             some.client.close()
         elif roll < 0.36:

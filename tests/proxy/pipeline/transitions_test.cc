@@ -104,6 +104,7 @@ class Transition : public Rig,
   void on_watch_ended(Ending /*ending*/) override { FAIL() << "no row's cause should end it"; }
   size_t unread_bytes() override { return 0; }
   void on_pause() override {}
+  void on_own_connection_left() override {}
   bool has_followers() const override { return false; }
 
   request::RequestInfo request_{watch_request(), true, clock_.now()};
