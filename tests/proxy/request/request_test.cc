@@ -30,7 +30,7 @@ TEST(TokenCache, ATokenInUseOutlivesAFloodOfOthers) {
   const tls::Sha256 idle = tls::sha256("Bearer idle");
   tokens.insert(busy);
   tokens.insert(idle);
-  for (uint64_t other = 1; other <= 40000; ++other) {
+  for (uint64_t other = 1; other <= 70000; ++other) {
     tokens.insert(tls::sha256(std::to_string(other)));
     if (other % 1000 == 0) {
       ASSERT_TRUE(tokens.contains(busy));
@@ -39,6 +39,15 @@ TEST(TokenCache, ATokenInUseOutlivesAFloodOfOthers) {
   EXPECT_FALSE(tokens.contains(idle));
   tokens.erase(busy);
   EXPECT_FALSE(tokens.contains(busy));
+}
+
+TEST(TokenCache, KeepsTheTokensOfALargeClustersPods) {
+  constexpr int kPods = 20000;
+  TokenCache tokens;
+  for (int pod = 0; pod < kPods; ++pod) tokens.insert(tls::sha256(std::to_string(pod)));
+  for (int turn = 0; turn < 3 * kPods; ++turn) {
+    ASSERT_TRUE(tokens.contains(tls::sha256(std::to_string(turn % kPods)))) << turn;
+  }
 }
 
 TEST(TokenNames, StayBoundedAndKeepWhatIsInUse) {
