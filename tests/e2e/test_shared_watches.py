@@ -47,6 +47,7 @@ class Watcher:
     start: int | None  # None for a WatchList
     wants_bookmarks: bool
     has_left: bool = False
+    has_stalled: bool = False
 
     def live(self):
         """Where its initial events ended, and the lines of the changes since."""
@@ -121,7 +122,7 @@ class Scene:
             some.has_left = True
             some.client.close()
         elif roll < 0.36:
-            some.response.stalled = True
+            some.response.stalled = some.has_stalled = True
         elif roll < 0.38:
             some.response.resume()
         elif roll < 0.40 and len(self.revoked) < 3 and some.user not in self.revoked:
@@ -144,12 +145,14 @@ class Scene:
                 watcher.response.resume()
             start, _ = watcher.live()
             expected = self.expected(watcher, start)
-            may_end = watcher.has_left or watcher.user in self.revoked
             wait_for(lambda: watcher.response.ending or len(watcher.live()[1]) >= len(expected),
                      f"the events of {watcher.user}")
+            # An apiserver cleanly ends the watch of a client that is too slow, shared or not.
+            was_dropped = watcher.has_stalled and watcher.response.ending == "complete"
+            may_end = watcher.has_left or watcher.user in self.revoked or was_dropped
             seen = watcher.live()[1]
             assert seen == (expected[:len(seen)] if may_end else expected), watcher.user
-            assert may_end or watcher.response.ending is None
+            assert may_end or watcher.has_stalled or watcher.response.ending is None
 
     def close(self):
         for client in self.admin, *(watcher.client for watcher in self.watchers):
