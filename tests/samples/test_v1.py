@@ -110,8 +110,10 @@ def test_a_discovery_cache_leads_past_a_dead_seed(site, tmp_path):
         assert call_as_alice(site, proxy.address)[1] in site.backends[1].calls
 
 
-def test_an_adopt_backup_is_restored(tmp_path):
-    text = (V1 / "adopt-backup.json").read_text()
+@pytest.mark.parametrize("sample, flags, changes",
+                         [("v1", [], 3), ("pods-v1", ["--pods"], 1)], ids=["endpoint", "pods"])
+def test_an_adopt_backup_is_restored(tmp_path, sample, flags, changes):
+    text = (V1.parent / sample / "adopt-backup.json").read_text()
     backup = json.loads(text)
     with netns.isolated(), Cluster(tmp_path, 1) as cluster:
         originals = {}
@@ -121,13 +123,13 @@ def test_an_adopt_backup_is_restored(tmp_path):
             cluster.api("POST", folder, {"metadata": {"name": metadata["name"]},
                                          "data": {**data, change["key"]: change["written"]}})
             originals[f"{folder}/{metadata['name']}"] = data
-        assert len(originals) == 3
+        assert len(originals) == changes
         # A backup names its cluster by an id that the apiserver chooses.
         uid = cluster.api("GET", "/api/v1/namespaces/kube-system")["metadata"]["uid"]
         (tmp_path / "saved.json").write_text(text.replace(backup["cluster"], uid))
 
         kubefront("adopt", "--kubeconfig", cluster.kubectl().kubeconfig, "--restore", "saved.json",
-                  "--apply", cwd=tmp_path)
+                  "--apply", *flags, cwd=tmp_path)
         assert {path: cluster.api("GET", path)["data"] for path in originals} == originals
 
 
