@@ -147,12 +147,13 @@ class Scene:
             expected = self.expected(watcher, start)
             wait_for(lambda: watcher.response.ending or len(watcher.live()[1]) >= len(expected),
                      f"the events of {watcher.user}")
+            ending = watcher.response.ending
             # An apiserver cleanly ends the watch of a client that is too slow, shared or not.
-            was_dropped = watcher.has_stalled and watcher.response.ending == "complete"
+            was_dropped = watcher.has_stalled and ending == "complete"
             may_end = watcher.has_left or watcher.user in self.revoked or was_dropped
             seen = watcher.live()[1]
             assert seen == (expected[:len(seen)] if may_end else expected), watcher.user
-            assert may_end or watcher.has_stalled or watcher.response.ending is None
+            assert may_end or ending is None
 
     def close(self):
         for client in self.admin, *(watcher.client for watcher in self.watchers):
