@@ -7,6 +7,12 @@ constexpr uint32_t kMaxFrameSize = 256 * 1024;  // fewer frames in a large list
 constexpr size_t kMaxStreams = 1000;            // however many the server would take
 constexpr Duration kCancelCost = 20ms;
 
+void reject(H2Stream& stream) {
+  StreamHandler* handler = stream.release_handler();
+  stream.reset(NGHTTP2_PROTOCOL_ERROR);
+  if (handler != nullptr) handler->on_failure(Failure::kMalformed);
+}
+
 }  // namespace
 
 H2Client::H2Client(net::Loop& loop, net::Transport& transport, Owner& owner)
@@ -34,12 +40,24 @@ Stream& H2Client::open_stream(StreamHandler& handler) {
 }
 
 bool H2Client::on_field(std::string_view name, std::string_view value) {
+  H2Stream* stream = find_stream(head_id_);
+  if (stream == nullptr) return false;
+  const Field field{recognise(name), name, value};
+  if (!stream->response.on_field(field)) {
+    stream->malformed = true;
+    return false;
+  }
   if (name == ":status") {
     incoming_.status = static_cast<int>(parse_length(value).value_or(0));
   } else {
-    keep_field({recognise(name), name, value});
+    keep_field(field);
   }
   return incoming_.bytes() <= kMaxResponseHeadBytes;
+}
+
+void H2Client::on_data(H2Stream& stream, std::string_view bytes) {
+  if (!stream.response.on_data(bytes.size())) return reject(stream);
+  stream.handler()->on_data(bytes);
 }
 
 void H2Client::on_frame(const nghttp2_frame& frame, H2Stream* stream) {
@@ -55,6 +73,10 @@ void H2Client::on_frame(const nghttp2_frame& frame, H2Stream* stream) {
   }
   if (stream == nullptr || stream->handler() == nullptr) return;
   const bool end = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+  if ((frame.hd.type == NGHTTP2_HEADERS && !stream->response.on_fields_end(end)) ||
+      (end && !stream->response.on_stream_end())) {
+    return reject(*stream);
+  }
   if (!stream->head_received) {
     if (incoming_.status < 200) return;
     stream->head_received = true;

@@ -20,7 +20,9 @@ class H2Client final : public ClientConnection, private H2Session {
 
  private:
   uint32_t code_for_reset() const override { return NGHTTP2_CANCEL; }
+  void on_head_start(const nghttp2_frame& frame) override { head_id_ = frame.hd.stream_id; }
   bool on_field(std::string_view name, std::string_view value) override;
+  void on_data(H2Stream& stream, std::string_view bytes) override;
   void on_frame(const nghttp2_frame& frame, H2Stream* stream) override;
   void on_invalid_frame(H2Stream* stream) override;
   void on_stream_closed(H2Stream& stream, uint32_t error_code) override;
@@ -32,6 +34,7 @@ class H2Client final : public ClientConnection, private H2Session {
   void on_error(int error, std::string_view reason) override;
 
   Owner& owner_;
+  int32_t head_id_ = 0;  // the stream whose fields are arriving
   // A cancelled request keeps its handler in the apiserver for a while, and too many of those make
   // it drop the connection. So each takes up a stream here until this time has caught up with it.
   TimePoint cancelled_until_ = kLongAgo;

@@ -12,27 +12,29 @@ std::string_view text(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
 
-const nghttp2_option* options() {
-  static const auto instance = [] {
-    nghttp2_option* made = nullptr;
-    if (nghttp2_option_new(&made) != 0) throw std::bad_alloc();
-    nghttp2_option_set_no_auto_window_update(made, 1);
-    nghttp2_option_set_no_closed_streams(made, 1);
-    nghttp2_option_set_max_deflate_dynamic_table_size(made, 0);
-    // Otherwise nghttp2 would skip frames of unknown types without our counting them.
-    for (unsigned type = NGHTTP2_CONTINUATION + 1; type <= UINT8_MAX; ++type) {
-      nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
-    }
-    // H2Server has limits of its own for these, with settings and counters.
+auto make_options(bool checks_messages) {
+  nghttp2_option* made = nullptr;
+  if (nghttp2_option_new(&made) != 0) throw std::bad_alloc();
+  nghttp2_option_set_no_auto_window_update(made, 1);
+  nghttp2_option_set_no_closed_streams(made, 1);
+  nghttp2_option_set_no_http_messaging(made, checks_messages ? 0 : 1);
+  nghttp2_option_set_max_deflate_dynamic_table_size(made, 0);
+  // Otherwise nghttp2 would skip frames of unknown types without our counting them.
+  for (unsigned type = NGHTTP2_CONTINUATION + 1; type <= UINT8_MAX; ++type) {
+    nghttp2_option_set_user_recv_extension_type(made, static_cast<uint8_t>(type));
+  }
+  // H2Server has limits of its own for these, with settings and counters.
 #ifdef KUBEFRONT_NGHTTP2_LIMITS_CONTINUATIONS
-    nghttp2_option_set_max_continuations(made, 1U << 16);
+  nghttp2_option_set_max_continuations(made, 1U << 16);
 #endif
 #ifdef KUBEFRONT_NGHTTP2_LIMITS_RESETS
-    nghttp2_option_set_stream_reset_rate_limit(made, 1U << 24, 1U << 24);
+  nghttp2_option_set_stream_reset_rate_limit(made, 1U << 24, 1U << 24);
 #endif
-    return tls::Handle<nghttp2_option, nghttp2_option_del>(made);
-  }();
-  return instance.get();
+  // This one also counts the frames that arrive after we have cancelled a client's request.
+#ifdef KUBEFRONT_NGHTTP2_LIMITS_GLITCHES
+  nghttp2_option_set_glitch_rate_limit(made, 1U << 24, 1U << 24);
+#endif
+  return tls::Handle<nghttp2_option, nghttp2_option_del>(made);
 }
 
 }  // namespace
@@ -106,9 +108,9 @@ struct H2Session::Callbacks {
                   size_t size, void* user) {
     return run(user, [&](H2Session& self) {
       nghttp2_session_consume_connection(session, size);
-      const H2Stream* stream = self.find_stream(id);
+      H2Stream* stream = self.find_stream(id);
       if (stream != nullptr && stream->handler() != nullptr) {
-        stream->handler()->on_data(text(bytes, size));
+        self.on_data(*stream, text(bytes, size));
       }
       return 0;
     });
@@ -178,10 +180,13 @@ struct H2Session::Callbacks {
 H2Session::H2Session(Role role, net::Loop& loop, net::Transport& transport,
                      std::initializer_list<nghttp2_settings_entry> settings)
     : loop_(loop), transport_(transport) {
-  const auto create =
-      role == Role::kServer ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+  static const auto server_options = make_options(true);
+  static const auto client_options = make_options(false);  // see H2ResponseChecker
+  const bool serves = role == Role::kServer;
+  const auto create = serves ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+  const nghttp2_option* options = (serves ? server_options : client_options).get();
   nghttp2_session* made = nullptr;
-  if (create(&made, Callbacks::table(), this, options(), sparse_allocator()) != 0)
+  if (create(&made, Callbacks::table(), this, options, sparse_allocator()) != 0)
     throw std::bad_alloc();
   handle_.reset(made);
   nghttp2_submit_settings(made, NGHTTP2_FLAG_NONE, settings.begin(), settings.size());

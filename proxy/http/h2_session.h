@@ -37,6 +37,10 @@ class H2Session : public net::Transport::Handler {
   virtual void on_head_start(const nghttp2_frame& /*frame*/) {}
   // False resets the stream.
   virtual bool on_field(std::string_view name, std::string_view value) = 0;
+  // The stream has a handler.
+  virtual void on_data(H2Stream& stream, std::string_view bytes) {
+    stream.handler()->on_data(bytes);
+  }
   virtual void on_frame(const nghttp2_frame& frame, H2Stream* stream) = 0;
   virtual void on_frame_sending(const nghttp2_frame& /*frame*/) {}
   virtual void on_frame_sent(const nghttp2_frame& /*frame*/) {}

@@ -47,6 +47,7 @@ void H2Stream::send_head(const Head& head, const Head* more, bool end) {
   ended_ = end;
   const nghttp2_data_provider body{{.ptr = this}, measure_data};
   if (head.status == 0) {
+    if (head.method() == "HEAD") response.expect_no_body();
     const nghttp2_nv method = name_value(":method", head.method());
     id_ = nghttp2_submit_request(session_->handle(), nullptr, &method, 1, end ? nullptr : &body,
                                  this);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "proxy/base/owner_set.h"
+#include "proxy/http/h2_response_checker.h"
 #include "proxy/http/stream.h"
 
 namespace kubefront::http {
@@ -51,7 +52,8 @@ class H2Stream final : public Stream, public net::Disposable, public SetMember {
   bool head_left() const { return head_left_; }
   bool was_reset_by_us() const { return reset_; }
 
-  TimePoint waiting_since;  // on a server: for the response, and then for the client to read it
+  TimePoint waiting_since;     // on a server: for the response, and then for the client to read it
+  H2ResponseChecker response;  // on a client
   bool head_received = false;
   bool malformed = false;
 

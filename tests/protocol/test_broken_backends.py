@@ -1,10 +1,12 @@
 """Garbage and half responses never look whole, and never spoil a later request."""
 
+import contextlib
+
 import pytest
 
 from support import http2
 from support.checks import assert_our_error
-from support.rig import PODS
+from support.rig import PODS, Rig
 
 OK = b"HTTP/1.1 200 OK\r\n"
 GARBAGE = {
@@ -18,12 +20,43 @@ GARBAGE = {
 BAD_FRAMES = {
     "not-frames": lambda stream: b"\xff" * 100,
     "bad-hpack": lambda stream: http2.frame(http2.HEADERS, http2.END_HEADERS, stream, b"\xff" * 9),
-    "no-status": lambda stream: http2.header_frames(stream, [("a", "b")], end=True),
     "data-first": lambda stream: http2.frame(http2.DATA, http2.END_STREAM, stream, b"x"),
-    "line-break": lambda stream: http2.header_frames(
-        stream, [(":status", "200"), ("a", "b\r\nc: d")], end=True),
-    "switch": lambda stream: http2.header_frames(stream, [(":status", "101")], end=False),
 }
+
+# Faults of one stream, as heads (lists) and pieces of a body. The last part ends the stream.
+STATUS = (":status", "200")
+MALFORMED = {
+    "no-status": [[("a", "b")]],
+    "late-status": [[("a", "b"), STATUS]],
+    "two-statuses": [[STATUS, STATUS]],
+    "long-status": [[(":status", "0200")]],
+    "switch": [[(":status", "101")], b""],
+    "request-field": [[STATUS, (":path", "/")]],
+    "upper-case": [[STATUS, ("A", "b")]],
+    "line-break": [[STATUS, ("a", "b\r\nc: d")]],
+    "leading-space": [[STATUS, ("a", " b")]],
+    "chunked": [[STATUS, ("transfer-encoding", "chunked")]],
+    "bad-length": [[STATUS, ("content-length", "-1")]],
+    "two-lengths": [[STATUS, ("content-length", "1"), ("content-length", "2")], b"ab"],
+    "no-body": [[STATUS, ("content-length", "1")]],
+    "short-body": [[STATUS, ("content-length", "2")], b"a"],
+    "short-body-and-trailers": [[STATUS, ("content-length", "2")], b"a", [("a", "b")]],
+    "long-body": [[STATUS, ("content-length", "1")], b"ab"],
+    "body-of-304": [[(":status", "304")], b"a"],
+    "only-interim": [[(":status", "103")]],
+    "body-of-interim": [[(":status", "103")], b"a"],
+    "status-in-trailers": [[STATUS], b"a", [STATUS]],
+    "body-after-trailers": [[STATUS], [("a", "b")], b"a"],
+}
+
+
+def frames(stream, parts):
+    def encode(part, end):
+        if isinstance(part, bytes):
+            return http2.frame(http2.DATA, http2.END_STREAM * end, stream, part)
+        return http2.header_frames(stream, part, end)
+
+    return b"".join(encode(part, n == len(parts)) for n, part in enumerate(parts, 1))
 
 
 def assert_cut_short(response):
@@ -51,6 +84,55 @@ def test_http2_garbage_is_a_502(rig, kind):
     client = rig.connect("http/1.1")
     assert_our_error(client.request("POST", PODS), 502)
     assert client.get(PODS).status == 200
+
+
+@pytest.fixture(scope="module")
+def one_backend(tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("rig"), backends=1) as rig:
+        rig.hold()
+        yield rig
+
+
+@contextlib.contextmanager
+def beside_a_bystander(rig):
+    """Gives the connection of another user's write, which must outlive the block."""
+    write = rig.connect(certificate=rig.pki.ca.client("bob")).start("POST", PODS)
+    call = rig.next_call()
+    yield call.connection
+    call.respond(201)
+    assert write.wait_complete().status == 201
+
+
+@pytest.mark.parametrize("kind", MALFORMED)
+def test_a_malformed_response_fails_only_its_own_request(one_backend, kind):
+    with beside_a_bystander(one_backend) as shared:
+        response = one_backend.connect().start("POST", PODS)
+        call = one_backend.next_call()
+        assert call.connection is shared
+        shared.wire.send(frames(call.stream_id, MALFORMED[kind]))
+        assert_cut_short(response)
+
+
+@pytest.mark.parametrize("method, parts, body", [
+    ("POST", [[(":status", "103"), ("content-length", "9")], [STATUS], b"a", [("b", "c")]], b"a"),
+    ("HEAD", [[STATUS, ("content-length", "9")]], b""),
+], ids=["interim-and-trailers", "head"])
+def test_an_unusual_response_is_whole(one_backend, method, parts, body):
+    response = one_backend.connect().start(method, PODS)
+    call = one_backend.next_call()
+    call.connection.wire.send(frames(call.stream_id, parts))
+    assert (response.wait_complete().status, response.body) == (200, body)
+
+
+def test_frames_that_follow_a_cancelled_request_do_not_end_the_connection(one_backend):
+    with beside_a_bystander(one_backend) as shared:
+        client = one_backend.connect()
+        client.start("POST", PODS)
+        call = one_backend.next_call()
+        client.close()
+        call.wait_end()
+        late = http2.header_frames(call.stream_id, [STATUS], end=False)
+        shared.wire.send((late + http2.frame(http2.DATA, 0, call.stream_id, b"a")) * 12_000)
 
 
 @pytest.mark.parametrize("sized", [True, False], ids=["sized", "streamed"])
