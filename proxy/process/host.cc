@@ -34,6 +34,10 @@ std::optional<size_t> quota_of(const fs::path& cgroup) {
 
 }  // namespace
 
+bool is_under_systemd() {
+  return std::getenv("NOTIFY_SOCKET") != nullptr;
+}
+
 void notify_systemd(std::string_view state) {
   const char* const variable = std::getenv("NOTIFY_SOCKET");
   const std::string_view path = variable != nullptr ? variable : "";

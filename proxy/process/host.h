@@ -7,6 +7,8 @@
 
 namespace kubefront::process {
 
+bool is_under_systemd();
+
 // Sends sd_notify(3) lines such as "READY=1". Does nothing outside systemd.
 void notify_systemd(std::string_view state);
 

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "files/error.h"
+#include "proxy/process/host.h"
 #include "proxy/process/launch.h"
 
 namespace kubefront::process {
@@ -24,6 +25,12 @@ constexpr int kChannelDescriptor = kFirstPassedDescriptor;
 constexpr int kNoteDescriptor = kFirstPassedDescriptor + 1;
 constexpr int kFirstSocketDescriptor = kFirstPassedDescriptor + 2;
 constexpr char kReady = 'R';
+
+// Version 0.1.0 sends and reads only the mark.
+struct [[gnu::packed]] ReadyMessage {
+  char mark = 0;
+  pid_t pid = 0;
+};
 
 const Command& original_command() {
   static const Command command = own_command();
@@ -86,9 +93,11 @@ int ChildProcess::channel() const {
 }
 
 bool ChildProcess::became_ready() {
-  char answer = 0;
-  if (::recv(channel_.get(), &answer, 1, MSG_DONTWAIT) == 1 && answer == kReady) ready_ = true;
-  if (!ready_) kill_and_reap();
+  ReadyMessage answer{.pid = pid_};
+  ready_ =
+      ::recv(channel_.get(), &answer, sizeof answer, MSG_DONTWAIT) > 0 && answer.mark == kReady;
+  if (!ready_ || answer.pid != pid_) kill_and_reap();
+  pid_ = answer.pid;
   return ready_;
 }
 
@@ -115,6 +124,7 @@ ParentProcess::ParentProcess() {
   if (socket_option(kChannelDescriptor, SO_TYPE) != SOCK_SEQPACKET) return;
 
   is_upgrade_ = true;
+  if (is_under_systemd()) intermediate_.emplace();
   ::fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
   note_ = read_all(Descriptor(kNoteDescriptor));
   for (int socket = kFirstSocketDescriptor; socket - kFirstSocketDescriptor < count; ++socket) {
@@ -140,7 +150,13 @@ void ParentProcess::report_ready() {
   // Only this or our exit closes the channel. If a destructor did, the old process would kill us
   // before we had said why we cannot start.
   const Descriptor channel(kChannelDescriptor);
-  ::send(channel.get(), &kReady, 1, MSG_NOSIGNAL);
+  if (intermediate_) {
+    intermediate_->end();
+    // Before the old process can exit. Version 0.1.0 names the intermediate, which systemd ignores.
+    notify_systemd(fmt::format("MAINPID={}", ::getpid()));
+  }
+  const ReadyMessage ready{kReady, ::getpid()};
+  ::send(channel.get(), &ready, sizeof ready, MSG_NOSIGNAL);
 }
 
 }  // namespace kubefront::process

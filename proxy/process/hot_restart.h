@@ -2,10 +2,12 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "proxy/base/descriptor.h"
+#include "proxy/process/intermediate_parent.h"
 
 // Binary upgrade: a new process, started from our own path and arguments, takes our sockets.
 namespace kubefront::process {
@@ -20,6 +22,7 @@ class ChildProcess {
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
+  // Once it is ready, this is the process that serves, which may not be the one that was started.
   pid_t pid() const;
   // Becomes readable when the new process is ready or has died.
   int channel() const;
@@ -51,6 +54,7 @@ class ParentProcess {
  private:
   bool is_upgrade_ = false;
   bool reported_ = false;
+  std::optional<IntermediateParent> intermediate_;
   std::vector<Descriptor> sockets_;
   std::string note_;
 };

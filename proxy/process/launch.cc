@@ -77,6 +77,17 @@ std::vector<std::string> environment_with(std::vector<std::string> variables) {
   return variables;
 }
 
+// glibc has no closefrom action before 2.34.
+std::vector<int> inheritable_descriptors() {
+  std::vector<int> found;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", ignored)) {
+    const int number = std::stoi(entry.path().filename());
+    if (::fcntl(number, F_GETFD) == 0) found.push_back(number);
+  }
+  return found;
+}
+
 void check_start(int code, const std::string& program) {
   if (code == 0) return;
   throw Error(fmt::format("cannot start {}: {}", program, std::generic_category().message(code)));
@@ -117,7 +128,9 @@ pid_t launch(const Command& command, const std::string& variable, const std::vec
     const Descriptor& copy = copies.emplace_back(::fcntl(original, F_DUPFD_CLOEXEC, first_unused));
     check(copy ? posix_spawn_file_actions_adddup2(&settings.actions, copy.get(), number++) : errno);
   }
-  check(posix_spawn_file_actions_addclosefrom_np(&settings.actions, first_unused));
+  for (const int stray : inheritable_descriptors()) {
+    if (stray >= first_unused) check(posix_spawn_file_actions_addclose(&settings.actions, stray));
+  }
 
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> environment = environment_with({variable});

@@ -70,6 +70,7 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
   listeners_.prepare(config_);
   workers_.emplace(loop_, config_, cluster_.credentials());
   caller_survey_.emplace(loop_, *workers_);
+  watchdog_.emplace(loop_, *workers_);
   operator_state_.emplace(loop_, config_, *workers_, hot_restart_);
   control_.emplace(loop_, config_, *operator_state_, *workers_);
   control_socket_ = control_->prepare(config_, parent.is_upgrade());
@@ -246,6 +247,8 @@ bool Supervisor::has_left_pods() {
 }
 
 void Supervisor::tick() {
+  // An old process that is finishing its connections must not answer for the new one.
+  if (phase_ == Phase::kServing) watchdog_->check();
   net::read_descriptor_limit();
   save_drains();
   update_pods_listing();

@@ -10,6 +10,7 @@
 #include "proxy/server/control_server.h"
 #include "proxy/server/listeners.h"
 #include "proxy/server/signals.h"
+#include "proxy/server/watchdog.h"
 #include "proxy/server/worker_pool.h"
 
 namespace kubefront::server {
@@ -77,6 +78,7 @@ class Supervisor final : private Listeners::Handler,
   Listeners listeners_;
   std::optional<WorkerPool> workers_;
   std::optional<CallerSurvey> caller_survey_;
+  std::optional<Watchdog> watchdog_;
   AdminServer admin_;
   HotRestart hot_restart_;
   std::optional<OperatorState> operator_state_;

@@ -27,7 +27,8 @@ class Worker final : private Session::Owner {
   // Lets requests finish, and ends watches cleanly.
   void drain(DrainReason reason);
   void set_rules(const rules::RuleSetPtr& rules);
-  // These three call back on the worker's thread.
+  // These four call back on the worker's thread.
+  void ping(std::function<void()> answer) { loop_.post(std::move(answer)); }
   void measure(const config::Match& match, std::function<void(const rules::Impact&)> receive);
   void copy_stats(std::function<void(const observe::Stats&)> receive);
   void add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot,

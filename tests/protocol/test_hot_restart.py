@@ -1,6 +1,7 @@
 """Replacing the binary of a running proxy with SIGUSR2."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from support.backend import Backend, hold
@@ -74,6 +76,19 @@ def load(site):
     assert sorted(call.body for call in site.backend.calls) == sorted(sent)
 
 
+@contextlib.contextmanager
+def stopped_thread(thread):
+    """SIGSTOP would stop them all."""
+    seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, thread, None, None) == ptrace(interrupt, thread, None, None) == 0
+    os.waitpid(thread, any_child)
+    try:
+        yield
+    finally:
+        ptrace(detach, thread, None, None)
+
+
 def notifications(systemd):
     lines = []
     with contextlib.suppress(BlockingIOError):
@@ -121,6 +136,8 @@ def test_the_old_process_finishes_requests_ends_watches_and_keeps_tunnels(site):
 
         with upgraded(proxy):
             assert watch.wait_complete().body == EVENT
+            # systemd would not notice the death of another process's child.
+            assert psutil.Process(proxy.pid).children() == []
             write_call.respond(201)
             assert write.wait_complete().status == 201
             tunnel_call.send(b"still here")
@@ -128,6 +145,25 @@ def test_the_old_process_finishes_requests_ends_watches_and_keeps_tunnels(site):
             terminal.close()
             tunnel_call.connection.close()
             assert proxy.daemon.wait() == 0
+
+
+def test_the_watchdog_gets_no_answer_while_one_worker_hangs(site):
+    def answered():
+        return "WATCHDOG=1" in notifications(site.systemd)
+
+    def let_two_ticks_pass():
+        goal = len(site.backend.probes) + 25
+        wait_for(lambda: len(site.backend.probes) > goal, "health checks")
+
+    wait_for(answered, "an answer")
+    worker = next(int(task.name) for task in Path(f"/proc/{site.proxy.pid}/task").iterdir()
+                  if (task / "comm").read_text() == "kubefront-work\n")
+    with stopped_thread(worker):
+        let_two_ticks_pass()
+        answered()
+        let_two_ticks_pass()
+        assert not answered()
+    wait_for(answered, "an answer")
 
 
 def test_tunnels_end_at_the_deadline(site):
