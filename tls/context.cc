@@ -29,6 +29,14 @@ int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* c
   return SSL_TLSEXT_ERR_OK;
 }
 
+#if OPENSSL_VERSION_PREREQ(3, 5)
+// As Go does, we send a key share for both (*), so that an older apiserver need not ask again.
+// A host's policy may forbid the first (?).
+constexpr const char* kGroups = "?*X25519MLKEM768:*X25519:P-256:P-384:P-521";
+#else
+constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
+#endif
+
 using SniPairs = std::vector<SniPair>;
 
 // The SSL_CTX owns them, since a handshake can outlive the Context that began it.
@@ -61,7 +69,7 @@ Context::Context(const SSL_METHOD* method) : handle_(SSL_CTX_new(method)) {
   require(context != nullptr, "start");
   require(
       SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1 &&
-          SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") == 1 &&
+          SSL_CTX_set1_groups_list(context, kGroups) == 1 &&
           SSL_CTX_set_ciphersuites(context,
                                    "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
                                    "TLS_CHACHA20_POLY1305_SHA256") == 1 &&
