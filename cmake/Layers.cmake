@@ -15,7 +15,7 @@ configure_file(cmake/version.h.in generated/version.h)
 include_directories(${PROJECT_BINARY_DIR}/generated)
 
 set(json nlohmann_json::nlohmann_json)
-kubefront_layer(files                                     LIBRARIES fmt::fmt yaml-cpp)
+kubefront_layer(files                                     LIBRARIES fmt::fmt yaml-cpp::yaml-cpp)
 kubefront_layer(tls             LAYERS files              LIBRARIES OpenSSL::SSL)
 kubefront_layer(certs           LAYERS tls                LIBRARIES ${json})
 kubefront_layer(proxy/base                                LIBRARIES fmt::fmt Threads::Threads Boost::headers)

@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+find_package(GTest 1.12 CONFIG REQUIRED)
 
 # Unit tests mirror the source tree: tests/FOLDER/*.cc becomes the program NAME_test.
 get_property(folders GLOBAL PROPERTY KUBEFRONT_FOLDERS)

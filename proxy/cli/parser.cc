@@ -7,7 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <cstdio>
 
-#include "version.h"
+#include "proxy/cli/version_line.h"
 
 namespace kubefront::cli {
 namespace {
@@ -75,7 +75,8 @@ class Parser {
   explicit Parser(const std::vector<Command>& commands) {
     root_.formatter(std::make_shared<HelpFormatter>());
     root_.set_help_flag("-h,--help", "Show this help");
-    root_.set_version_flag("--version", fmt::format("kubefront {}", kVersion), "Show the version");
+    root_.set_version_flag("--version", version_line(),
+                           "Show the version, and those of the libraries");
     root_.footer(examples_text({"kubefront certs issue --endpoint api.example.com:6443 --out ./pki",
                                 "kubefront run --backend cp1:6443 --backend cp2:6443 --pki ./pki",
                                 "kubefront run --help"}));

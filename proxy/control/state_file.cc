@@ -23,7 +23,7 @@ State parse_state(const std::string& text) {
     state.rules.push_back({rules::command_rule_from(saved), saved.at("by"), saved.at("created"),
                            saved.at("expires")});
     // The name is a digest of the match, so this notices a changed letter in it.
-    if (state.rules.back().rule.name != saved.at("name"))
+    if (state.rules.back().rule.name != saved.at("name").get<std::string>())
       throw Error("a rule does not fit its name");
   }
   return state;

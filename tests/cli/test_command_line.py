@@ -22,7 +22,9 @@ def test_every_command_has_help_with_an_example():
 
 
 def test_version():
-    assert re.fullmatch(r"kubefront \d+\.\d+\.\d+\n", kubefront("--version").stdout)
+    line = re.fullmatch(r"kubefront \d+\.\d+\.\d+ \((.*)\)\n", kubefront("--version").stdout)
+    assert [re.fullmatch(r"(\S+) \d+\.\d+\.\S+", each)[1] for each in line[1].split(", ")] == [
+        "OpenSSL", "nghttp2", "libevent", "yaml-cpp", "fmt", "Boost", "CLI11", "nlohmann/json"]
 
 
 @pytest.mark.parametrize("arguments, complaint", [
