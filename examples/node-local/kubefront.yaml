@@ -12,5 +12,6 @@ pki: /etc/kubefront/pki
 # cluster's own list of apiservers.
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]
 discovery:
-  kubeconfig: /etc/kubernetes/kubelet.conf  # appears when the node joins
+  # kubefront-kubeconfig.timer puts the kubelet's here, once the node has joined.
+  kubeconfig: /run/kubefront-kubeconfig/kubelet.conf
   cache: /var/lib/kubefront/backends.json

@@ -13,8 +13,8 @@ spec:
   terminationGracePeriodSeconds: 35
   containers:
     - name: kubefront
-      image: localhost/kubefront:latest  # built from packaging/Containerfile
-      imagePullPolicy: IfNotPresent
+      image: localhost/kubefront:0.2.0  # imported from the release's .oci.tar
+      imagePullPolicy: Never
       args: [run, --config, /etc/kubefront/kubefront.yaml]
       resources:
         requests: {cpu: 25m, memory: 32Mi}
@@ -26,22 +26,21 @@ spec:
         httpGet: {host: 127.0.0.1, port: 9443, path: /readyz}
         timeoutSeconds: 5
       securityContext:
-        runAsUser: 0  # the owner of the kubelet's credentials
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532  # the node's group kubefront, which may read the kubeconfig
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}
         readOnlyRootFilesystem: true
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
         - {name: config, mountPath: /etc/kubefront, readOnly: true}
-        - {name: kubeconfig, mountPath: /etc/kubernetes/kubelet.conf, readOnly: true}
-        - {name: kubelet-pki, mountPath: /var/lib/kubelet/pki, readOnly: true}
+        - {name: kubeconfig, mountPath: /run/kubefront-kubeconfig, readOnly: true}
         - {name: cache, mountPath: /var/lib/kubefront}
   volumes:
     - name: config
       hostPath: {path: /etc/kubefront, type: Directory}
     - name: kubeconfig
-      hostPath: {path: /etc/kubernetes/kubelet.conf, type: File}
-    - name: kubelet-pki
-      hostPath: {path: /var/lib/kubelet/pki, type: Directory}
+      hostPath: {path: /run/kubefront-kubeconfig, type: DirectoryOrCreate}
     - name: cache
-      hostPath: {path: /var/lib/kubefront, type: DirectoryOrCreate}
+      hostPath: {path: /var/lib/kubefront, type: Directory}

@@ -1,6 +1,5 @@
 """The keepalived and node-local examples, on hosts that are network namespaces."""
 
-import base64
 import contextlib
 import http.client
 import json
@@ -11,36 +10,28 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import netns
+from support import keepalived
 from support.cluster import Cluster
-from support.process import SOURCE_DIR, Daemon, run
+from support.keepalived import NODES, OUTSIDE, VIRTUAL
+from support.kubelet import kubelet_conf
+from support.process import SOURCE_DIR, run
 from support.proxy import Proxy, binary, issue_pki
 from support.wait import wait_for
 
 EXAMPLES = SOURCE_DIR / "examples"
-VIRTUAL = "10.0.0.10"
-MASTERS = ["10.0.0.11", "10.0.0.12"]
-OUTSIDE = "10.0.0.1"
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """Two masters on a switch. The tests run on that switch, and so does etcd."""
-    with netns.isolated() as switch, netns.Namespace() as first, netns.Namespace() as second:
-        switch.ip("link add switch up type bridge")
-        switch.ip(f"address add {OUTSIDE}/24 dev switch")
-        for n, host in enumerate([first, second]):
-            switch.ip(f"link add port{n} type veth peer name eth0 netns {host.path}")
-            switch.ip(f"link set port{n} up master switch")
-            host.ip(f"address add {MASTERS[n]}/24 dev eth0")
-            host.ip("link set eth0 up")
-        with Cluster(tmp_path_factory.mktemp("cluster"), [f"{ip}:6443" for ip in MASTERS],
-                     endpoint=f"{VIRTUAL}:8443", namespaces=[first, second], etcd_host=OUTSIDE,
+    """Two control-plane nodes on a switch. The tests run on that switch, and so does etcd."""
+    with keepalived.network() as hosts:
+        with Cluster(tmp_path_factory.mktemp("cluster"), [f"{ip}:6443" for ip in NODES],
+                     endpoint=f"{VIRTUAL}:8443", namespaces=hosts, etcd_host=OUTSIDE,
                      flags={"endpoint-reconciler-type": "lease"}, start=False) as running:
             for apiserver in running.apiservers:
                 apiserver.flags["advertise-address"] = apiserver.host
             running.heal()
-            running.hosts = [first, second]
+            running.hosts = hosts
             yield running
 
 
@@ -49,36 +40,9 @@ def example(name, **changes):
     return {"admin": "127.0.0.1:9443", **yaml.safe_load(text), "state_dir": "state", **changes}
 
 
-@contextlib.contextmanager
-def keepalived(folder):
-    text = (EXAMPLES / "keepalived/keepalived.conf").read_text()
-    with contextlib.ExitStack() as running:
-        if Path("/proc/self/setgroups").read_text() == "deny\n":
-            # In a user namespace keepalived cannot run scripts, so it reads the check's result
-            # from a file. As root, the example runs unchanged.
-            check = re.search(r'script "(.*)"', text)[1]
-            result = folder / "failed"
-            result.write_text("1\n")
-            loop = f'while sleep 1; do {check}; echo $? >"$0.new"; mv "$0.new" "$0"; done'
-            running.enter_context(Daemon(["sh", "-c", loop, result], folder / "check.log"))
-            tracker = f"track_file kubefront_ready {{\nfile {result}\nweight 0\n}}"
-            text = re.sub(r"vrrp_script [^}]*}", tracker, text)
-            text = text.replace("track_script", "track_file")
-        (folder / "keepalived.conf").write_text(text)
-        (folder / "keepalived.conf").chmod(0o644)
-        daemon = Daemon([shutil.which("keepalived") or "/usr/sbin/keepalived", "--dont-fork",
-                         "--log-console", "--no-syslog", "--vrrp",
-                         f"--use-file={folder}/keepalived.conf", f"--pid={folder}/keepalived.pid",
-                         f"--vrrp_pid={folder}/vrrp.pid"], folder / "keepalived.log")
-        running.callback(daemon.wait)
-        running.callback(daemon.process.terminate)  # SIGKILL would orphan its child
-        yield
-
-
 def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_path):
     def holders():
-        return [host for host in cluster.hosts
-                if f" {VIRTUAL}/" in host.run(["ip", "address", "show", "eth0"]).stdout]
+        return keepalived.holders(cluster.hosts)
 
     proxies = {}
     with contextlib.ExitStack() as running:
@@ -87,7 +51,7 @@ def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_pat
             with host.entered():
                 proxy.start()
                 running.callback(proxy.daemon.kill)
-                running.enter_context(keepalived(proxy.directory))
+                running.enter_context(keepalived.running(proxy.directory))
 
         kubectl = cluster.kubectl(cluster.endpoint)
         wait_for(lambda: len(holders()) == 1, "one node to take the address")
@@ -104,7 +68,7 @@ def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_pat
 
 def test_a_peer_on_the_network_gets_metrics_but_no_users_and_no_actions(cluster, tmp_path):
     def ask(method, path):
-        with contextlib.closing(http.client.HTTPConnection(MASTERS[0], 9443, timeout=30)) as peer:
+        with contextlib.closing(http.client.HTTPConnection(NODES[0], 9443, timeout=30)) as peer:
             peer.request(method, path, headers={"Host": "localhost", "X-Kubefront-Admin": "1"})
             response = peer.getresponse()
             return response.status, response.read()
@@ -116,16 +80,7 @@ def test_a_peer_on_the_network_gets_metrics_but_no_users_and_no_actions(cluster,
     with proxy.daemon:
         assert ask("GET", "/metrics")[0] == 200
         assert json.loads(ask("GET", "/status")[1])["users"] is None
-        assert ask("POST", f"/drain?backend={MASTERS[1]}")[0] == 403
-
-
-def kubelet_conf(cluster, address):
-    login = cluster.user("system:node:worker1", "system:nodes")
-    config = json.loads(cluster.kubectl(address, login).kubeconfig.read_text())
-    config["clusters"][0]["cluster"] = {
-        "server": f"https://{address}",
-        "certificate-authority-data": base64.b64encode(cluster.ca.read_bytes()).decode()}
-    return login, yaml.safe_dump(config)
+        assert ask("POST", f"/drain?backend={NODES[1]}")[0] == 403
 
 
 def test_a_node_local_proxy_learns_the_apiservers_and_stays_small(cluster, tmp_path):
@@ -137,14 +92,14 @@ def test_a_node_local_proxy_learns_the_apiservers_and_stays_small(cluster, tmp_p
                      discovery={"kubeconfig": kubeconfig, "cache": tmp_path / "backends.json"})
     with Proxy(tmp_path, config, executable=binary("KUBEFRONT_RELEASE")) as proxy:
         run([binary(), "check", "--config", proxy.config_path])  # as `systemctl reload` does
-        login, text = kubelet_conf(cluster, proxy.address)
+        login = cluster.user("system:node:worker1", "system:nodes")
         kubelet = cluster.kubectl(proxy.address, login)
 
         def whoami():
             return kubelet.json("auth", "whoami")["status"]["userInfo"]["username"]
 
         assert whoami() == "system:node:worker1"
-        kubeconfig.write_text(text)  # the node joins
+        kubeconfig.write_text(kubelet_conf(cluster, login))  # the node joins
         wait_for(lambda: proxy.each_backend("state") == ["ready", "ready"], "discovery")
 
         cluster.apiservers[0].kill()

@@ -3,6 +3,7 @@
 import sys
 
 from support.cluster import Cluster
+from support.kubectl import Login
 from support.ports import accepts, free_port
 from support.process import SOURCE_DIR, Daemon
 
@@ -41,3 +42,8 @@ class Kubelet(Daemon):
             "spec": {"nodeName": "stand-in",
                      "containers": [{"name": "main", "image": "none", "stdin": True}]}})
         cluster.api("PATCH", f"{pods}/{self.pod}/status", {"status": {"phase": "Running"}})
+
+
+def kubelet_conf(cluster: Cluster, login: Login) -> str:
+    """A kubeconfig that names no other file."""
+    return cluster.kubectl(login=login).run("config", "view", "--raw", "--flatten").stdout
