@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import (failover, latency, machine, proxies, report, rules, scale, sharing, storm,
-                    table, workers)
+from driver import (builds, failover, key_exchange, latency, machine, proxies, report, rules, scale,
+                    sharing, storm, table, virtual_address, workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
-BUILD = SOURCE_DIR / "build-bench"
+BUILD = builds.FOLDER
 DESCRIPTORS = 17000
 PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "table": {key: partial(table.measure, key=key) for key in table.ROWS},
@@ -33,7 +33,10 @@ PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "containment": {**{f"storm:{name}": partial(storm.measure_storm, name=name)
                        for name in storm.BALANCERS}, "start": storm.measure_start},
     "rules": {f"rules-{key}": partial(rules.measure, key=key) for key in rules.ROWS},
+    "tls": {"key-exchange": key_exchange.measure},
+    "address": {"keepalived": virtual_address.measure},
 }
+ON_REQUEST = ("tls", "address")  # they need a release, and root
 BALANCERS = {**failover.BALANCERS, **storm.BALANCERS}
 HELP = """\
 parts and their rows:
@@ -42,7 +45,7 @@ parts and their rows:
   report       only renders the saved results
 
 examples:
-  bench/run                          everything
+  bench/run                          all the usual parts
   bench/run h2 --proxies kubefront,haproxy --rounds 50
   bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
   bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
@@ -67,7 +70,8 @@ def _parse() -> argparse.Namespace:
     known = dict.fromkeys(name for part in PARTS for name in (part, *rows[part], *PARTS[part]))
     known |= dict.fromkeys(["build", "report"])
     add = parser.add_argument
-    add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW", help="default: all")
+    add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW",
+        help=f"default: all but {' and '.join(ON_REQUEST)}")
     add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
         metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
     add("--rounds", type=int, default=150, help="samples of each proxy (default: %(default)s)")
@@ -77,7 +81,8 @@ def _parse() -> argparse.Namespace:
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
     add("--publish", action="store_true", help="save in bench/results/, and update the docs")
     options = parser.parse_intermixed_args()
-    options.what = [name for names in options.what for name in names] or list(PARTS)
+    options.what = ([name for names in options.what for name in names]
+                    or [part for part in PARTS if part not in ON_REQUEST])
     if (options.rounds < 1 or not 0.02 <= options.seconds <= 0.2
             or not 100 <= options.nodes <= 15000):
         parser.error("give --rounds from 1, --seconds from 0.02 to 0.2, --nodes from 100 to 15000")
@@ -95,18 +100,6 @@ def _chosen(part: str, key: str, options: argparse.Namespace) -> bool:
     return bool({part, row, key} & set(options.what))
 
 
-def _build(with_kubefront: bool) -> None:
-    targets = ["bench_backend", "bench_fleet", *["kubefront"] * with_kubefront]
-    say(f"== building {', '.join(targets)}")
-    commands: list[list[str | Path]] = [
-        ["cmake", "-S", SOURCE_DIR, "-B", BUILD, "-G", "Ninja", "--log-level=WARNING",
-         "-DCMAKE_BUILD_TYPE=Release", "-DBUILD_TESTING=OFF", "-DKUBEFRONT_BENCH=ON"],
-        ["ninja", "-C", BUILD, f"-j{len(machine.CORES)}", *targets]]
-    for command in commands[(BUILD / "build.ninja").exists():]:
-        if subprocess.run(command, stdout=sys.stderr).returncode != 0:
-            sys.exit("bench/run: the build failed")
-
-
 def _prepare_machine() -> None:
     if len(machine.CORES) < 2:
         sys.exit("bench/run: needs two cores, one for the proxy and one for its load")
@@ -120,7 +113,7 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     """Measures one row, and replaces it in its part's file. A failure leaves no old figure."""
     say(f"== {part}: {key}")
     # Children inherit this. These parts are about time, and their apiservers need every core.
-    needs_all = part in ("failover", "containment", "sharing")
+    needs_all = part in ("failover", "containment", "sharing", "address")
     os.sched_setaffinity(0, machine.CORES if needs_all else [machine.LOAD_CORE])
     path = results / f"{part}.json"
     saved = json.loads(path.read_text()) if path.exists() else {}
@@ -162,7 +155,8 @@ def main() -> int:
     results = SOURCE_DIR / "bench/results" if options.publish else BUILD / "results"
     results.mkdir(parents=True, exist_ok=True)
     if steps or "build" in options.what:
-        _build(with_kubefront=not options.kubefront and "kubefront" in options.proxies)
+        with_kubefront = not options.kubefront and "kubefront" in options.proxies
+        builds.build(BUILD, ["bench_backend", "bench_fleet", *["kubefront"] * with_kubefront])
     succeeded = not steps or _measure(options, steps, results)
     say(f"== wrote {report.write(results, options.publish)}")
     return 0 if succeeded else 1

@@ -130,12 +130,12 @@ def fleet_requests(trial: Trial, connections: int, seconds: float = 0,
 
 
 @contextlib.contextmanager
-def new_connections(trial: Trial) -> Iterator[Sampler]:
+def new_connections(trial: Trial, group: str = "X25519") -> Iterator[Sampler]:
     settings = trial.stage.settings
     # Enough certificates that none comes twice, so that no cache of them helps.
     nodes = round((2500 * settings.seconds + 16) * settings.rounds) + 500
     with trial.stage.fleet(trial.proxy.address, work="connections", at_once=16,
-                           nodes=nodes) as fleet:
+                           nodes=nodes, group=group) as fleet:
         _fleet_sample(trial, fleet, 0.1)
         yield lambda: _fleet_sample(trial, fleet, settings.seconds)
 

@@ -1,7 +1,7 @@
 // Load that h2load cannot make: client certificates, new connections, watches, a fixed rate.
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
-//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N]
+//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N] [group=TLS_GROUP]
 //
 // Each node gets a certificate of its own from the CA in `cert` and `key`; with `path`, all present
 // that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes connect
@@ -28,17 +28,21 @@ namespace {
 constexpr Seconds kReconnectDelay{1};
 
 // The server is not verified: that would only slow the load down.
-tls::SslContextPtr make_client_context() {
+tls::SslContextPtr make_client_context(const Options& options) {
   static constexpr std::array<uint8_t, 3> kAlpn{2, 'h', '2'};
   tls::SslContextPtr context = make_context(TLS_client_method());
   SSL_CTX_set_alpn_protos(context.get(), kAlpn.data(), kAlpn.size());
+  if (options.has("group")) {
+    const std::string& group = options.text("group");
+    require(SSL_CTX_set1_groups_list(context.get(), group.c_str()) == 1, "offer " + group);
+  }
   return context;
 }
 
 class Fleet : public Node::Observer {
  public:
   explicit Fleet(const Options& options)
-      : context_(make_client_context()),
+      : context_(make_client_context(options)),
         plan_{.address = parse_address(options.text("address")),
               .context = context_.get(),
               .watches = options.number("watches", 0),
