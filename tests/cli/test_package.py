@@ -28,26 +28,25 @@ def test_an_install_stays_below_its_prefix_and_equals_the_tarball(tmp_path):
         assert {each.name.split("/", 1)[1] for each in tarball if each.isfile()} == written
 
 
-def test_the_deb_names_its_libraries_and_protects_the_config(root):
+def test_the_deb_names_its_libraries_and_leaves_the_config_to_the_operator(root):
     depends = re.search(r"^Depends: (.*)", (root / "DEBIAN/control").read_text(), re.M)[1]
     assert "libssl3" in depends and "libnghttp2" in depends
-    assert (root / "DEBIAN/conffiles").read_text() == "/etc/kubefront/kubefront.yaml\n"
+    assert not (root / "etc").exists()
     assert all(os.access(root / "DEBIAN" / name, os.X_OK) for name in ("postinst", "prerm"))
 
 
 def test_the_default_config_asks_for_backends(root):
-    config = root / "etc/kubefront/kubefront.yaml"
+    config = root / "usr/share/kubefront/kubefront.yaml"
     checked = run([root / "usr/bin/kubefront", "check", "--config", config], check=False)
     assert checked.returncode == 1
     assert "list the apiservers" in checked.stderr + checked.stdout
 
 
-@pytest.mark.parametrize("drop_in", [None, "examples/node-local/node-local.conf"])
-def test_systemd_accepts_the_unit_and_finds_it_hardened(root, tmp_path, drop_in):
+def test_systemd_accepts_the_unit_and_finds_it_hardened(root, tmp_path):
     # systemd-analyze wants the program to exist, and it is not installed here.
     text = (root / UNIT).read_text().replace("=kubefront ", f"={root}/usr/bin/kubefront ")
     unit = tmp_path / "kubefront.service"
-    unit.write_text(text + ((SOURCE_DIR / drop_in).read_text() if drop_in else ""))
+    unit.write_text(text)
     assert "kubefront" not in run(["systemd-analyze", "verify", "--man=no", unit]).stderr
     run(["systemd-analyze", "security", "--offline=true", "--threshold=25", unit])
 

@@ -38,7 +38,7 @@ def assert_serves_kubectl(cluster, program, config_file, folder):
 
 def test_the_package_serves_kubectl(cluster, tmp_path):
     root = packages.unpack_deb(packages.pack(tmp_path, "DEB"))
-    config = root / "etc/kubefront/kubefront.yaml"
+    config = root / "usr/share/kubefront/kubefront.yaml"
     assert_serves_kubectl(cluster, root / "usr/bin/kubefront", config, tmp_path)
 
 

@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2034  # the scripts that source this use the variables
+# What the steps of scripts/release share. Those that take an architecture get it as $1.
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/kubefront/release
+compilers=$cache/compilers
+# One folder for each third-party component: its `version` and its `files`.
+components=$cache/components
+dist=$top/dist
+inventory=$top/build-dist/inventory
+version=$(sed -n 's/^project(kubefront VERSION \([0-9.]*\).*/\1/p' "$top/CMakeLists.txt")
+# The files of a release are dated by its commit.
+SOURCE_DATE_EPOCH=$(git -C "$top" log -1 --format=%ct)
+export SOURCE_DATE_EPOCH
+
+fail() {
+  echo "release: $*" >&2
+  exit 1
+}
+
+# from_conda FOLDER ARGUMENT...
+from_conda() {
+  local conda
+  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
+    fail "the compilers come from conda-forge, so install micromamba, mamba or conda"
+  rm -rf "$1"
+  "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+debian_apt() { "$top/scripts/debian-apt" "$cache/apt" "$@"; }
+
+choose_architecture() {
+  architecture=$1
+  case $architecture in
+  amd64) processor=x86_64 ;;
+  arm64) processor=aarch64 ;;
+  *) fail "unknown architecture $1; choose amd64 or arm64" ;;
+  esac
+  triplet=$processor-conda-linux-gnu
+  sysroot=$compilers/$triplet/sysroot
+  libraries=$cache/libraries-$architecture
+  build=$top/build-dist/$architecture
+  toolchain=(--toolchain "$top/packaging/release/toolchain.cmake")
+  export PATH=$compilers/bin:$PATH KUBEFRONT_PROCESSOR=$processor KUBEFRONT_SYSROOT=$sysroot
+}

@@ -1,0 +1,272 @@
+"""The packages and the examples' units under real systemd, from installation to removal."""
+
+import contextlib
+import json
+import re
+import socket
+
+import pytest
+import yaml
+
+from support import dist
+from support.kubelet import kubelet_conf
+from support.machine import ADDRESS, FOLDER, Machine
+from support.process import SOURCE_DIR, program
+from support.wait import wait_for
+from support.workload import JSON, ConfigMaps, Traffic, connect_admin
+
+ENDPOINT = f"{ADDRESS}:6443"
+CONFIG = "/etc/kubefront/kubefront.yaml"
+# An emulated processor stalls now and then, which is not the backends' fault.
+PATIENT = "health: {timeout: 30s, frozen_after: 30s, dead_after: 60s}\n"
+INSTALL = {
+    "first": "dpkg --install first.deb",
+    "deb": "dpkg --install new.deb",
+    # Debian's rpm knows of no other package.
+    "rpm": "rpm --upgrade --replacepkgs --nodeps new.rpm"}
+
+
+@pytest.fixture(scope="module")
+def booted(control_plane, tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("machine")) as machine:
+        machine.copy(FOLDER / "first-release.deb", "first.deb")
+        for kind in "deb", "rpm", "tar.gz":
+            machine.copy(dist.AMD64.file(kind), f"new.{kind}")
+        machine.copy(control_plane.pki, "kubeadm-pki")
+        yield machine
+
+
+@pytest.fixture
+def machine(booted):
+    since = booted.output("date +%s")
+    yield booted
+    print(booted.output(f"journalctl --since @{since} --unit 'kubefront*' | tail -n 80"))
+    booted.run("""set +e; systemctl stop 'kubefront*'; systemctl disable kubefront
+        dpkg --purge kubefront; rpm --erase kubefront
+        rm -rf pki /etc/kubefront /etc/kubernetes /var/lib/kubefront* /var/lib/kubelet
+        find /usr/local /etc/systemd/system /run -name '*kubefront*' -prune -exec rm -r {} +
+        userdel kubefront; systemctl daemon-reload; systemctl reset-failed""")
+
+
+def commands_under(page, heading):
+    """The first block of commands in a section of the manual."""
+    section = (SOURCE_DIR / "docs" / page).read_text().split(f"# {heading}\n")[1]
+    return re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1].replace("sudo ", "")
+
+
+def status(machine):
+    return json.loads(machine.output("kubefront status --output json"))
+
+
+def wait_ready(machine):
+    wait_for(lambda: [each["state"] for each in status(machine)["backends"]] == ["ready"] * 2,
+             "both backends")
+
+
+def start(machine, cluster, backends=None):
+    """Does what the manual says to do after installing."""
+    machine.run(f"kubefront certs issue --kubeadm-pki kubeadm-pki --endpoint {ENDPOINT} --out pki")
+    edit = (f"sed -i 's/^backends: .*/backends: [{', '.join(backends or cluster.addresses)}]/' "
+            f"{CONFIG}; cat >>{CONFIG}")
+    steps = re.sub("sudoedit .*", edit, commands_under("deployment.md", "Start the service"))
+    machine.run(steps.replace("kubefront status", ""), stdin=PATIENT)
+    wait_ready(machine)
+
+
+def upgrade(machine, command):
+    old = machine.show("MainPID")
+    machine.run(command)
+    new = wait_for(lambda: {machine.show("MainPID")} - {old}, "the new process").pop()
+    assert machine.output(f"ps -o ppid= {new}") == "1"
+    return old, new
+
+
+@contextlib.contextmanager
+def without_loss(cluster):
+    with Traffic(cluster, ENDPOINT, readers=2, writers=2) as traffic:
+        traffic.carry_on(10)
+        yield
+        traffic.carry_on(20)
+    assert traffic.reads.failures + traffic.writes.failures == []
+    assert traffic.stored() == (0, 0)
+
+
+@contextlib.contextmanager
+def old_process_lingering(machine, cluster, package):
+    """Upgrades from `package`. Gives the new process, while a connection keeps the old one."""
+    machine.run(INSTALL[package])
+    machine.run(f"sed -i 's/^mode: .*/mode: passthrough/' {CONFIG}")
+    start(machine, cluster)
+    with cluster.tls(cluster.admin).wrap_socket(socket.create_connection((ADDRESS, 6443)),
+                                                server_hostname=ADDRESS) as connection:
+        connection.sendall(b"GET /api/v1/secrets?watch=1 HTTP/1.1\r\nHost: api\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        old, new = upgrade(machine, INSTALL["deb"])
+        machine.run(f"kill -0 {old}")
+        yield new
+
+
+def wait_restart(machine, cluster, timeout):
+    wait_for(lambda: machine.show("NRestarts") == "1" and machine.show("SubState") == "running",
+             "a restart", timeout)
+    cluster.kubectl(ENDPOINT).run("get", "namespaces")
+
+
+@pytest.mark.parametrize("package, remove", [("deb", "dpkg --remove kubefront"),
+                                             ("rpm", "rpm --erase kubefront")])
+def test_a_package_from_installation_to_removal(machine, cluster, package, remove):
+    assert "then: systemctl enable --now kubefront" in machine.output(INSTALL[package])
+    assert (machine.show("ActiveState"), machine.show("UnitFileState")) == ("inactive", "disabled")
+    start(machine, cluster)
+    assert machine.output(f"ps -o user= {machine.show('MainPID')}") == "kubefront"
+    config = machine.output(f"cat {CONFIG}")
+    with without_loss(cluster):
+        upgrade(machine, INSTALL[package])
+    dist.assert_carries_kubectl_through_a_crash(cluster, ENDPOINT)
+    assert machine.show("NRestarts") == "0"
+
+    machine.run(remove)
+    assert machine.run("pgrep -x kubefront", check=False).stdout == ""
+    assert machine.output("find /usr /etc/systemd -name '*kubefront*'") == ""
+    assert machine.output(f"cat {CONFIG}") == config
+    machine.run("test -f /etc/kubefront/pki/server.key")
+
+
+def test_a_purge_leaves_only_the_keys(machine, cluster):
+    machine.run(INSTALL["deb"])
+    start(machine, cluster)
+    machine.run("dpkg --purge kubefront; test ! -e /var/lib/kubefront")
+    assert machine.output("ls /etc/kubefront") == "pki"
+
+
+def test_the_tarball_runs_as_a_service_and_resolves_names_as_the_host_does(machine, cluster):
+    machine.run(commands_under("deployment.md", "From the tarball")
+                .replace("kubefront-*-linux-x86_64.tar.gz", "new.tar.gz"))
+    # Only a module of the host's name service knows this name.
+    machine.run(f"ip route replace default via {cluster.apiservers[0].host}")
+    start(machine, cluster, ["_gateway:6443", cluster.addresses[1]])
+    dist.assert_carries_kubectl_through_a_crash(cluster, ENDPOINT)
+
+
+def test_a_reload_loses_nothing_and_reports_a_bad_file(machine, cluster):
+    machine.run(INSTALL["deb"])
+    start(machine, cluster)
+    with without_loss(cluster):
+        machine.run(f"echo 'log: {{access: /var/log/kubefront/access.log}}' >>{CONFIG}")
+        machine.run("systemctl reload kubefront")
+        wait_for(lambda: machine.run("test -s /var/log/kubefront/access.log", check=False)
+                 .returncode == 0, "the access log")
+        machine.run(f"echo 'bakends: []' >>{CONFIG}")
+        assert machine.run("systemctl reload kubefront", check=False).returncode != 0
+    assert (status(machine)["reloads"], machine.show("NRestarts")) == (1, "0")
+
+
+def test_the_first_release_is_upgraded_under_load_with_no_question(machine, cluster):
+    machine.run(INSTALL["first"])
+    start(machine, cluster)
+    config = machine.output(f"cat {CONFIG}")
+    maps = ConfigMaps(cluster.apiservers[0])
+    with without_loss(cluster), connect_admin(cluster, ENDPOINT) as client:
+        write = client.start("POST", maps.path, JSON, b'{"metadata":', end=False)
+        upgrade(machine, INSTALL["deb"])
+        write.send(b'{"name": "across"}}', end=True)
+        assert write.wait_complete().status == 201
+    assert status(machine)["version"] == dist.VERSION
+    assert (machine.output(f"cat {CONFIG}"), machine.show("NRestarts")) == (config, "0")
+    machine.run("systemctl restart kubefront")
+    cluster.kubectl(ENDPOINT).run("get", "namespaces")
+
+
+@pytest.mark.parametrize("package", ["first", "deb"])
+def test_a_crash_is_noticed_while_the_old_process_lingers(machine, cluster, package):
+    with old_process_lingering(machine, cluster, package) as new:
+        machine.run(f"kill -KILL {new}")
+        wait_restart(machine, cluster, 25)  # less than the old process would take to stop
+        assert "Watchdog" not in machine.output("journalctl --unit kubefront --lines 30")
+
+
+def test_the_watchdog_replaces_a_hung_process_and_spares_a_healthy_one(machine, cluster):
+    def last_answer():
+        return int(machine.show("WatchdogTimestampMonotonic")) / 1e6
+
+    with old_process_lingering(machine, cluster, "deb") as new:
+        first = last_answer()
+        wait_for(lambda: last_answer() > first + 20, "longer than the watchdog's patience")
+        assert machine.show("MainPID") == new
+        machine.run(f"kill -STOP {new}")
+        wait_restart(machine, cluster, 60)
+    machine.run("journalctl --unit kubefront --grep 'Watchdog timeout'")
+
+
+def test_a_stop_after_an_upgrade_lets_a_write_finish(machine, cluster):
+    machine.run(INSTALL["deb"])
+    start(machine, cluster)
+    upgrade(machine, INSTALL["deb"])
+    maps = ConfigMaps(cluster.apiservers[0])
+    with connect_admin(cluster, ENDPOINT) as client:
+        write = client.start("POST", maps.path, JSON, b'{"metadata":', end=False)
+        machine.run("systemctl stop --no-block kubefront")
+        wait_for(lambda: client.session.goaway, "kubefront to begin its stop")
+        write.send(b'{"name": "last"}}', end=True)
+        assert write.wait_complete().status == 201
+    wait_for(lambda: machine.show("ActiveState") == "inactive", "the stop")
+    assert machine.show("Result") == "success"
+
+
+def test_the_timer_renews_the_served_certificate(machine, cluster):
+    def served():
+        with cluster.tls().wrap_socket(socket.create_connection((ADDRESS, 6443)),
+                                       server_hostname=ADDRESS) as connection:
+            return connection.getpeercert()["serialNumber"]
+
+    machine.run(INSTALL["deb"] + "; mkdir /etc/kubernetes; cp -r kubeadm-pki /etc/kubernetes/pki")
+    start(machine, cluster)
+    original = served()
+    machine.run(commands_under("certificates.md", "Renewing on a timer")
+                .replace("api.example.com:6443", ENDPOINT).replace("systemctl start ", (
+                    "echo TARGETS=/etc/kubefront/pki >>/etc/default/kubefront-renew; "
+                    "systemctl start ")))
+    delivered = wait_for(lambda: {served()} - {original}, "the first delivery")
+    assert machine.show("NextElapseUSecRealtime", "kubefront-renew.timer")
+
+    # The certificates become due, and so does the timer.
+    machine.run("printf 'RENEW_WITHIN=400d\\nLIFETIME=500d\\n' >>/etc/default/kubefront-renew")
+    machine.write("/etc/systemd/system/kubefront-renew.timer.d/now.conf",
+                  "[Timer]\nOnActiveSec=0\nAccuracySec=1s\nRandomizedDelaySec=0\n")
+    machine.run("systemctl daemon-reload; systemctl restart kubefront-renew.timer")
+    wait_for(lambda: {served()} - {original} - delivered, "the renewal")
+    cluster.kubectl(ENDPOINT).run("get", "namespaces")
+
+
+def test_a_node_local_service_follows_the_apiservers_and_can_read_no_other_key(machine, cluster):
+    def service_can_read(path):
+        # In the service's own sandbox, with its user and its capabilities.
+        machine.write("/run/systemd/system/kubefront.service.d/probe.conf",
+                      f"[Service]\nExecReload=\nExecReload=dd status=none of=/dev/null if={path}\n")
+        machine.run(f"test -f {path}; systemctl daemon-reload")
+        return machine.run("systemctl reload kubefront", check=False).returncode == 0
+
+    machine.run(INSTALL["deb"] + "; cp kubeadm-pki/ca.crt .")
+    machine.copy(program("kubectl"), "/usr/local/bin/kubectl")
+    machine.run(re.sub("sudoedit .*", f"sed -i 's/^backends.*/backends: [{cluster.addresses[0]}]/' "
+                       f"{CONFIG}", commands_under("deployment.md", "On every node")))
+    assert len(status(machine)["backends"]) == 1
+
+    # The node joins, as a control-plane node.
+    login = cluster.user("system:node:cp1", "system:nodes")
+    pem = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+    machine.write(pem, login.certificate.read_text() + login.key.read_text(), "600")
+    kubeconfig = yaml.safe_load(kubelet_conf(cluster, login))
+    kubeconfig["users"][0]["user"] = {"client-certificate": pem, "client-key": pem}
+    machine.write("/etc/kubernetes/kubelet.conf", yaml.safe_dump(kubeconfig), "600")
+    machine.run("cp -rp kubeadm-pki /etc/kubernetes/pki")
+    machine.copy(cluster.directory / "super-admin.conf", "/etc/kubernetes/admin.conf")
+    assert machine.show("ActiveState", "kubefront-kubeconfig.timer") == "active"
+    machine.run("systemctl start kubefront-kubeconfig.service")  # as the timer will
+
+    assert not service_can_read("/etc/kubernetes/pki/ca.key")
+    assert not service_can_read("/etc/kubernetes/admin.conf")
+    assert service_can_read("/run/kubefront-kubeconfig/kubelet.conf")
+    assert machine.run("runuser -u nobody -- cat /run/kubefront-kubeconfig/kubelet.conf",
+                       check=False).returncode != 0
+    wait_ready(machine)
