@@ -1,7 +1,8 @@
 // Load that h2load cannot make: client certificates, new connections, watches, a fixed rate.
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
-//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N] [group=TLS_GROUP]
+//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N]
+//               [group=TLS_GROUP]
 //
 // Each node gets a certificate of its own from the CA in `cert` and `key`; with `path`, all present
 // that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes connect

@@ -57,7 +57,9 @@ def running(folder: Path) -> Iterator[Daemon]:
     text = (SOURCE_DIR / "examples/keepalived/keepalived.conf").read_text()
     with contextlib.ExitStack() as daemons:
         config = folder / "keepalived.conf"
-        config.write_text(text if can_run_scripts() else _with_checks_outside(text, folder, daemons))
+        if not can_run_scripts():
+            text = _with_checks_outside(text, folder, daemons)
+        config.write_text(text)
         config.chmod(0o644)
         daemon = Daemon([shutil.which("keepalived") or "/usr/sbin/keepalived", "--dont-fork",
                          "--log-console", "--no-syslog", "--vrrp", f"--use-file={config}",
