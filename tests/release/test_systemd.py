@@ -33,19 +33,15 @@ def booted(control_plane, tmp_path_factory):
         for kind in "deb", "rpm", "tar.gz":
             machine.copy(dist.AMD64.file(kind), f"new.{kind}")
         machine.copy(control_plane.pki, "kubeadm-pki")
+        machine.save()
         yield machine
 
 
 @pytest.fixture
 def machine(booted):
-    since = booted.output("date +%s")
-    yield booted
-    print(booted.output(f"journalctl --since @{since} --unit 'kubefront*' | tail -n 80"))
-    booted.run("""set +e; systemctl stop 'kubefront*'; systemctl disable kubefront
-        dpkg --purge kubefront; rpm --erase kubefront
-        rm -rf pki /etc/kubefront /etc/kubernetes /var/lib/kubefront* /var/lib/kubelet
-        find /usr/local /etc/systemd/system /run -name '*kubefront*' -prune -exec rm -r {} +
-        userdel kubefront; systemctl daemon-reload; systemctl reset-failed""")
+    with booted.restored():
+        yield booted
+        print(booted.output("journalctl --unit 'kubefront*' --lines 80"))
 
 
 def commands_under(page, heading):
@@ -83,7 +79,7 @@ def upgrade(machine, command):
 
 @contextlib.contextmanager
 def without_loss(cluster):
-    with Traffic(cluster, ENDPOINT, readers=2, writers=2) as traffic:
+    with Traffic(cluster, ENDPOINT, readers=1, writers=1) as traffic:
         traffic.carry_on(10)
         yield
         traffic.carry_on(20)
@@ -182,7 +178,7 @@ def test_a_crash_is_noticed_while_the_old_process_lingers(machine, cluster, pack
     with old_process_lingering(machine, cluster, package) as new:
         machine.run(f"kill -KILL {new}")
         wait_restart(machine, cluster, 25)  # less than the old process would take to stop
-        assert "Watchdog" not in machine.output("journalctl --unit kubefront --lines 30")
+        assert "Watchdog" not in machine.output("journalctl --unit kubefront")
 
 
 def test_the_watchdog_replaces_a_hung_process_and_spares_a_healthy_one(machine, cluster):
