@@ -26,7 +26,7 @@ constexpr int kNoteDescriptor = kFirstPassedDescriptor + 1;
 constexpr int kFirstSocketDescriptor = kFirstPassedDescriptor + 2;
 constexpr char kReady = 'R';
 
-// Version 0.1.0 sends and reads only the mark.
+// The pid is sent only from behind an intermediate parent. Version 0.1.0 reads just the mark.
 struct [[gnu::packed]] ReadyMessage {
   char mark = 0;
   pid_t pid = 0;
@@ -156,7 +156,7 @@ void ParentProcess::report_ready() {
     notify_systemd(fmt::format("MAINPID={}", ::getpid()));
   }
   const ReadyMessage ready{kReady, ::getpid()};
-  ::send(channel.get(), &ready, sizeof ready, MSG_NOSIGNAL);
+  ::send(channel.get(), &ready, intermediate_ ? sizeof ready : sizeof ready.mark, MSG_NOSIGNAL);
 }
 
 }  // namespace kubefront::process

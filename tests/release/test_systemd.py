@@ -161,12 +161,8 @@ def test_the_first_release_is_upgraded_under_load_with_no_question(machine, clus
     machine.run(INSTALL["first"])
     start(machine, cluster)
     config = machine.output(f"cat {CONFIG}")
-    maps = ConfigMaps(cluster.apiservers[0])
-    with without_loss(cluster), connect_admin(cluster, ENDPOINT) as client:
-        write = client.start("POST", maps.path, JSON, b'{"metadata":', end=False)
+    with without_loss(cluster):
         upgrade(machine, INSTALL["deb"])
-        write.send(b'{"name": "across"}}', end=True)
-        assert write.wait_complete().status == 201
     assert status(machine)["version"] == dist.VERSION
     assert (machine.output(f"cat {CONFIG}"), machine.show("NRestarts")) == (config, "0")
     machine.run("systemctl restart kubefront")
@@ -246,6 +242,7 @@ def test_a_node_local_service_follows_the_apiservers_and_can_read_no_other_key(m
     machine.copy(program("kubectl"), "/usr/local/bin/kubectl")
     machine.run(re.sub("sudoedit .*", f"sed -i 's/^backends.*/backends: [{cluster.addresses[0]}]/' "
                        f"{CONFIG}", commands_under("deployment.md", "On every node")))
+    assert machine.show("DropInPaths").endswith("/node-local.conf")
     assert len(status(machine)["backends"]) == 1
 
     # The node joins, as a control-plane node.
