@@ -149,7 +149,8 @@ def test_an_upgrade_keeps_the_time_of_a_failure_and_a_restart_admits_not_knowing
     since = rig.proxy.backend(dead.address)["since"]
     wait_for(lambda: rig.proxy.status()["now"] > since + 1, "a later second")
     with upgraded(rig.proxy):
-        rig.wait_state("down", dead)
+        assert rig.proxy.daemon.wait() == 0
+        wait_for(lambda: rig.proxy.backend(dead.address)["state"] == "down", "the first check")
         browser.open(rig.proxy.admin_address)
         assert browser.texts(f"{row(dead)} .since")[0].startswith(clock(since))
         assert browser.texts("#changes td")[:3] == [clock(since), dead.address, "down"]

@@ -1,9 +1,11 @@
 """The OCI image, unpacked and started as the static pod example asks."""
 
+import contextlib
 import json
 import shlex
 import shutil
 
+import psutil
 import pytest
 import yaml
 
@@ -38,10 +40,10 @@ def container(image, mounts):
     assert (process["user"]["uid"], process["user"]["gid"]) == (USER, USER)
     assert process["args"] == ["/usr/bin/kubefront", *CONTAINER["args"]]
     steps = [["mount", "--bind", root, root], ["mount", "-t", "proc", "proc", root / "proc"]]
-    emulator = []
+    mounts, emulator = {**mounts, "/dev": ("/dev", True)}, []
     if architecture.name == "arm64":
         # It is not in the image, and runs on this machine's libraries.
-        mounts = {**mounts, "/host": ("/usr", True)}
+        mounts["/host"] = "/usr", True
         libraries = "/host/lib/x86_64-linux-gnu"
         emulator = [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", libraries,
                     "/host/bin/qemu-aarch64"]
@@ -51,15 +53,23 @@ def container(image, mounts):
     steps.append(["mount", "-o", "remount,bind,ro", root])
     steps.append(["exec", "env", "--ignore-environment", *process["env"], shutil.which("chroot"),
                   f"--userspec={USER}:{USER}", "--groups=", root, *emulator, *process["args"]])
-    return ["unshare", "--mount", "--pid", "--kill-child", "sh", "-ec",
+    return ["unshare", "--mount", "--pid", "--fork", "sh", "-ec",
             "\n".join(shlex.join(map(str, step)) for step in steps)]
 
 
+@contextlib.contextmanager
 def start(cluster, image, mounts, log, address):
-    daemon = Daemon(container(image, mounts), log)
-    ask = cluster.kubectl(address)
-    daemon.wait_for(lambda: ask.run("get", "--raw=/readyz", check=False).returncode == 0, "answers")
-    return daemon
+    def answers():
+        return cluster.kubectl(address).run("get", "--raw=/readyz", check=False).returncode == 0
+
+    with Daemon(container(image, mounts), log) as daemon:
+        try:
+            daemon.wait_for(answers, "an answer")
+            yield
+        finally:
+            for first_process in psutil.Process(daemon.process.pid).children():
+                first_process.terminate()
+        assert daemon.wait() == 0
 
 
 def ready_backends():
