@@ -69,6 +69,7 @@ void Loop::run() {
 
 void Loop::run_one_turn() {
   now_.reset();
+  in_turn_ = true;
   this_turn_.splice(this_turn_.end(), next_turn_);
   set_alarm();
   const bool may_wait = this_turn_.empty() && batched_.empty();
@@ -77,7 +78,7 @@ void Loop::run_one_turn() {
   for (int i = 0; i < kBatch && !batched_.empty(); ++i) run_first(batched_);
   while (!this_turn_.empty()) run_first(this_turn_);
   finish_turn();
-  now_.reset();
+  in_turn_ = false;
 }
 
 void Loop::run_first(IntrusiveList<Task>& tasks) {

@@ -90,9 +90,9 @@ class Loop {
   void run_one_turn();
   void stop() { stopping_ = true; }
 
-  // Read once per turn.
+  // Read once in a turn, and every time outside one, since work there may take long.
   TimePoint now() {
-    if (!now_) now_ = clock_();
+    if (!now_ || !in_turn_) now_ = clock_();
     return *now_;
   }
 
@@ -139,6 +139,7 @@ class Loop {
   IntrusiveList<Task> next_turn_;
   IntrusiveList<Task> batched_;
   std::vector<std::unique_ptr<Disposable>> disposed_;
+  bool in_turn_ = false;
   bool stopping_ = false;
 
   Descriptor wakeup_;

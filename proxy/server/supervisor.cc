@@ -90,10 +90,8 @@ Supervisor::~Supervisor() {
 }
 
 void Supervisor::run() {
-  // The loop read its clock while we were built, which must not use up the first checks' time.
-  const Duration spent = Clock::now() - loop_.now();
   // In an upgrade the old process serves meanwhile, so there is no hurry.
-  enter(Phase::kStarting, spent + (parent_.is_upgrade() ? 6s : 1s));
+  enter(Phase::kStarting, parent_.is_upgrade() ? 6s : 1s);
   tick_timer_.start(1s);
   loop_.run();
   if (!failure_.empty()) throw Error(failure_);

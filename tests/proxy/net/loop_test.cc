@@ -31,12 +31,29 @@ TEST(Timer, WakesTheLoopInOrderOfDeadlinesAndNeverEarly) {
   const TimePoint start = loop.now();
   stopped.timer.start(1ms);
   late.timer.start(2ms);
-  late.timer.start(20ms);
   early.timer.start(10ms);
+  late.timer.start(20ms);
   stopped.timer.stop();
   while (fired.size() < 2) loop.run_one_turn();
   EXPECT_EQ(fired, "el");
   EXPECT_GE(Clock::now() - start, 20ms);
+}
+
+TEST(Timer, StartedAfterSlowWorkOutsideATurnGetsItsFullDelay) {
+  TimePoint time;
+  Loop loop([&] { return time; });
+  std::string fired;
+  Alarm before(loop, fired, 'b');
+  Alarm after(loop, fired, 'a');
+  before.timer.start(1s);
+  time += 10s;
+  after.timer.start(6s);
+  time += 5s;
+  loop.run_one_turn();
+  EXPECT_EQ(fired, "b");
+  time += 1s;
+  loop.run_one_turn();
+  EXPECT_EQ(fired, "ba");
 }
 
 TEST(Timer, ThatRestartsItselfCannotHoldATurn) {
