@@ -108,6 +108,18 @@ def wait_restart(machine, cluster, timeout):
     cluster.kubectl(ENDPOINT).run("get", "namespaces")
 
 
+def test_the_readme_goes_from_a_package_to_a_working_endpoint(machine, cluster):
+    """One machine stands for both the control-plane node and the endpoint's host."""
+    machine.run(f"mv new.deb {dist.AMD64.file('deb').name}; "
+                "mkdir /etc/kubernetes; mv kubeadm-pki /etc/kubernetes/pki")
+    machine.run(commands_under("../README.md", "kubefront")
+                .replace("scp -r pki api.example.com:", "cp -r pki ")
+                .replace("api.example.com", ADDRESS)
+                .replace("cp1:6443, cp2:6443, cp3:6443", ", ".join(cluster.addresses)))
+    wait_ready(machine)
+    cluster.kubectl(ENDPOINT).run("get", "namespaces")
+
+
 @pytest.mark.parametrize("package, remove", [("deb", "dpkg --remove kubefront"),
                                              ("rpm", "rpm --erase kubefront")])
 def test_a_package_from_installation_to_removal(machine, cluster, package, remove):
