@@ -4,6 +4,8 @@
 
 #include <deque>
 
+#include "tests/proxy/fakes.h"
+
 namespace kubefront::cluster {
 namespace {
 
@@ -16,7 +18,6 @@ struct Job final : ActiveRequest {
   std::optional<MoveReason> evicted_for;
 };
 
-// The loop never turns, so the clock stands still.
 class BalancerTest : public testing::Test {
  protected:
   BalancerTest() {
@@ -29,7 +30,7 @@ class BalancerTest : public testing::Test {
   }
   ~BalancerTest() override {
     jobs_.clear();
-    loop_.finish_turn();
+    clock_.loop().finish_turn();
   }
 
   Counts spread(int picks, const PickContext& context = {}, bool stay = false) {
@@ -43,9 +44,9 @@ class BalancerTest : public testing::Test {
   }
   Host& host(unsigned slot) { return *cluster_.pick({.preferred = slot}); }
 
-  net::Loop loop_;
+  fake::Clock clock_;
   config::Config config_;
-  Connector connector_{loop_, config_};
+  Connector connector_{clock_.loop(), config_};
   config::Refusals refusals_;
   ClusterView cluster_{connector_, refusals_};
   BackendSet backends_;
@@ -67,17 +68,17 @@ TEST_F(BalancerTest, TroubleIsAvoidedUnlessNothingElseIsLeft) {
 
 TEST_F(BalancerTest, AReturningBackendGetsLittleAlthoughItHasNoWatches) {
   spread(200, {.work = Work::kWatch, .tried = 0b001}, true);
-  backends_.backends[0].returned_at = loop_.now();
+  backends_.backends[0].returned_at = clock_.now();
   cluster_.update(backends_);
   EXPECT_NEAR(spread(100, {.work = Work::kWatch}, true)[0], 10, 1);
 }
 
 TEST_F(BalancerTest, SlowAndThrottlingBackendsGetLessButOneHugeListChangesNothing) {
-  host(0).weight().note_response(1, 30s, false, loop_.now());
+  host(0).weight().note_response(1, 30s, false, clock_.now());
   EXPECT_EQ(spread(300), (Counts{100, 100, 100}));
   for (ClientId client = 2; client < 22; ++client) {
-    host(0).weight().note_response(client, 500ms, false, loop_.now());
-    host(1).weight().note_response(client, 1ms, true, loop_.now());
+    host(0).weight().note_response(client, 500ms, false, clock_.now());
+    host(1).weight().note_response(client, 1ms, true, clock_.now());
   }
   const Counts counts = spread(300);
   EXPECT_GT(counts[2], 250);
@@ -86,13 +87,13 @@ TEST_F(BalancerTest, SlowAndThrottlingBackendsGetLessButOneHugeListChangesNothin
 }
 
 TEST_F(BalancerTest, AWatchGoesWhereItsHistoryIs) {
-  backends_.backends[0].restarted_at = loop_.now() - 10s;
-  backends_.backends[1].restarted_at = loop_.now() - 20s;
+  backends_.backends[0].restarted_at = clock_.now() - 10s;
+  backends_.backends[1].restarted_at = clock_.now() - 20s;
   cluster_.update(backends_);
-  const TimePoint position = loop_.now() - 15s;
+  const TimePoint position = clock_.now() - 15s;
   EXPECT_EQ(spread(10, {.history_since = position}), (Counts{0, 5, 5}));
   EXPECT_EQ(spread(10, {.tried = 0b100, .history_since = position - 1h}), (Counts{0, 10, 0}));
-  EXPECT_EQ(cluster_.history_elsewhere(host(2)), loop_.now() - 20s);
+  EXPECT_EQ(cluster_.history_elsewhere(host(2)), clock_.now() - 20s);
   EXPECT_EQ(cluster_.history_elsewhere(host(0)), std::nullopt);
 }
 
