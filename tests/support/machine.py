@@ -26,8 +26,9 @@ class Machine:
             f"-oControlPath={directory}/ssh"]
 
     def __enter__(self) -> "Machine":
+        # Always emulated: inside another virtual machine, KVM may open and then fail the guest.
         self._qemu = Daemon([
-            "qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-m", "1G", "-nodefaults",
+            "qemu-system-x86_64", "-accel", "tcg", "-m", "1G", "-nodefaults",
             "-display", "none", "-serial", "stdio", "-snapshot", "-device", "virtio-rng-pci",
             "-qmp", f"unix:{self._directory}/qmp,server=on,wait=off",
             "-kernel", FOLDER / "kernel", "-initrd", FOLDER / "initrd",
