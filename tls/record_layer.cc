@@ -129,8 +129,9 @@ bool RecordLayer::begin_record(Direction& direction, const char* header) {
   }
   ++direction.sequence;
   EVP_CIPHER_CTX* cipher = direction.cipher.get();
-  return EVP_CipherInit_ex2(cipher, nullptr, nullptr, nonce.data(), -1, nullptr) == 1 &&
-         crypt(cipher, header, kHeaderSize, nullptr);
+  const bool set = EVP_CipherInit_ex2(cipher, nullptr, nullptr, nonce.data(), -1, nullptr) == 1;
+  OPENSSL_cleanse(nonce.data(), nonce.size());  // it gives the IV away
+  return set && crypt(cipher, header, kHeaderSize, nullptr);
 }
 
 std::string_view RecordLayer::receive(std::string_view wire, std::span<char> room,
