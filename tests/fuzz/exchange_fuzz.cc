@@ -86,8 +86,17 @@ class Script {
     settle();
     // Short of memory, it may be another client's turn to pay for what that one holds.
     for (const Call* call : bystanders) {
-      require(is_open(*call) || short_of_memory_, "no client ends another's request");
+      require(is_open(*call) || short_of_memory_ || ended_by_own_fault(*call),
+              "no client ends another's request");
     }
+  }
+
+  // A client's broken frame may be completed much later, by its reply to anything that we send.
+  bool ended_by_own_fault(const Call& call) const {
+    return std::ranges::any_of(clients_, [&](const Client& client) {
+      return client.ip() == call.value("x-forwarded-for") && client.broke_rules() &&
+             !client.is_open();
+    });
   }
 
   void act_as_client(char action, Client& client, Step& step) {
