@@ -58,6 +58,9 @@ class History:
         return b"".join(event("MODIFIED", each) for each in later)
 
     def __call__(self, call: Call) -> None:
+        if "sendInitialEvents" in call.query:
+            call.respond(422)  # as an apiserver without WatchList does
+            return
         sent = int(call.query["resourceVersion"])
         begin(call)
         while call.open:
