@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kubefront VERSION 0.2.0 DESCRIPTION "The load balancer for the Kubernetes API" LANGUAGES CXX)
+project(kubefront VERSION 0.3.0 DESCRIPTION "The load balancer for the Kubernetes API" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

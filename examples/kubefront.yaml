@@ -21,7 +21,8 @@ pki: /etc/kubefront/pki
 # The cluster's controlPlaneEndpoint. `check` and `doctor` test that the certificate names it.
 endpoint: api.example.com:6443
 
-# Serves health, metrics and the status page over plain HTTP, with no login.
+# Serves health, metrics and the status page over plain HTTP. It changes nothing, and the page shows
+# names only with the link that `kubefront status --link` prints.
 admin: 127.0.0.1:9443
 
 # Where blocks, throttles and drains are saved. `kubefront block` and its kin need it.

@@ -16,7 +16,7 @@ pki: /etc/kubefront/pki
 # Blocks, throttles and drains are saved here. `kubefront block` and its kin need it.
 state_dir: /var/lib/kubefront
 
-# The live page, `kubefront status` and `kubefront drain`. Keep it on loopback.
+# The status page. It shows names only with the link that `kubefront status --link` prints.
 admin: 127.0.0.1:9443
 
 # Only /healthz, /readyz and /metrics, for Prometheus or a balancer on the network.

@@ -64,7 +64,7 @@ def show_failover(cluster: Cluster, kubectl: Kubectl, proxy: Proxy) -> Apiserver
 def stay_up(cluster: Cluster, kubectl: Kubectl, proxy: Proxy) -> None:
     step("Everything stays up until you press Ctrl-C. In another terminal:")
     print(f"export KUBECONFIG={kubectl.kubeconfig} PATH={program('kubectl').parent}:$PATH")
-    print(f"\nStatus page: http://{proxy.admin_address}/\nLog: {proxy.daemon.log_path}")
+    print(f"\nStatus page: {proxy.link}\nLog: {proxy.daemon.log_path}")
     for apiserver in cluster.apiservers:
         print(f"Apiserver {apiserver.address} is process {apiserver.daemon.process.pid}")
     signal.sigwait({signal.SIGINT, signal.SIGTERM})

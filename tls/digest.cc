@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <openssl/rand.h>
+
+#include "files/error.h"
 
 namespace kubefront::tls {
 namespace {
@@ -30,6 +33,12 @@ Sha256 sha256(const X509* certificate) {
 
 std::string to_hex(const Sha256& digest) {
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string random_secret() {
+  std::array<unsigned char, 16> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw Error("the system gives no random bytes");
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
 }  // namespace kubefront::tls

@@ -24,4 +24,7 @@ Sha256 sha256(std::string_view bytes);
 Sha256 sha256(const X509* certificate);  // of the DER
 std::string to_hex(const Sha256& digest);
 
+// 128 bits that nobody can guess, in hex.
+std::string random_secret();
+
 }  // namespace kubefront::tls

@@ -68,7 +68,7 @@ def measure(stage: Stage) -> dict[str, Any]:
         proxies = {}
         for host in hosts:
             proxy = proxies[host] = Proxy(
-                stage.directory, {"listen": f"0.0.0.0:{_PORT}", "admin": "127.0.0.1:9443",
+                stage.directory, {"listen": f"0.0.0.0:{_PORT}", "metrics": "127.0.0.1:9444",
                                   "backends": [backend], "pki": stage.pki.folder},
                 executable=stage.settings.kubefront)
             with host.entered():

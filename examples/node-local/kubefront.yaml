@@ -4,6 +4,7 @@ mode: passthrough
 listen: 127.0.0.1:7443
 endpoint: 127.0.0.1:7443
 workers: 1
+metrics: 127.0.0.1:9444  # pod.yaml probes /healthz and /readyz here
 
 # This folder holds only the cluster's ca.crt, which verifies the apiservers during health checks.
 pki: /etc/kubefront/pki

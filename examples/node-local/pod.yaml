@@ -13,17 +13,17 @@ spec:
   terminationGracePeriodSeconds: 35
   containers:
     - name: kubefront
-      image: localhost/kubefront:0.2.0  # imported from the release's .oci.tar
+      image: localhost/kubefront:0.3.0  # imported from the release's .oci.tar
       imagePullPolicy: Never
       args: [run, --config, /etc/kubefront/kubefront.yaml]
       resources:
         requests: {cpu: 25m, memory: 32Mi}
       livenessProbe:
-        httpGet: {host: 127.0.0.1, port: 9443, path: /healthz}
+        httpGet: {host: 127.0.0.1, port: 9444, path: /healthz}
         timeoutSeconds: 5
         failureThreshold: 6
       readinessProbe:
-        httpGet: {host: 127.0.0.1, port: 9443, path: /readyz}
+        httpGet: {host: 127.0.0.1, port: 9444, path: /readyz}
         timeoutSeconds: 5
       securityContext:
         runAsNonRoot: true

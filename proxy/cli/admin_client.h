@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "files/values.h"
-#include "proxy/cli/command.h"
+#include "proxy/cli/control_client.h"
 #include "proxy/cli/rule_lines.h"
 #include "proxy/pods/publication.h"
 
@@ -37,6 +37,7 @@ struct ProxyStatus {
   std::string json;  // all of it, as it came
   std::string version, mode, not_ready_reason;
   bool ready = false, failing_open = false;
+  bool has_names = false;  // `users` and `rules` are filled in
   int64_t now = 0, started = 0;
   uint64_t connections = 0, shared_watches = 0, followers = 0;
   std::vector<Backend> backends;
@@ -85,13 +86,12 @@ struct ClientCertificateList {
   std::vector<Certificate> certificates;
 };
 
-// Talks to the admin listener of a running proxy. Every call throws Error if that fails.
+// Reads a running proxy's reports, and drains its backends. Every call throws Error if that fails.
 class AdminClient {
  public:
-  // `--admin`, which the constructor reads.
-  static Option option();
-  explicit AdminClient(const Arguments& arguments);
+  explicit AdminClient(const Arguments& arguments) : control_(arguments) {}
 
+  // A user who may not use the control socket gets what the admin listener tells anyone.
   ProxyStatus status() const;
   // A `limit` of 0 is none.
   CallerList callers(const std::string& by, const std::string& sort, size_t limit) const;
@@ -103,11 +103,8 @@ class AdminClient {
  private:
   template <class List>
   List get(const std::string& path) const;
-  std::string call(const std::string& method, const std::string& path) const;
-  std::vector<std::string> act(const std::string& path) const;
-  Error not_an_admin_listener() const;
 
-  files::HostPort address_;
+  ControlClient control_;
 };
 
 }  // namespace kubefront::cli

@@ -34,7 +34,7 @@ Command certs_clients_command() {
               "Lists what a running proxy has seen in the last day, soonest to expire first.\n"
               "Those that no trusted CA vouches for come last. Run it on the proxy's own machine.",
           .examples = {"kubefront certs clients", "kubefront certs clients -o json"},
-          .options = {AdminClient::option(), output_option()},
+          .options = join_options({Instance::options(), {output_option()}}),
           .run = list_clients};
 }
 

@@ -28,12 +28,6 @@ std::string dates_of(const tls::KeyPair& pair) {
 
 }  // namespace
 
-std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups) {
-  std::vector<Option> all;
-  for (const std::vector<Option>& group : groups) all.insert(all.end(), group.begin(), group.end());
-  return all;
-}
-
 std::vector<Option> name_options() {
   return {
       {"--kubeadm-config", "FILE", "A kubeadm configuration or its ConfigMap; - for stdin"},

@@ -10,8 +10,6 @@
 // What the `certs` commands share.
 namespace kubefront::cli {
 
-std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups);
-
 // --kubeadm-config, and the flags that add names to it.
 std::vector<Option> name_options();
 certs::KubeadmConfig read_names(const Arguments& arguments);

@@ -12,6 +12,12 @@ std::optional<files::HostPort> Arguments::address(const std::string& name) const
   return parse(name, [](const std::string& text) { return files::parse_host_port(text); });
 }
 
+std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
 Option output_option(std::vector<std::string> formats) {
   std::string help = "Output format: " + formats.front() + " (default)";
   for (size_t i = 1; i < formats.size(); ++i) help += ", " + formats[i];

@@ -72,6 +72,8 @@ struct Command {
   std::function<int(const Arguments&)> run;  // returns the exit code; empty for a group
 };
 
+std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups);
+
 // `-o, --output`, whose first format is the default.
 Option output_option(std::vector<std::string> formats = {"text", "json"});
 

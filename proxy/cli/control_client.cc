@@ -5,17 +5,14 @@
 
 #include <thread>
 
+#include "proxy/base/clock.h"
 #include "proxy/base/log_format.h"
 #include "proxy/client/http.h"
-#include "proxy/control/state_file.h"
 #include "proxy/kube/url.h"
-#include "proxy/net/socket.h"
-#include "proxy/net/unix_socket.h"
 
 namespace kubefront::cli {
 namespace {
 
-constexpr const char* kPackagesStateDir = "/var/lib/kubefront";
 // Longer than an upgrade may take, during which changes are refused.
 constexpr Duration kPatienceInUpgrade = 35s;
 
@@ -29,53 +26,47 @@ std::string login_name() {
 
 }  // namespace
 
-Option ControlClient::option() {
-  return {"--state-dir", "DIR",
-          fmt::format("The proxy's `state_dir` (default {})", kPackagesStateDir)};
+ControlClient::Json ControlClient::change(const std::string& method,
+                                          const std::string& target) const {
+  return Json::parse(call(method, target + "&login=" + kube::query_escape(login_name())));
 }
 
-ControlClient::ControlClient(const Arguments& arguments)
-    : state_dir_(arguments.value("--state-dir", kPackagesStateDir)) {}
-
-ControlClient::Json ControlClient::change(const std::string& method, Json change) const {
-  change["login"] = login_name();
+ControlClient::Json ControlClient::change_rule(const std::string& method, const Json& rule) const {
   try {
-    return call(method, "/rules?change=" + kube::query_escape(change.dump()));
+    return change(method, "/rules?change=" + kube::query_escape(rule.dump()));
   } catch (const Json::type_error&) {
     throw Error("a value is not UTF-8; put `*` in place of the characters that are not ASCII");
   }
 }
 
-ControlClient::Json ControlClient::call(const std::string& method,
-                                        const std::string& target) const {
+std::string ControlClient::call(const std::string& method, const std::string& target) const {
   for (const TimePoint deadline = Clock::now() + kPatienceInUpgrade;;
        std::this_thread::sleep_for(100ms)) {
-    int error = 0;
-    Descriptor socket = net::connect_to(state_dir_ / control::kSocketFile, error);
-    if (!socket) throw cannot_connect(error);
-    const client::Reply reply =
-        client::send(std::move(socket),
+    client::Reply reply =
+        client::send(instance_.connect(),
                      {.method = method, .path = target, .max_reply_bytes = size_t{256} << 20});
     if (reply.status == 503 && Clock::now() < deadline) continue;
     if (!reply.answered()) {
       throw Error(
           fmt::format("kubefront did not answer ({}); run the command again", reply.problem));
     }
-    Json body = Json::parse(reply.body);
-    if (reply.succeeded()) return body;
-    throw Error(log::printable(body.value("error", "kubefront refused the command")));
+    if (reply.succeeded()) return std::move(reply.body);
+    throw Error(
+        log::printable(Json::parse(reply.body).value("error", "kubefront refused the command")));
   }
 }
 
-Error ControlClient::cannot_connect(int error) const {
-  std::string_view fix =
-      "Set `state_dir` in kubefront's configuration and reload it, or give the folder that is set "
-      "there with --state-dir";
-  if (error == EACCES) fix = "Run this with sudo";
-  if (error == ECONNREFUSED) fix = "kubefront is not running; start it";
-  return Error{fmt::format("cannot connect to {}: {}. {}",
-                           (state_dir_ / control::kSocketFile).string(), net::describe_error(error),
-                           fix)};
+Option link_option() {
+  return {.name = "--link", .help = "Print only the secret link to the status page, with names"};
+}
+
+bool print_link_if_asked(const Arguments& arguments) {
+  if (!arguments.has("--link")) return false;
+  const auto reply = ControlClient::Json::parse(ControlClient(arguments).get("/link"));
+  fmt::print("{}\n", arguments.value("--output") == "json"
+                         ? reply.dump(2)
+                         : log::printable(reply.at("link").get<std::string>()));
+  return true;
 }
 
 }  // namespace kubefront::cli

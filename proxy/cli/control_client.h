@@ -1,30 +1,35 @@
 #pragma once
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <string>
 
-#include "proxy/cli/command.h"
+#include "proxy/cli/instance.h"
 
 namespace kubefront::cli {
 
-// Talks to the control socket of a running proxy. Every call throws Error if that fails.
+// Talks to the control socket of a running proxy; server::ControlServer lists the routes. Every
+// call throws Error if that fails.
 class ControlClient {
  public:
   using Json = nlohmann::ordered_json;
 
-  // `--state-dir`, which the constructor reads.
-  static Option option();
-  explicit ControlClient(const Arguments& arguments);
+  explicit ControlClient(const Arguments& arguments) : instance_(arguments) {}
 
-  Json rules() const { return call("GET", "/rules"); }
-  // See server::ControlServer.
-  Json change(const std::string& method, Json change) const;
+  std::string get(const std::string& target) const { return call("GET", target); }
+  // `target` has a query.
+  Json change(const std::string& method, const std::string& target) const;
+  Json change_rule(const std::string& method, const Json& rule) const;
+
+  const Instance& instance() const { return instance_; }
 
  private:
-  Json call(const std::string& method, const std::string& target) const;
-  Error cannot_connect(int error) const;
+  std::string call(const std::string& method, const std::string& target) const;
 
-  std::filesystem::path state_dir_;
+  Instance instance_;
 };
+
+// `--link` prints the status page's address with its secret, in place of a command's usual output.
+Option link_option();
+bool print_link_if_asked(const Arguments& arguments);
 
 }  // namespace kubefront::cli

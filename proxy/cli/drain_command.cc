@@ -80,15 +80,16 @@ Command drain_command() {
               "command is interrupted. A restart ends the drain only if there is no\n"
               "`state_dir`. Run it on the proxy's own machine.",
           .examples = {"kubefront drain cp2:6443 --timeout 5m"},
-          .options = {{.name = "BACKEND",
-                       .value_name = "BACKEND",
-                       .help = "A name or an address, as in `kubefront status`",
-                       .required = true},
-                      {.name = "--force", .help = "Drain it even if no other backend is usable"},
-                      {.name = "--timeout",
-                       .value_name = "DURATION",
-                       .help = "Stop waiting after this long, and exit with 1"},
-                      AdminClient::option()},
+          .options = join_options(
+              {{{.name = "BACKEND",
+                 .value_name = "BACKEND",
+                 .help = "A name or an address, as in `kubefront status`",
+                 .required = true},
+                {.name = "--force", .help = "Drain it even if no other backend is usable"},
+                {.name = "--timeout",
+                 .value_name = "DURATION",
+                 .help = "Stop waiting after this long, and exit with 1"}},
+               Instance::options()}),
           .run = drain};
 }
 

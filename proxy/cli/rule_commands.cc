@@ -30,9 +30,7 @@ std::vector<Option> rule_options(const std::vector<Option>& more = {}) {
   select(MatchKey::kResource, "NAME", "Such as secrets or pods/exec");
   select(MatchKey::kNamespace, "NAME", "A namespace");
   select(MatchKey::kPath, "PATH", "A URL's path");
-  options.insert(options.end(), more.begin(), more.end());
-  options.insert(options.end(), {ControlClient::option(), output_option()});
-  return options;
+  return join_options({options, more, Instance::options(), {output_option()}});
 }
 
 Option for_option() {
@@ -105,7 +103,7 @@ void print_traffic(const ControlReply& reply) {
 int set_rule(const Arguments& arguments, const std::optional<config::Throttle>& throttle) {
   const config::Rule rule = rules::command_rule(selected_match(arguments), throttle);
   const int32_t seconds = arguments.parse("--for", parse_lifetime).value_or(0);
-  const ControlReply reply = ControlClient(arguments).change(
+  const ControlReply reply = ControlClient(arguments).change_rule(
       "PUT",
       {{"rule", rules::to_json(rule)}, {"seconds", seconds}, {"force", arguments.has("--force")}});
   if (print_if_json(arguments, reply)) return kExitSuccess;
@@ -120,7 +118,7 @@ int set_rule(const Arguments& arguments, const std::optional<config::Throttle>& 
 int remove_rule(const Arguments& arguments, const std::optional<config::Throttle>& throttle) {
   const config::Rule rule = rules::command_rule(selected_match(arguments), throttle);
   const ControlReply reply =
-      ControlClient(arguments).change("DELETE", {{"rule", rules::to_json(rule)}});
+      ControlClient(arguments).change_rule("DELETE", {{"rule", rules::to_json(rule)}});
   if (print_if_json(arguments, reply)) return kExitSuccess;
   if (reply.at("changed") == true) {
     fmt::print("Removed rule {}: {}\n", rule.name, log::printable(rule.match.to_flags()));
@@ -133,7 +131,7 @@ int remove_rule(const Arguments& arguments, const std::optional<config::Throttle
 }
 
 int show_rules(const Arguments& arguments) {
-  const ControlReply reply = ControlClient(arguments).rules();
+  const ControlReply reply = ControlReply::parse(ControlClient(arguments).get("/rules"));
   if (print_if_json(arguments, reply)) return kExitSuccess;
   const std::vector<std::string> lines =
       rule_table(nlohmann::json(reply.at("rules")), reply.at("now"));
@@ -202,7 +200,7 @@ Command rules_command() {
           .summary = "Show the rules in force, and what each has done",
           .description = "They are shown in the order in which they apply.",
           .examples = {"kubefront rules", "kubefront rules -o json"},
-          .options = {ControlClient::option(), output_option()},
+          .options = join_options({Instance::options(), {output_option()}}),
           .run = show_rules};
 }
 

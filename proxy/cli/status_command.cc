@@ -75,6 +75,7 @@ void print_certificates(const ProxyStatus& status) {
 }
 
 int show_status(const Arguments& arguments) {
+  if (print_link_if_asked(arguments)) return kExitSuccess;
   const ProxyStatus status = AdminClient(arguments).status();
   if (arguments.value("--output") == "json") {
     fmt::print("{}", status.json);
@@ -94,6 +95,8 @@ int show_status(const Arguments& arguments) {
     if (!status.rules.empty())
       fmt::print("\n{}\n", fmt::join(rule_table(status.rules, status.now), "\n"));
     print_certificates(status);
+    if (!status.has_names)
+      fmt::print("\nCallers and rules are shown only to root and kubefront's user, on its host.\n");
   }
   return status.ready ? kExitSuccess : kExitFailure;
 }
@@ -106,8 +109,9 @@ Command status_command() {
           .description =
               "Shows each backend's state and load, recent failovers, the busiest users and\n"
               "certificate expiry. Exits with 1 if the proxy is not ready or does not answer.",
-          .examples = {"kubefront status", "kubefront status --admin 127.0.0.1:19443 -o json"},
-          .options = {AdminClient::option(), output_option()},
+          .examples = {"kubefront status", "kubefront status --link",
+                       "kubefront status --config kubefront.yaml -o json"},
+          .options = join_options({{link_option()}, Instance::options(), {output_option()}}),
           .run = show_status};
 }
 

@@ -138,6 +138,7 @@ void print_callers(const CallerList& list) {
 }
 
 int show_top(const Arguments& arguments) {
+  if (print_link_if_asked(arguments)) return kExitSuccess;
   const AdminClient admin(arguments);
   const auto callers = [&](size_t limit) {
     return admin.callers(arguments.value("--by", "user"), arguments.value("--sort", "requests"),
@@ -167,16 +168,18 @@ Command top_command() {
               "It works while the API is down. Run it on the proxy's own machine.",
           .examples = {"kubefront top", "kubefront top --by address --sort bytes",
                        "kubefront top -o json"},
-          .options = {{.name = "--by",
-                       .value_name = "KEY",
-                       .help = "Group by: user (default), agent, address, resource",
-                       .choices = names_of<observe::Grouping>()},
-                      {.name = "--sort",
-                       .value_name = "KEY",
-                       .help = "Sort by: requests (default), bytes, time, watches, errors",
-                       .choices = names_of<observe::Order>()},
-                      AdminClient::option(),
-                      output_option()},
+          .options =
+              join_options({{{.name = "--by",
+                              .value_name = "KEY",
+                              .help = "Group by: user (default), agent, address, resource",
+                              .choices = names_of<observe::Grouping>()},
+                             {.name = "--sort",
+                              .value_name = "KEY",
+                              .help = "Sort by: requests (default), bytes, time, watches, errors",
+                              .choices = names_of<observe::Order>()},
+                             link_option()},
+                            Instance::options(),
+                            {output_option()}}),
           .run = show_top};
 }
 

@@ -27,11 +27,11 @@ Command undrain_command() {
           .summary = "Put a drained backend back into service",
           .description = "The backend gets requests again as soon as it passes its health check.",
           .examples = {"kubefront undrain cp2:6443"},
-          .options = {{.name = "BACKEND",
-                       .value_name = "BACKEND",
-                       .help = "A name or an address, as in `kubefront status`",
-                       .required = true},
-                      AdminClient::option()},
+          .options = join_options({{{.name = "BACKEND",
+                                     .value_name = "BACKEND",
+                                     .help = "A name or an address, as in `kubefront status`",
+                                     .required = true}},
+                                   Instance::options()}),
           .run = undrain};
 }
 

@@ -117,6 +117,7 @@ struct Config {
   Limits limits;
   IdentityHeaders identity_headers;
   log::Options log;
+  std::filesystem::path file;  // no key: where these came from, absolute; empty for flags alone
 
   bool may_send_proxy_header(const std::string& ip) const {
     return std::ranges::any_of(proxy_protocol_from,

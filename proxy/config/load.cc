@@ -39,7 +39,8 @@ class Loader {
  public:
   void read_file(std::string_view text, const std::filesystem::path& path) {
     file_ = path.string();
-    folder_ = absolute(path).parent_path();
+    config_.file = absolute(path);
+    folder_ = config_.file.parent_path();
     const std::vector<YAML::Node> documents = files::parse_yaml(text, file_);
     if (documents.size() > 1) {
       refuse(documents[1], "a second YAML document starts here; remove the `---` to join them");

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "files/error.h"
+#include "proxy/control/runtime_folder.h"
+#include "proxy/control/state_file.h"
 #include "proxy/net/socket.h"
 #include "proxy/net/unix_socket.h"
 
@@ -19,33 +22,57 @@ Error cannot_use(const std::filesystem::path& state_dir, int error) {
                   state_dir.string(), net::describe_error(error))};
 }
 
-Descriptor open_control_socket(const std::filesystem::path& state_dir, bool takes_over) {
+bool is_listened_to(const std::filesystem::path& folder) {
+  int error = 0;
+  return static_cast<bool>(net::connect_to(folder / kSocketFile, error));
+}
+
+std::filesystem::path prepare_folder(const config::Config& config,
+                                     const ControlSocket::Predecessor& predecessor) {
+  const std::filesystem::path& state_dir = config.state_dir;
+  if (state_dir.empty()) {
+    return owner_of(predecessor.runtime_folder) == geteuid() ? predecessor.runtime_folder
+                                                             : make_runtime_folder(config.file);
+  }
   std::error_code ignored;
   create_directories(state_dir.parent_path(), ignored);
   if (mkdir(state_dir.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw cannot_use(state_dir, errno);
-  int error = 0;
-  if (!takes_over && net::connect_to(state_dir / kSocketFile, error)) {
+  if (!predecessor.exists && is_listened_to(state_dir)) {
     throw Error(fmt::format("another kubefront uses the state_dir {}; give each its own",
                             state_dir.string()));
   }
-  remove(state_dir / kUnpublishedSocket, ignored);
-  Descriptor socket = net::listen_at(state_dir / kUnpublishedSocket, error);
-  if (!socket) throw cannot_use(state_dir, error);
+  return state_dir;
+}
+
+Descriptor open_control_socket(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  remove(folder / kUnpublishedSocket, ignored);
+  int error = 0;
+  Descriptor socket = net::listen_at(folder / kUnpublishedSocket, error);
+  if (!socket) throw cannot_use(folder, error);
   return socket;
 }
 
 }  // namespace
 
-ControlSocket::ControlSocket(net::Loop& loop, std::filesystem::path state_dir, bool takes_over,
-                             Serve serve)
-    : state_dir_(std::move(state_dir)),
+ControlSocket::ControlSocket(net::Loop& loop, const config::Config& config,
+                             const Predecessor& predecessor, Serve serve)
+    : is_in_runtime_folder_(config.state_dir.empty()),
+      folder_(prepare_folder(config, predecessor)),
       serve_(std::move(serve)),
-      listener_(loop, open_control_socket(state_dir_, takes_over), *this) {}
+      listener_(loop, open_control_socket(folder_), *this) {}
+
+ControlSocket::~ControlSocket() {
+  if (!is_in_runtime_folder_) return;
+  int error = 0;
+  const Descriptor probe = net::connect_to(folder_ / kSocketFile, error);
+  if (!probe || net::peer_of(probe.get()).pid == getpid()) remove_runtime_folder(folder_);
+}
 
 void ControlSocket::publish() {
   std::error_code error;
-  rename(state_dir_ / kUnpublishedSocket, state_dir_ / kSocketFile, error);
-  if (error) throw cannot_use(state_dir_, error.value());
+  rename(folder_ / kUnpublishedSocket, folder_ / kSocketFile, error);
+  if (error) throw cannot_use(folder_, error.value());
   listener_.start();
 }
 

@@ -1,25 +1,38 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
-#include "proxy/control/state_file.h"
+#include "proxy/config/config.h"
 #include "proxy/net/listener.h"
 
 namespace kubefront::control {
 
-// The Unix socket in `state_dir` through which commands reach the process.
+// The Unix socket through which commands reach the process. It is in the `state_dir`, or else in a
+// runtime folder. Its file's mode admits only our own user and root.
 class ControlSocket final : private net::Listener::Handler {
  public:
   using Serve = std::function<void(Descriptor)>;
 
-  // Makes the folder if need be. Unless `takes_over`, no other process may be listening there.
-  // Throws Error.
-  ControlSocket(net::Loop& loop, std::filesystem::path state_dir, bool takes_over, Serve serve);
+  // What an upgrade's old process has. Its socket is replaced.
+  struct Predecessor {
+    bool exists = false;
+    std::filesystem::path runtime_folder;
+  };
+
+  // Makes the folder if need be. Throws Error.
+  ControlSocket(net::Loop& loop, const config::Config& config, const Predecessor& predecessor,
+                Serve serve);
+  // Removes a runtime folder, unless another process has its socket there.
+  ~ControlSocket();
 
   // From now on commands come to this process. Throws Error.
   void publish();
   // Takes the connections that have come already.
   void accept_waiting() { listener_.accept_waiting(); }
+
+  const std::filesystem::path& folder() const { return folder_; }
+  bool is_in_runtime_folder() const { return is_in_runtime_folder_; }
 
  private:
   void on_accepted(Descriptor socket, const net::Address& /*peer*/) override {
@@ -27,7 +40,8 @@ class ControlSocket final : private net::Listener::Handler {
   }
   bool is_making_room() override { return false; }
 
-  const std::filesystem::path state_dir_;
+  const bool is_in_runtime_folder_;
+  const std::filesystem::path folder_;
   Serve serve_;
   net::Listener listener_;
 };

@@ -94,8 +94,6 @@ void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
 
 void HealthMonitor::set_draining(const std::string& address, bool draining) {
   draining ? drains_.begin(address, tls::unix_now()) : drains_.end(address, tls::unix_now());
-  log::info(draining ? "backend drained by the operator" : "backend undrained by the operator",
-            {{"backend", address}});
   review();
 }
 

@@ -5,10 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "files/error.h"
-#include "files/values.h"
 #include "proxy/observe/callers_json.h"
-#include "proxy/observe/drain.h"
 #include "proxy/observe/metrics.h"
 #include "proxy/observe/status_json.h"
 #include "status_page.h"
@@ -59,12 +56,6 @@ AdminResponse refuse(int status, std::string_view message) {
   return reply(status, kJson, error_json(message));
 }
 
-AdminResponse refuse_method(const std::string& allowed) {
-  AdminResponse response = refuse(405, "this path takes only " + allowed);
-  response.headers.emplace_back("allow", allowed);
-  return response;
-}
-
 std::string_view path_of(const AdminRequest& request) {
   return std::string_view{request.target}.substr(0, request.target.find('?'));
 }
@@ -74,57 +65,11 @@ std::string_view query_of(const AdminRequest& request) {
   return std::string_view{request.target}.substr(start);
 }
 
-bool has_any_header(const AdminRequest& request, std::initializer_list<std::string_view> names) {
-  return std::any_of(request.headers.begin(), request.headers.end(), [names](const auto& header) {
-    return std::find(names.begin(), names.end(), header.first) != names.end();
-  });
-}
-
-bool names_loopback(std::string_view host_header) {
-  try {
-    const std::string host = files::parse_host_port(host_header).host;
-    return host == "localhost" || files::parse_cidr("127.0.0.0/8").contains(host) ||
-           files::parse_cidr("::1").contains(host);
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-// A loopback peer is not enough: a web page can point a name of its own at 127.0.0.1, and a
-// reverse proxy on this machine speaks for others.
-bool is_local(const AdminRequest& request) {
-  return request.from_loopback && names_loopback(request.host) &&
-         !has_any_header(request, {"forwarded", "x-forwarded-for", "x-real-ip", "via"});
-}
-
-AdminResponse change_draining(const AdminRequest& request, const Report& report,
-                              AdminActions& actions) {
-  if (request.method != "POST") return refuse_method("POST");
-  if (!is_local(request)) {
-    return refuse(
-        403, "actions are taken only on this machine, at a loopback address such as 127.0.0.1");
-  }
-  if (has_any_header(request, {"origin", "sec-fetch-site"})) {
-    return refuse(403, "actions are not taken from a browser; use the kubefront command");
-  }
-  if (!has_any_header(request, {kActionHeader})) {
-    return refuse(403, fmt::format("actions need the header '{}: 1'", kActionHeader));
-  }
-  const bool draining = path_of(request) == "/drain";
-  const DrainDecision decision = decide_drain(query_of(request), draining, report.backends);
-  if (!decision.error.empty()) return refuse(decision.status, decision.error);
-  try {
-    for (const std::string& address : decision.addresses) actions.set_draining(address, draining);
-  } catch (const Error& error) {
-    return refuse(503, error.what());
-  }
-  return reply(200, kJson, draining_json(decision.addresses, draining));
-}
-
 AdminResponse list_clients(const AdminRequest& request, const Report& report) {
-  if (!is_local(request)) {
-    return refuse(
-        403, "clients are named only on this machine, at a loopback address such as 127.0.0.1");
+  if (request.access != Access::kNames) {
+    return refuse(403,
+                  "clients are named only to root and kubefront's user; run `kubefront top`, or "
+                  "open the link that `kubefront status --link` prints");
   }
   const ListQuery query(query_of(request));
   if (!query.error.empty()) return refuse(400, query.error);
@@ -141,22 +86,26 @@ AdminResponse list_clients(const AdminRequest& request, const Report& report) {
 ReportParts AdminSite::parts_for(const AdminRequest& request) {
   const std::string_view path = path_of(request);
   if (path == "/metrics") return {.stats = true};
-  if (request.metrics_listener) return {};
-  if (path == kCallers && is_local(request)) return {.callers = ListQuery(query_of(request)).by};
-  if (path == kClientCertificates && is_local(request)) {
-    return {.client_certificates = ListQuery(query_of(request)).limit};
+  if (request.access == Access::kNames) {
+    if (path == kCallers) return {.callers = ListQuery(query_of(request)).by};
+    if (path == kClientCertificates)
+      return {.client_certificates = ListQuery(query_of(request)).limit};
   }
-  return {.stats = path == "/status"};
+  return {.stats = path == "/status" && request.access != Access::kMetrics};
 }
 
-AdminResponse AdminSite::respond(const AdminRequest& request, const Report& report,
-                                 AdminActions& actions) {
+AdminResponse AdminSite::respond(const AdminRequest& request, const Report& report) const {
   const std::string_view path = path_of(request);
-  if (request.metrics_listener && path != "/healthz" && path != "/readyz" && path != "/metrics") {
+  if (request.access == Access::kMetrics && path != "/healthz" && path != "/readyz" &&
+      path != "/metrics") {
     return refuse(404, "this listener serves only /healthz, /readyz and /metrics");
   }
-  if (path == "/drain" || path == "/undrain") return change_draining(request, report, actions);
-  if (request.method != "GET" && request.method != "HEAD") return refuse_method("GET, HEAD");
+  if (request.method != "GET" && request.method != "HEAD") {
+    AdminResponse response = refuse(
+        405, "nothing can be changed over HTTP; run a command such as `kubefront drain` as root");
+    response.headers.emplace_back("allow", "GET, HEAD");
+    return response;
+  }
 
   if (path == "/healthz") return reply(200, kText, "ok\n");
   if (path == "/readyz") {
@@ -164,9 +113,11 @@ AdminResponse AdminSite::respond(const AdminRequest& request, const Report& repo
                                            : reply(503, kText, report.not_ready_reason + '\n');
   }
   if (path == "/metrics") return reply(200, kPrometheus, render_metrics(report));
+  if (path == "/control") return reply(200, kJson, control_json(report));
   if (path == "/history") return reply(200, kJson, history_json(history_));
   if (path == "/status") {
-    const UserNames names = is_local(request) ? UserNames::kShown : UserNames::kHidden;
+    const UserNames names =
+        request.access == Access::kNames ? UserNames::kShown : UserNames::kHidden;
     return reply(200, kJson, status_json(report, history_, names));
   }
   if (path == kCallers || path == kClientCertificates) return list_clients(request, report);

@@ -11,16 +11,17 @@
 
 namespace kubefront::observe {
 
-// Every action must carry this header, which a web page cannot send to another origin.
-inline constexpr std::string_view kActionHeader = "x-kubefront-admin";
+// What a request may read. None of these can change anything.
+enum class Access : uint8_t {
+  kMetrics,  // /healthz, /readyz and /metrics
+  kHealth,   // the status page too, with no names and no rules
+  kNames,    // everything
+};
 
 struct AdminRequest {
   std::string method;
   std::string target;
-  std::string host;
-  std::vector<std::pair<std::string, std::string>> headers;  // names in lower case
-  bool from_loopback = false;
-  bool metrics_listener = false;  // it came to `metrics`, not to `admin`
+  Access access = Access::kMetrics;
 };
 
 struct AdminResponse {
@@ -29,16 +30,7 @@ struct AdminResponse {
   std::string body;
 };
 
-class AdminActions {
- public:
-  // The site has checked the request; `address` is that of a BackendReport. Throws Error.
-  virtual void set_draining(const std::string& address, bool draining) = 0;
-
- protected:
-  ~AdminActions() = default;
-};
-
-// The admin listener's routes, free of sockets.
+// The routes that only read, free of sockets.
 class AdminSite {
  public:
   static constexpr std::chrono::seconds kSampleInterval{5};
@@ -46,7 +38,7 @@ class AdminSite {
   // What respond() needs for this request. The health checks need none.
   static ReportParts parts_for(const AdminRequest& request);
 
-  AdminResponse respond(const AdminRequest& request, const Report& report, AdminActions& actions);
+  AdminResponse respond(const AdminRequest& request, const Report& report) const;
   // Feeds the plots.
   void sample(const Report& report);
 

@@ -41,6 +41,8 @@ struct Report {
   int64_t now = 0;
   int64_t started = 0;
   int pid = 0;
+  std::string instance_id;     // tells it from any other, and lasts through upgrades
+  std::string control_folder;  // of its control socket; empty if it has none
   std::string mode;
   std::string not_ready_reason;  // empty while /readyz passes
   bool failing_open = false;

@@ -4,26 +4,42 @@
 
 namespace kubefront::observe {
 
-Json rule_json(const RuleReport& report, bool with_names) {
-  const config::Rule& rule = report.active->rule();
+namespace {
+
+Json counts_json(const RuleReport& report) {
   const rules::ActiveRule::Counts& counts = report.active->counts();
+  return {{"matched", counts.matched.load()},
+          {"delayed", counts.delayed.load()},
+          {"refused", counts.refused.load()}};
+}
+
+}  // namespace
+
+Json rule_json(const RuleReport& report) {
+  const config::Rule& rule = report.active->rule();
   Json json = rules::to_json(rule);
-  if (!with_names) json["match"] = nullptr;
   json.update({{"origin", report.active->origin() == rules::Origin::kFile ? "file" : "command"},
                {"action", rule.describe_action()},
-               {"selectors", with_names ? rule.match.to_flags() : ""},
-               {"by", with_names ? report.by : ""},
+               {"selectors", rule.match.to_flags()},
+               {"by", report.by},
                {"created", report.created},
-               {"expires", report.expires},
-               {"matched", counts.matched.load()},
-               {"delayed", counts.delayed.load()},
-               {"refused", counts.refused.load()}});
+               {"expires", report.expires}});
+  json.update(counts_json(report));
   return json;
 }
 
-Json rules_json(const std::vector<RuleReport>& reports, bool with_names) {
+Json rules_json(const std::vector<RuleReport>& reports) {
   Json list = Json::array();
-  for (const RuleReport& report : reports) list.push_back(rule_json(report, with_names));
+  for (const RuleReport& report : reports) list.push_back(rule_json(report));
+  return list;
+}
+
+Json rule_counts_json(const std::vector<RuleReport>& reports) {
+  Json list = Json::array();
+  for (const RuleReport& report : reports) {
+    list.push_back({{"name", report.active->rule().name}, {"match", nullptr}});
+    list.back().update(counts_json(report));
+  }
   return list;
 }
 

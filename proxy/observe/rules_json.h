@@ -5,9 +5,10 @@
 
 namespace kubefront::observe {
 
-// Without `with_names`, it leaves out whom a rule is for and who made it.
-Json rule_json(const RuleReport& report, bool with_names = true);
-Json rules_json(const std::vector<RuleReport>& reports, bool with_names = true);
+Json rule_json(const RuleReport& report);
+Json rules_json(const std::vector<RuleReport>& reports);
+// No more than the metrics tell anyone.
+Json rule_counts_json(const std::vector<RuleReport>& reports);
 Json list_queue_json(const lists::QueueStats& queue);
 
 }  // namespace kubefront::observe

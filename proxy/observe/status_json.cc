@@ -127,7 +127,8 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"refusals", counts_by_name(stats.refusals)},
                   {"token_reviews", counts_by_name(stats.token_reviews)},
                   {"rejected_certificates", counts_by_name(stats.client_certificates.rejections)},
-                  {"rules", rules_json(report.rules, user_names == UserNames::kShown)},
+                  {"rules", user_names == UserNames::kShown ? rules_json(report.rules)
+                                                            : rule_counts_json(report.rules)},
                   {"list_queue", list_queue_json(report.list_queue)},
                   {"recent_changes", changes_json(report)},
                   {"drains", drains_json(report)},
@@ -154,8 +155,8 @@ std::string history_json(const History& history) {
   return to_text({{"samples", std::move(samples)}}, -1);
 }
 
-std::string draining_json(const std::vector<std::string>& addresses, bool draining) {
-  return to_text({{"backends", addresses}, {"draining", draining}});
+std::string control_json(const Report& report) {
+  return to_text({{"instance", report.instance_id}, {"folder", report.control_folder}});
 }
 
 std::string error_json(std::string_view message) {

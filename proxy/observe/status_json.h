@@ -14,7 +14,8 @@ enum class UserNames { kHidden, kShown };
 
 std::string status_json(const Report& report, const History& history, UserNames user_names);
 std::string history_json(const History& history);
-std::string draining_json(const std::vector<std::string>& addresses, bool draining);
+// How a command that knows only the admin listener finds the control socket.
+std::string control_json(const Report& report);
 std::string error_json(std::string_view message);
 
 }  // namespace kubefront::observe

@@ -26,7 +26,7 @@ constexpr int kNoteDescriptor = kFirstPassedDescriptor + 1;
 constexpr int kFirstSocketDescriptor = kFirstPassedDescriptor + 2;
 constexpr char kReady = 'R';
 
-// The pid is sent only from behind an intermediate parent. Version 0.1.0 reads just the mark.
+// Behind an intermediate parent, the pid is not the one that was started.
 struct [[gnu::packed]] ReadyMessage {
   char mark = 0;
   pid_t pid = 0;
@@ -150,13 +150,10 @@ void ParentProcess::report_ready() {
   // Only this or our exit closes the channel. If a destructor did, the old process would kill us
   // before we had said why we cannot start.
   const Descriptor channel(kChannelDescriptor);
-  if (intermediate_) {
-    intermediate_->end();
-    // Before the old process can exit. Version 0.1.0 names the intermediate, which systemd ignores.
-    notify_systemd(fmt::format("MAINPID={}", ::getpid()));
-  }
+  if (intermediate_) intermediate_->end();
+  notify_systemd(fmt::format("MAINPID={}", ::getpid()));  // before the old process can exit
   const ReadyMessage ready{kReady, ::getpid()};
-  ::send(channel.get(), &ready, intermediate_ ? sizeof ready : sizeof ready.mark, MSG_NOSIGNAL);
+  ::send(channel.get(), &ready, sizeof ready, MSG_NOSIGNAL);
 }
 
 }  // namespace kubefront::process

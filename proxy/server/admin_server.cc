@@ -1,42 +1,52 @@
 #include "proxy/server/admin_server.h"
 
+#include "tls/digest.h"
+
 namespace kubefront::server {
 
-AdminServer::AdminServer(net::Loop& loop, Source& source)
+using observe::Access;
+
+AdminServer::AdminServer(net::Loop& loop, Source& source, const std::string& inherited_secret)
     : source_(source),
+      secret_(inherited_secret.empty() ? tls::random_secret() : inherited_secret),
       server_(loop, 4096),
       proxy_headers_(loop),
       sampler_(loop, Callback::to<&AdminServer::sample>(this)) {
   sampler_.start(0s);
 }
 
-void AdminServer::serve(Descriptor socket, const net::Address& peer, bool metrics_listener,
-                        bool may_send_proxy_header) {
-  const bool is_local = peer.is_loopback();
-  if (!may_send_proxy_header) return serve_http(std::move(socket), is_local, metrics_listener);
-  // What a balancer on this host relays is not local.
-  proxy_headers_.add(std::move(socket), [=, this](Descriptor rest, bool had_header) {
-    serve_http(std::move(rest), is_local && !had_header, metrics_listener);
-  });
+std::string AdminServer::instance_id() const {
+  return tls::to_hex(tls::sha256(secret_)).substr(0, 16);
 }
 
-void AdminServer::serve_http(Descriptor socket, bool from_loopback, bool metrics_listener) {
+void AdminServer::serve(Descriptor socket, bool metrics_listener, bool may_send_proxy_header) {
+  if (!may_send_proxy_header) return serve_http(std::move(socket), metrics_listener);
+  proxy_headers_.add(std::move(socket),
+                     [=, this](Descriptor rest) { serve_http(std::move(rest), metrics_listener); });
+}
+
+void AdminServer::serve_http(Descriptor socket, bool metrics_listener) {
   server_.serve(std::move(socket),
-                [this, metrics_listener, from_loopback](const http::Head& head,
-                                                        const PlainServer::Respond& respond) {
-                  observe::AdminRequest request{.method = std::string(head.method()),
-                                                .target = std::string(head.target()),
-                                                .host = std::string(head.authority()),
-                                                .from_loopback = from_loopback,
-                                                .metrics_listener = metrics_listener};
-                  head.for_each([&](const http::Field& field) {
-                    request.headers.emplace_back(field.name, field.value);
-                  });
-                  source_.make_report(observe::AdminSite::parts_for(request),
-                                      [this, request, respond](const observe::Report& report) {
-                                        respond(site_.respond(request, report, source_));
-                                      });
+                [=, this](const http::Head& head, const PlainServer::Respond& respond) {
+                  answer(head, metrics_listener ? Access::kMetrics : access_of(head), respond);
                 });
+}
+
+// It compares digests, so that the time taken tells nothing of the secret.
+Access AdminServer::access_of(const http::Head& head) const {
+  const bool has_secret =
+      tls::sha256(head.get(http::Name::kAuthorization)) == tls::sha256("Bearer " + secret_);
+  return has_secret ? Access::kNames : Access::kHealth;
+}
+
+void AdminServer::answer(const http::Head& head, Access access,
+                         const PlainServer::Respond& respond) {
+  const observe::AdminRequest request{std::string(head.method()), std::string(head.target()),
+                                      access};
+  source_.make_report(observe::AdminSite::parts_for(request),
+                      [this, request, respond](const observe::Report& report) {
+                        respond(site_.respond(request, report));
+                      });
 }
 
 void AdminServer::sample() {

@@ -2,7 +2,6 @@
 
 #include "files/error.h"
 #include "proxy/base/log.h"
-#include "proxy/process/host.h"
 
 namespace kubefront::server {
 
@@ -29,7 +28,6 @@ void HotRestart::on_child_answered() {
   if (!child_->became_ready()) return fail("the new process " + child_->failure());
   const std::string pid = std::to_string(child_->pid());
   cancel();
-  process::notify_systemd("MAINPID=" + pid);
   log::info("upgrade succeeded; this process finishes its connections", {{"new_pid", pid}});
   on_succeeded_();
 }

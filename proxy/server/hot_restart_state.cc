@@ -45,6 +45,7 @@ std::string HotRestartState::to_text() const {
   std::string text = was_ready ? "ready" : "";
   for (const std::string& address : drained) text += " drained=" + address;
   if (!instance.empty()) text += " instance=" + instance;
+  text += " page_secret=" + page_secret + " runtime_folder=" + runtime_folder;
   return text + " history=" +
          kube::query_escape(json(history).dump(-1, ' ', false, json::error_handler_t::replace));
 }
@@ -58,6 +59,8 @@ HotRestartState HotRestartState::from_text(const std::string& text) {
     if (key == "ready") note.was_ready = true;
     if (key == "drained") note.drained.emplace_back(value);
     if (key == "instance") note.instance = value;
+    if (key == "page_secret") note.page_secret = value;
+    if (key == "runtime_folder") note.runtime_folder = value;
     if (key == "history") {
       note.history = parse_history(kube::Unescaped(value, kube::Unescaped::Part::kQuery).text());
     }

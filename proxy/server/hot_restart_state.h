@@ -12,6 +12,8 @@ struct HotRestartState {
   bool was_ready = false;
   std::vector<std::string> drained;  // addresses
   std::string instance;              // its name among the instances that serve pods
+  std::string page_secret;           // so that an open status page keeps its names
+  std::string runtime_folder;        // of the control socket, if there is no `state_dir`
   health::HealthHistory history;     // only for show, so it is dropped if it cannot be read
 
   std::string to_text() const;

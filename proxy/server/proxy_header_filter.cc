@@ -31,7 +31,7 @@ class ProxyHeaderFilter::Waiting final : public net::Disposable, public SetMembe
     if (header && header->result == Result::kIncomplete) return readable_.enable(true);
     leave();
     if (!header || header->result == Result::kInvalid) return;
-    next_(std::move(socket_), header->result == Result::kComplete);
+    next_(std::move(socket_));
   }
 
   void leave() {

@@ -12,7 +12,7 @@ namespace kubefront::server {
 // to the proxy port sends it with its health checks too.
 class ProxyHeaderFilter {
  public:
-  using Next = std::function<void(Descriptor socket, bool had_header)>;
+  using Next = std::function<void(Descriptor socket)>;
 
   explicit ProxyHeaderFilter(net::Loop& loop);
   ~ProxyHeaderFilter();

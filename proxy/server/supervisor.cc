@@ -57,12 +57,12 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
     : load_config_(load_config),
       parent_(parent),
       inherited_(HotRestartState::from_text(parent.note())),
-      signals_(loop_, [this](int number) { on_signal(number); }),
+      signals_(loop_, [this](const Signal& signal) { on_signal(signal); }),
       config_(load_first(load_config)),
       cluster_(loop_, config_, *this),
       pods_listing_(inherited_.instance),
       listeners_(loop_, *this, parent.take_sockets()),
-      admin_(loop_, *this),
+      admin_(loop_, *this, inherited_.page_secret),
       hot_restart_(loop_, Callback::to<&Supervisor::hand_over>(this)),
       tick_timer_(loop_, Callback::to<&Supervisor::tick>(this)),
       phase_timer_(loop_, Callback::to<&Supervisor::advance_phase>(this)),
@@ -72,8 +72,9 @@ Supervisor::Supervisor(const std::function<config::Config()>& load_config,
   caller_survey_.emplace(loop_, *workers_);
   watchdog_.emplace(loop_, *workers_);
   operator_state_.emplace(loop_, config_, *workers_, hot_restart_);
-  control_.emplace(loop_, config_, *operator_state_, *workers_);
-  control_socket_ = control_->prepare(config_, parent.is_upgrade());
+  ControlServer::Backends& backends = *this;
+  control_.emplace(loop_, config_, *operator_state_, *workers_, backends, admin_);
+  control_socket_ = control_->prepare(config_, {parent.is_upgrade(), inherited_.runtime_folder});
   // In an upgrade, the old process answers commands until this one has taken over.
   if (!parent.is_upgrade()) control_->commit(std::move(control_socket_));
   log::info("kubefront started", {{"version", kVersion},
@@ -133,7 +134,9 @@ void Supervisor::start_serving() {
   process::notify_systemd("READY=1");
 }
 
-void Supervisor::on_signal(int number) {
+void Supervisor::on_signal(const Signal& signal) {
+  const int number = signal.number;
+  log::change("signal received", {{"signal", signal.name}, {"by", signal.sender}});
   if (number == SIGTERM || number == SIGINT) return stop();
   if (phase_ > Phase::kServing || hot_restart_.in_progress()) {
     log::warning("ignored a signal, since this process is stopping or upgrading");
@@ -148,12 +151,17 @@ void Supervisor::on_signal(int number) {
 
 void Supervisor::begin_upgrade() {
   const health::HealthMonitor& health = cluster_.health();
+  const control::ControlSocket* socket = control_->socket();
   save_drains();
-  hot_restart_.begin(listeners_.descriptors(),
-                     {.was_ready = not_ready_reason().empty(),
-                      .drained = drained_addresses(),
-                      .instance = pods_listing_.instance(),
-                      .history = {health.describe(), health.recent_changes(), health.drains()}});
+  hot_restart_.begin(
+      listeners_.descriptors(),
+      {.was_ready = not_ready_reason().empty(),
+       .drained = drained_addresses(),
+       .instance = pods_listing_.instance(),
+       .page_secret = admin_.secret(),
+       .runtime_folder =
+           socket != nullptr && socket->is_in_runtime_folder() ? socket->folder() : "",
+       .history = {health.describe(), health.recent_changes(), health.drains()}});
 }
 
 void Supervisor::stop() {
@@ -197,7 +205,7 @@ void Supervisor::reload() {
     cluster::CredentialsPtr credentials = cluster_.prepare(next);
     control::State state = operator_state_->prepare(next);
     std::unique_ptr<control::ControlSocket> control_socket =
-        control_socket_ ? nullptr : control_->prepare(next, false);
+        control_socket_ ? nullptr : control_->prepare(next);
     listeners_.prepare(next);
     configure_log(next.log);
 
@@ -262,7 +270,7 @@ void Supervisor::tick() {
 
 void Supervisor::on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) {
   if (role == Listeners::Role::kProxy) return workers_->serve(std::move(socket), peer);
-  admin_.serve(std::move(socket), peer, role == Listeners::Role::kMetrics,
+  admin_.serve(std::move(socket), role == Listeners::Role::kMetrics,
                config_.may_send_proxy_header(peer.ip()));
 }
 
@@ -283,7 +291,10 @@ std::vector<std::string> Supervisor::drained_addresses() const {
 }
 
 void Supervisor::restore_drains(const std::vector<std::string>& addresses) {
-  for (const std::string& address : addresses) cluster_.health().set_draining(address, true);
+  for (const std::string& address : addresses) {
+    log::info("backend stays drained", {{"backend", address}});
+    cluster_.health().set_draining(address, true);
+  }
 }
 
 // A drain also ends when its backend is removed, and may be older than the `state_dir`.
@@ -334,20 +345,23 @@ void Supervisor::add_stats(observe::Report& report, observe::Stats stats) {
 
 observe::Report Supervisor::describe() {
   const health::HealthMonitor& health = cluster_.health();
-  observe::Report report{.now = tls::unix_now(),
-                         .started = started_,
-                         .pid = getpid(),
-                         .mode = to_string(config_.mode),
-                         .not_ready_reason = not_ready_reason(),
-                         .failing_open = health.is_failing_open(),
-                         .reloads = reloads_,
-                         .failed_reloads = failed_reloads_,
-                         .backends = health.describe(),
-                         .recent_changes = health.recent_changes(),
-                         .drains = health.drains(),
-                         .connections_by_worker = workers_->limiter().by_worker(),
-                         .rules = operator_state_->rules(),
-                         .list_queue = workers_->shared().list_queue.stats()};
+  observe::Report report{
+      .now = tls::unix_now(),
+      .started = started_,
+      .pid = getpid(),
+      .instance_id = admin_.instance_id(),
+      .control_folder = control_->socket() != nullptr ? control_->socket()->folder() : "",
+      .mode = to_string(config_.mode),
+      .not_ready_reason = not_ready_reason(),
+      .failing_open = health.is_failing_open(),
+      .reloads = reloads_,
+      .failed_reloads = failed_reloads_,
+      .backends = health.describe(),
+      .recent_changes = health.recent_changes(),
+      .drains = health.drains(),
+      .connections_by_worker = workers_->limiter().by_worker(),
+      .rules = operator_state_->rules(),
+      .list_queue = workers_->shared().list_queue.stats()};
   const cluster::Credentials& credentials = *cluster_.credentials();
   for (const auto* list : {&credentials.validities, &credentials.sni_validities}) {
     for (const tls::Validity& each : *list)

@@ -19,6 +19,7 @@ namespace kubefront::server {
 // through start, reloads, upgrade and stop.
 class Supervisor final : private Listeners::Handler,
                          private AdminServer::Source,
+                         private ControlServer::Backends,
                          private cluster::Cluster::Listener {
  public:
   // Throws Error.
@@ -40,6 +41,9 @@ class Supervisor final : private Listeners::Handler,
   bool is_making_room() override { return workers_->limiter().is_making_room(loop_.now()); }
   void on_out_of_descriptors() override { workers_->limiter().note_out_of_descriptors(); }
   void make_report(const observe::ReportParts& parts, Receive receive) override;
+  std::vector<health::BackendReport> describe_backends() const override {
+    return cluster_.health().describe();
+  }
   void set_draining(const std::string& address, bool draining) override;
   void on_backends_changed(const upstream::BackendSet& backends) override;
   void on_pki_changed(bool replaced) override;
@@ -47,7 +51,7 @@ class Supervisor final : private Listeners::Handler,
     return listeners_.leads_to_us(address);
   }
 
-  void on_signal(int number);
+  void on_signal(const Signal& signal);
   void tick();
   void advance_phase();
   void start_serving();

@@ -82,7 +82,7 @@ def test_a_rejection_is_logged_once_with_its_true_reason(cluster, proxy, ca, rea
     assert "CN=system:node:n1" in line["subject"].replace(" = ", "=")
     (seen,) = json.loads(listed(proxy, "-o", "json"))["certificates"]
     assert (seen["rejected"], seen["sha256"]) == (reason, line["sha256"])
-    (caller,) = json.loads(proxy.admin("/callers")[1])["callers"]
+    (caller,) = proxy.control("/callers")["callers"]
     assert (caller["user"], caller["claimed_user"]) == ("(invalid certificate)", "system:node:n1")
 
 

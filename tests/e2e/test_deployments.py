@@ -47,7 +47,8 @@ def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_pat
     proxies = {}
     with contextlib.ExitStack() as running:
         for host in cluster.hosts:
-            proxy = proxies[host] = Proxy(tmp_path, example("keepalived", pki=issue_pki(cluster)))
+            config = example("keepalived", pki=issue_pki(cluster), admin="off")
+            proxy = proxies[host] = Proxy(tmp_path, config)
             with host.entered():
                 proxy.start()
                 running.callback(proxy.daemon.kill)
@@ -69,7 +70,7 @@ def test_kubectl_carries_on_when_the_active_kubefront_is_killed(cluster, tmp_pat
 def test_a_peer_on_the_network_gets_metrics_but_no_users_and_no_actions(cluster, tmp_path):
     def ask(method, path):
         with contextlib.closing(http.client.HTTPConnection(NODES[0], 9443, timeout=30)) as peer:
-            peer.request(method, path, headers={"Host": "localhost", "X-Kubefront-Admin": "1"})
+            peer.request(method, path, headers={"Host": "localhost"})
             response = peer.getresponse()
             return response.status, response.read()
 
@@ -80,7 +81,7 @@ def test_a_peer_on_the_network_gets_metrics_but_no_users_and_no_actions(cluster,
     with proxy.daemon:
         assert ask("GET", "/metrics")[0] == 200
         assert json.loads(ask("GET", "/status")[1])["users"] is None
-        assert ask("POST", f"/drain?backend={NODES[1]}")[0] == 403
+        assert ask("POST", f"/drain?backend={NODES[1]}")[0] == 405
 
 
 def test_a_node_local_proxy_learns_the_apiservers_and_stays_small(cluster, tmp_path):

@@ -19,7 +19,6 @@ from support.rig import HEALTH
 from support.wait import wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
-ACTION = {"X-Kubefront-Admin": "1"}
 
 
 @pytest.fixture
@@ -121,30 +120,19 @@ def test_status_shows_a_failure_and_the_log_says_it_once(site):
 
 def test_commands_explain_a_wrong_address(site):
     for address, advice in [(free_address(), "Is kubefront running?"),
-                            (site.proxy.config["metrics"], "serves only"),
-                            (site.proxy.address, "does not answer as kubefront's admin listener")]:
+                            (site.proxy.config["metrics"], "does not answer as the admin listener"),
+                            (site.proxy.address, "does not answer as the admin listener")]:
         failed = run([binary(), "status", "--admin", address], check=False)
         assert failed.returncode == 1 and advice in failed.stderr
-    run([binary(), "status", "--admin", f"http://{site.proxy.admin_address}/"])
+    for address in f"http://{site.proxy.admin_address}/", site.proxy.link:
+        run([binary(), "status", "--admin", address])
 
 
-def test_only_the_local_operator_acts_or_sees_users(site):
-    site.alice.get(PODS)
-    admin, metrics = site.proxy.admin_address, site.proxy.config["metrics"]
-    drain = f"/drain?backend={site.first.address}"
-    assert ask(admin, "GET", drain, ACTION)[0] == 405
-    assert ask(admin, "OPTIONS", drain, {"Origin": "http://example.com"})[0] == 405
-    assert ask(admin, "POST", drain)[0] == 403
-    assert ask(admin, "POST", drain, {**ACTION, "Origin": "null"})[0] == 403
-    assert ask(admin, "POST", drain, {**ACTION, "Host": "rebound.example.com"})[0] == 403
-    assert ask(metrics, "POST", drain, ACTION)[0] == 404
-    assert site.proxy.each_backend("draining") == [False, False]
-
-    assert "alice" in ask(admin, "GET", "/status")[1]
-    assert json.loads(ask(admin, "GET", "/status", {"Host": "example.com"})[1])["users"] is None
-    paths = "/healthz", "/readyz", "/metrics", "/status", "/history", "/"
-    assert [ask(metrics, "GET", path)[0] for path in paths] == [200, 200, 200, 404, 404, 404]
-    assert ask(admin, "POST", drain, ACTION)[0] == 200
+def test_the_metrics_listener_serves_nothing_else(site):
+    paths = "/healthz", "/readyz", "/metrics", "/status", "/history", "/control", "/"
+    bearer = {"Authorization": "Bearer " + site.proxy.link.split("=")[1]}
+    assert [ask(site.proxy.config["metrics"], "GET", path, bearer)[0]
+            for path in paths] == [200, 200, 200, 404, 404, 404, 404]
 
 
 def test_drain_waits_for_work_and_spares_the_last_backend(site, tmp_path):

@@ -75,11 +75,6 @@ def test_a_balancer_sends_its_header_with_health_checks_too(new_rig):
         assert probe(address, "127.0.0.8", V1) == 400
 
 
-def test_what_a_local_balancer_relays_is_not_local(rig):
-    assert probe(rig.proxy.admin_address, BALANCER, b"", "/callers") == 200
-    assert probe(rig.proxy.admin_address, BALANCER, V1, "/callers") == 403
-
-
 def test_unfinished_headers_lock_no_health_check_out(rig):
     address = rig.proxy.admin_address
     with contextlib.ExitStack() as stack:

@@ -11,6 +11,7 @@ from support.backend import ETCD_FAILED
 from support.browser import chromium
 from support.process import run
 from support.proxy import binary, upgraded
+from support.relay import relayed
 from support.rig import PODS
 from support.wait import wait_for
 
@@ -44,7 +45,7 @@ def test_callers_and_certificates_are_shown_as_text(browser, new_rig):
     rig = new_rig()
     rig.connect(certificate=rig.pki.ca.client(MARKUP)).get(PODS, {"user-agent": MARKUP})
     rig.connect(certificate=rig.pki.ca.client("kubelet", valid=(-9000, -8000))).get(PODS)
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     assert browser.driver.title == "kubefront: ready"
     assert sorted(browser.texts("#callers .name")) == [
         "(invalid certificate) claims to be kubelet", MARKUP]
@@ -58,8 +59,36 @@ def test_callers_and_certificates_are_shown_as_text(browser, new_rig):
     assert loaded and all(url.startswith(f"http://{rig.proxy.admin_address}/") for url in loaded)
     # Not even a script that found its way into the page could drain a backend.
     assert browser.run(
-        "return fetch(arguments[0], {method: 'POST', headers: {'X-Kubefront-Admin': '1'}})"
-        ".then((response) => response.status)", f"/drain?backend={rig.backends[0].address}") == 403
+        "return fetch(arguments[0], {method: 'POST', headers: {authorization: arguments[1]}})"
+        ".then((response) => response.status)", f"/drain?backend={rig.backends[0].address}",
+        "Bearer " + rig.proxy.link.split("=")[1]) == 405
+
+
+def test_names_need_the_secret_link_which_lasts_until_a_restart(browser, new_rig):
+    rig = new_rig({"rules": [{"name": "no-one", "match": {"user": "mallory"}, "block": True}]})
+    rig.connect().get(PODS)
+    link = run([binary(), "status", "--link", "--config", rig.proxy.config_path]).stdout.strip()
+    for other in f"http://{rig.proxy.admin_address}/", link[:-1]:
+        browser.open(other)
+        assert "kubefront status --link" in browser.texts("#callers")[0]
+        assert browser.texts("#rules .name") == ["no-one"]
+        assert not re.search("alice|mallory", browser.texts("body")[0])
+        assert browser.driver.get_log("browser") == []
+
+    # As `ssh -L` does, this changes the port.
+    with relayed(rig.proxy.admin_address) as port:
+        browser.open(link.replace(rig.proxy.admin_address, f"127.0.0.1:{port}"))
+        assert browser.texts("#callers .name") == ["alice"]
+        assert "mallory" in browser.texts("#rules")[0]
+
+    rig.close_clients()
+    with upgraded(rig.proxy):
+        assert rig.proxy.link == link
+        assert rig.proxy.daemon.wait() == 0
+    rig.proxy.start()
+    browser.open(link)
+    assert "from before a restart" in browser.texts("#callers")[0]
+    assert link.split("=")[1] not in rig.proxy.log()
 
 
 def test_rules_are_shown_with_their_counts_at_every_width(browser, new_rig):
@@ -70,7 +99,7 @@ def test_rules_are_shown_with_their_counts_at_every_width(browser, new_rig):
          "backends": ["control-plane-3.example.com"]}]})
     assert rig.connect(certificate=rig.pki.ca.client(MARKUP)).get(PODS).status == 403
     for width in 1280, 320:
-        browser.open(rig.proxy.admin_address, width)
+        browser.open(rig.proxy.link, width)
         rule, *counts = browser.texts('#rules tr[data-key="no-eve"] td')
         assert MARKUP in rule and counts == ["1", "0", "1"]
         assert browser.run("return document.documentElement.scrollWidth") <= width
@@ -80,7 +109,7 @@ def test_rules_are_shown_with_their_counts_at_every_width(browser, new_rig):
 
 def test_an_outage_is_named_and_counted_at_every_width(browser, new_rig):
     rig = new_rig(backends=3)
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     for backend in rig.backends[1:]:
         backend.kill()
     browser.wait_text("#banner", "Serving from 1 of 3")
@@ -116,7 +145,7 @@ def test_a_plot_has_a_cursor_for_mouse_finger_and_keyboard(browser, new_rig):
         return legend()[0]
 
     rig = new_rig()
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     wait_samples(browser, 3)
     assert [re.sub(r" [\d.]+$", "", line) for line in legend()[1:]] == [
         *(backend.address for backend in rig.backends), "kubefront itself"]
@@ -129,7 +158,7 @@ def test_a_plot_has_a_cursor_for_mouse_finger_and_keyboard(browser, new_rig):
     assert press(Keys.TAB) != first and not browser.boxes("#rate-plot .cursor")
 
     for width in 1280, 390:
-        browser.open(rig.proxy.admin_address, width)
+        browser.open(rig.proxy.link, width)
         browser.each("#rate-plot", "node.scrollIntoView()")
         (box,) = browser.boxes("#rate-plot .plot")
         point = {"x": box["left"] + 45, "y": box["top"] + 80}
@@ -151,7 +180,7 @@ def test_an_upgrade_keeps_the_time_of_a_failure_and_a_restart_admits_not_knowing
     with upgraded(rig.proxy):
         assert rig.proxy.daemon.wait() == 0
         wait_for(lambda: rig.proxy.backend(dead.address)["state"] == "down", "the first check")
-        browser.open(rig.proxy.admin_address)
+        browser.open(rig.proxy.link)
         assert browser.texts(f"{row(dead)} .since")[0].startswith(clock(since))
         assert browser.texts("#changes td")[:3] == [clock(since), dead.address, "down"]
     rig.proxy.stop()
@@ -166,7 +195,7 @@ def test_a_drain_shows_when_it_began_and_that_it_has_finished(browser, new_rig):
     rig.connect().start("GET", PODS)
     call = rig.next_call()
     busy = rig.owner(call)
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     run([binary(), "drain", busy.address, "--timeout", "1ms", "--admin", rig.proxy.admin_address],
         check=False)
     shown = browser.wait_text(row(busy), "draining")
@@ -180,7 +209,7 @@ def test_a_drain_shows_when_it_began_and_that_it_has_finished(browser, new_rig):
 def test_a_frozen_backend_is_silent_since_its_last_word(browser, new_rig):
     rig = new_rig({"health": {"timeout": "2s", "frozen_after": "2s", "dead_after": "4s"}})
     frozen = rig.backends[1]
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     frozen.freeze()
     began = time.time()
     rig.wait_state("down", frozen)
@@ -194,7 +223,7 @@ def test_a_frozen_backend_is_silent_since_its_last_word(browser, new_rig):
 
 def test_a_frozen_kubefront_shows_its_last_answer_and_leaves_a_gap(browser, new_rig):
     rig = new_rig()
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     wait_samples(browser, 1)
     with rig.proxy.daemon.frozen():
         assert re.search(f"last answer, from {MOMENT}", browser.wait_text("#banner", "not answer"))
@@ -211,7 +240,7 @@ def test_a_selection_outlives_refreshes(browser, new_rig):
     unready = rig.backends[1]
     unready.health["/readyz"] = ETCD_FAILED
     rig.wait_state("unready", unready)
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     for selector in f"{row(unready)} .reason", "#changes td.prose":
         browser.each(selector, "getSelection().selectAllChildren(node)")
         selected = browser.run("return `${getSelection()}`")
@@ -224,7 +253,7 @@ def test_a_selection_outlives_refreshes(browser, new_rig):
 
 def test_failovers_close_together_can_each_be_read(browser, new_rig):
     rig = new_rig(backends=3)
-    browser.open(rig.proxy.admin_address, 390)
+    browser.open(rig.proxy.link, 390)
     wait_samples(browser, 1)
     for backend in rig.backends:
         backend.kill()
@@ -243,7 +272,7 @@ def test_failovers_close_together_can_each_be_read(browser, new_rig):
 def test_passthrough_counts_connections(browser, new_rig):
     rig = new_rig({"mode": "passthrough"}, backends=1)
     rig.connect()
-    browser.open(rig.proxy.admin_address)
+    browser.open(rig.proxy.link)
     wait_for(lambda: browser.texts("#backends td:last-child") == ["1"], "the connection")
     assert browser.texts("#backends th:last-child") == ["Connections"]
     assert browser.texts("#callers") == ["Passthrough mode cannot see who is calling."]

@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -196,9 +197,13 @@ def test_only_the_socket_has_this_power(rig, state):
 def test_a_reload_can_add_a_state_dir_but_not_drop_it(new_rig, state):
     rig = new_rig()
     missing = run([binary(), "rules", "--state-dir", state], check=False)
-    assert "Set `state_dir`" in missing.stderr
+    assert "running with that `state_dir`?" in missing.stderr
+    assert rules(rig.proxy) == []
+    assert "Set `state_dir`" in command(rig.proxy, "block", "--user", "a", check=False).stderr
+    runtime_folder = Path(rig.proxy.control("/control")["folder"])
     assert rig.proxy.reload({"state_dir": state})
     command(rig.proxy, "block", "--user", "alice")
+    assert not runtime_folder.exists()
     assert not rig.proxy.reload({"state_dir": None})
     assert status(rig) == 403
 

@@ -20,7 +20,7 @@ CONFIG = "/etc/kubefront/kubefront.yaml"
 # An emulated processor stalls now and then, which is not the backends' fault.
 PATIENT = "health: {timeout: 30s, frozen_after: 30s, dead_after: 60s}\n"
 INSTALL = {
-    "first": "dpkg --install first.deb",
+    "last": "dpkg --install last.deb",
     "deb": "dpkg --install new.deb",
     # Debian's rpm knows of no other package.
     "rpm": "rpm --upgrade --replacepkgs --nodeps new.rpm"}
@@ -29,7 +29,7 @@ INSTALL = {
 @pytest.fixture(scope="module")
 def booted(control_plane, tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("machine")) as machine:
-        machine.copy(FOLDER / "first-release.deb", "first.deb")
+        machine.copy(FOLDER / "last-release.deb", "last.deb")
         for kind in "deb", "rpm", "tar.gz":
             machine.copy(dist.AMD64.file(kind), f"new.{kind}")
         machine.copy(control_plane.pki, "kubeadm-pki")
@@ -169,8 +169,8 @@ def test_a_reload_loses_nothing_and_reports_a_bad_file(machine, cluster):
     assert (status(machine)["reloads"], machine.show("NRestarts")) == (1, "0")
 
 
-def test_the_first_release_is_upgraded_under_load_with_no_question(machine, cluster):
-    machine.run(INSTALL["first"])
+def test_the_last_release_is_upgraded_under_load_with_no_question(machine, cluster):
+    machine.run(INSTALL["last"])
     start(machine, cluster)
     config = machine.output(f"cat {CONFIG}")
     with without_loss(cluster):
@@ -181,7 +181,7 @@ def test_the_first_release_is_upgraded_under_load_with_no_question(machine, clus
     cluster.kubectl(ENDPOINT).run("get", "namespaces")
 
 
-@pytest.mark.parametrize("package", ["first", "deb"])
+@pytest.mark.parametrize("package", ["last", "deb"])
 def test_a_crash_is_noticed_while_the_old_process_lingers(machine, cluster, package):
     with old_process_lingering(machine, cluster, package) as new:
         machine.run(f"kill -KILL {new}")

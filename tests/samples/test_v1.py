@@ -2,11 +2,9 @@
 network of its own."""
 
 import contextlib
-import fcntl
 import json
 import os
 import shutil
-import socket
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,17 +15,15 @@ from support.backend import Backend
 from support.certs import kubefront, load_pair, sans
 from support.clients import connect
 from support.cluster import Cluster
-from support.message import PATIENCE
 from support.pki import Pki
 from support.ports import split_address
-from support.process import spawn
-from support.proxy import Proxy, binary
+from support.proxy import Proxy
 from support.rig import HEALTH, PODS
 from support.wait import wait_for
 
 V1 = Path(__file__).parent / "v1"
 A, B = "192.0.2.11:6443", "192.0.2.12:6443"
-ADMIN, METRICS = "127.0.0.1:9443", "127.0.0.1:9444"
+ADMIN = "127.0.0.1:9443"
 CA = load_pair(V1 / "kubeadm-pki", "ca")
 
 
@@ -131,64 +127,3 @@ def test_an_adopt_backup_is_restored(tmp_path, sample, flags, changes):
         kubefront("adopt", "--kubeconfig", cluster.kubectl().kubeconfig, "--restore", "saved.json",
                   "--apply", *flags, cwd=tmp_path)
         assert {path: cluster.api("GET", path)["data"] for path in originals} == originals
-
-
-def open_descriptor(recorded, far_end):
-    if "file" in recorded:
-        note = open(os.memfd_create("note"), "rb")
-        os.pwrite(note.fileno(), recorded["file"].encode(), 0)
-        return note
-    if "listens_on" not in recorded:
-        return far_end
-    listener = socket.create_server(split_address(recorded["listens_on"]))
-    listener.setblocking(recorded["blocking"])
-    return listener
-
-
-@contextlib.contextmanager
-def successor(proxy):
-    """Starts `proxy` as version 1 starts its successor. Gives the process, and our end of the
-    channel. Our copies of the listeners stay open, as the old process's do."""
-    handover = json.loads((V1 / "handover.json").read_text())
-    channel, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    channel.settimeout(PATIENCE)
-    with channel, contextlib.ExitStack() as stack:
-        # Copies above the final numbers, so that placing one overwrites no other.
-        copies = {number: fcntl.fcntl(stack.enter_context(open_descriptor(recorded, far_end)),
-                                      fcntl.F_DUPFD_CLOEXEC, 100)
-                  for number, recorded in handover["descriptors"].items()}
-        moves = " ".join(f"{number}<&{copy}-" for number, copy in copies.items())
-        process = spawn(["bash", "-c", f'exec "$@" {moves}', "bash", binary(), "run", "--config",
-                         proxy.config_path], pass_fds=copies.values(),
-                        env={**os.environ, **handover["environment"]})
-        stack.callback(process.wait)
-        stack.callback(process.kill)
-        for copy in copies.values():
-            os.close(copy)
-        far_end.close()
-        yield process, channel
-
-
-@pytest.fixture
-def upgraded(site, tmp_path):
-    return Proxy(tmp_path, {"listen": ["0.0.0.0:8443", "127.0.0.1:7443"], "admin": ADMIN,
-                            "metrics": METRICS, "backends": [A, B], "pki": site.pki,
-                            "health": HEALTH})
-
-
-def test_a_handover_passes_listeners_and_drained_backends(site, upgraded):
-    with successor(upgraded) as (process, channel):
-        assert channel.recv(16) == b"R"
-        assert upgraded.status()["pid"] == process.pid
-        assert upgraded.each_backend("draining") == [False, True]
-        for address in "127.0.0.1:8443", "127.0.0.1:7443":
-            assert call_as_alice(site, address)[1] in site.backends[0].calls
-        process.terminate()
-        assert process.wait(PATIENCE) == 0
-
-
-def test_a_handover_from_a_ready_process_needs_a_ready_successor(site, upgraded):
-    site.backends[0].kill()  # and the other one is drained
-    with successor(upgraded) as (process, channel):
-        assert channel.recv(16) == b""
-        assert process.wait(PATIENCE) == 1

@@ -34,12 +34,12 @@ class Browser:
     def __init__(self, driver: Any) -> None:
         self.driver = driver
 
-    def open(self, address: str, width: int = 1280, scheme: str = "light") -> None:
+    def open(self, link: str, width: int = 1280, scheme: str = "light") -> None:
         """A window under 500 px wide is a phone's, with a touch screen."""
         self.driver.get("about:blank")
         self.driver.get_log("browser")
         self.emulate(width, scheme)
-        self.driver.get(f"http://{address}/")
+        self.driver.get(link)
         self.wait_text("#backends", "Reason")
 
     def emulate(self, width: int, scheme: str = "light") -> None:

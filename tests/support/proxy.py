@@ -7,6 +7,7 @@ import os
 import re
 import select
 import signal
+import socket
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +29,13 @@ def binary(variable: str = "KUBEFRONT") -> Path:
     if not path or not os.access(path, os.X_OK):
         raise RuntimeError(f"${variable} must name a kubefront binary; scripts/test sets it")
     return Path(path).absolute()
+
+
+def _ask(connection: http.client.HTTPConnection, method: str, path: str) -> tuple[int, str]:
+    with contextlib.closing(connection):
+        connection.request(method, path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
 
 class Proxy:
@@ -104,16 +112,34 @@ class Proxy:
         return self.daemon.log()
 
     def admin(self, path: str, method: str = "GET") -> tuple[int, str]:
-        connection = http.client.HTTPConnection(*split_address(self.admin_address), timeout=30)
-        with contextlib.closing(connection):
-            connection.request(method, path)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
+        """As anyone on the host. With `admin: off`, it asks the `metrics` listener."""
+        address = self.config["metrics"] if self.admin_address == "off" else self.admin_address
+        return _ask(http.client.HTTPConnection(*split_address(address), timeout=30), method, path)
+
+    def control(self, path: str) -> Any:
+        """What the control socket answers."""
+        folder = os.open(json.loads(self.admin("/control")[1])["folder"], os.O_PATH)
+        connection = http.client.HTTPConnection("localhost")
+        with socket.socket(socket.AF_UNIX) as connection.sock:
+            connection.sock.settimeout(30)
+            try:
+                connection.sock.connect(f"/proc/self/fd/{folder}/control.sock")
+            finally:
+                os.close(folder)
+            code, body = _ask(connection, "GET", path)
+        assert code == 200, body
+        return json.loads(body)
 
     def status(self) -> Any:
+        """With no names; `control("/status")` has them."""
         code, body = self.admin("/status")
         assert code == 200, body
         return json.loads(body)
+
+    @property
+    def link(self) -> str:
+        """To the status page, with names."""
+        return str(self.control("/link")["link"])
 
     def backend(self, address: str) -> Any:
         """One backend's entry in /status."""

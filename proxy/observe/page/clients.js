@@ -13,13 +13,21 @@ import {DAY, count, duration, rate, size} from './format.js';
  *   address: string, rejected: string}} ClientCertificate
  */
 
+/** @type {() => string} */
+export function secretOfLink() {
+  const [, secret] = /^#secret=([0-9a-f]+)$/.exec(location.hash) || ['', ''];
+  return secret;
+}
+
 /**
  * Empty if this page may name the clients.
  * @type {(status: Status) => string}
  */
 export function whyNoClients(status) {
   if (status.mode === 'passthrough') return 'Passthrough mode cannot see who is calling.';
-  return status.users ? '' : 'Clients are named only on this machine, at a loopback address.';
+  if (status.users) return '';
+  return `${secretOfLink() ? 'This link is wrong, or is from before a restart. ' : ''}` +
+    'To see names, open the link that “sudo kubefront status --link” prints.';
 }
 
 /** @type {(caller: Caller) => HTMLElement[]} */

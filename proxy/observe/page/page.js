@@ -1,6 +1,6 @@
 // Polls the admin listener, and shows the verdict, the totals and the plots.
 import {colorOf, eventsOf, showBackends, showEvents, stateOf, titleOf} from './backends.js';
-import {showCallers, showCertificates, whyNoClients} from './clients.js';
+import {secretOfLink, showCallers, showCertificates, whyNoClients} from './clients.js';
 import {byId, element, pill, show} from './dom.js';
 import {count, duration, moment, rate, sum} from './format.js';
 import {Plot} from './plot.js';
@@ -114,7 +114,8 @@ function showPlots(status, end) {
 
 /** @type {(path: string, signal: AbortSignal) => Promise<any>} */
 async function fetchJson(path, signal) {
-  const response = await fetch(path, {signal});
+  const secret = secretOfLink();
+  const response = await fetch(path, {signal, headers: secret ? {authorization: `Bearer ${secret}`} : {}});
   if (!response.ok) throw new Error(`${path} answered ${response.status}`);
   return response.json();
 }

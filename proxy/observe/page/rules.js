@@ -12,7 +12,8 @@ import {count, duration} from './format.js';
 
 /** @type {(status: Status, rule: Rule) => HTMLElement[]} */
 function describe(status, rule) {
-  const details = [rule.match && (rule.selectors || 'every request'), rule.by && `by ${rule.by}`,
+  if (!rule.match) return [element('div', 'name', rule.name)];
+  const details = [rule.selectors || 'every request', rule.by && `by ${rule.by}`,
     rule.expires && `ends in ${duration(rule.expires - status.now)}`];
   const tone = rule.count_only || rule.refused === 0 ? 'good' : rule.block ? 'bad' : 'warn';
   return [

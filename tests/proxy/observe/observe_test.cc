@@ -116,65 +116,36 @@ TEST(Drain, TheLastUsableBackendNeedsForce) {
   }
 }
 
-class Site : public testing::Test, public AdminActions {
+class Site : public testing::Test {
  protected:
-  void set_draining(const std::string& address, bool /*draining*/) override {
-    changed_.push_back(address);
-  }
   static AdminRequest local(const std::string& method, const std::string& target) {
-    return {method, target, "127.0.0.1:9443", {{std::string(kActionHeader), "1"}}, true};
-  }
-  // Whether the request, after `change`, can drain, and whether it can read user names.
-  template <class Change>
-  std::pair<bool, bool> powers(Change change) {
-    AdminRequest action = local("POST", "/drain?backend=cp1");
-    AdminRequest read = local("GET", "/status");
-    change(action);
-    change(read);
-    changed_.clear();
-    const bool accepted = site_.respond(action, report_, *this).status == 200;
-    EXPECT_EQ(changed_, accepted ? Strings{"10.0.0.1:6443"} : Strings{});
-    const bool sees_users = has(site_.respond(read, report_, *this).body, "alice");
-    for (const char* path : {"/callers", "/client-certificates"}) {
-      read.target = path;
-      if (read.method != "GET") continue;
-      EXPECT_EQ(site_.respond(read, report_, *this).status == 200, sees_users) << path;
-    }
-    return {accepted, sees_users};
+    return {method, target, Access::kNames};
   }
 
   AdminSite site_;
   Report report_ = two_backends();
-  Strings changed_;
 };
 
-TEST_F(Site, OnlyTheLocalOperatorActsOrSeesUsers) {
-  const std::pair all{true, true};
-  const std::pair reading{false, true};
-  const std::pair none{false, false};
-  for (const char* host : {"localhost", "LOCALHOST:1", "127.9.9.9:9443", "[::1]:9443"}) {
-    EXPECT_EQ(powers([&](auto& r) { r.host = host; }), all) << host;
+TEST_F(Site, NamesNeedTheirOwnAccessAndNothingChangesAnything) {
+  for (const Access access : {Access::kMetrics, Access::kHealth, Access::kNames}) {
+    const bool has_names = access == Access::kNames;
+    EXPECT_EQ(has(site_.respond({"GET", "/status", access}, report_).body, "alice"), has_names);
+    for (const char* path : {"/callers", "/client-certificates"}) {
+      EXPECT_EQ(site_.respond({"GET", path, access}, report_).status == 200, has_names) << path;
+    }
+    EXPECT_EQ(AdminSite::parts_for({"GET", "/callers", access}).callers.has_value(), has_names);
+    EXPECT_GE(site_.respond({"POST", "/drain?backend=cp1", access}, report_).status, 404);
   }
-  for (const char* host : {"", "example.com", "127.0.0.1.example.com", "localhost.example.com:9443",
-                           "10.0.0.9", "0.0.0.0", "example.com@127.0.0.1"}) {
-    EXPECT_EQ(powers([&](auto& r) { r.host = host; }), none) << host;
-  }
-  EXPECT_EQ(powers([](auto& r) { r.from_loopback = false; }), none);
-  EXPECT_EQ(powers([](auto& r) { r.metrics_listener = true; }), none);
-  EXPECT_EQ(powers([](auto& r) { r.headers.push_back({"x-forwarded-for", "10.0.0.9"}); }), none);
-  EXPECT_EQ(powers([](auto& r) { r.headers.push_back({"origin", "null"}); }), reading);
-  EXPECT_EQ(powers([](auto& r) { r.headers.clear(); }), reading);
-  EXPECT_EQ(powers([](auto& r) { r.method = "GET"; }), reading);
 }
 
 TEST_F(Site, ReadinessGivesItsReasonWithoutStats) {
   report_.not_ready_reason = "shutting down";
   const AdminRequest request = local("GET", "/readyz?verbose");
-  const AdminResponse response = site_.respond(request, report_, *this);
+  const AdminResponse response = site_.respond(request, report_);
   EXPECT_EQ(response.status, 503);
   EXPECT_EQ(response.body, "shutting down\n");
   EXPECT_FALSE(AdminSite::parts_for(request).stats);
-  EXPECT_EQ(site_.respond(local("GET", "/healthz"), report_, *this).status, 200);
+  EXPECT_EQ(site_.respond(local("GET", "/healthz"), report_).status, 200);
 }
 
 TEST_F(Site, AListSaysWhatIsWrongWithItsQuery) {
@@ -183,17 +154,17 @@ TEST_F(Site, AListSaysWhatIsWrongWithItsQuery) {
                                      {"limit=0", "1 or more"},
                                      {"limit=-1", "1 or more"}}) {
     const AdminResponse response =
-        site_.respond(local("GET", std::string("/callers?") + query), report_, *this);
+        site_.respond(local("GET", std::string("/callers?") + query), report_);
     EXPECT_EQ(response.status, 400) << query;
     EXPECT_TRUE(has(response.body, error)) << response.body;
   }
   report_.mode = "passthrough";
-  EXPECT_EQ(site_.respond(local("GET", "/callers"), report_, *this).status, 409);
+  EXPECT_EQ(site_.respond(local("GET", "/callers"), report_).status, 409);
 }
 
 TEST_F(Site, StatusSurvivesNamesThatAreNotUtf8) {
   report_.users[0].user = "bad\xff";
-  EXPECT_TRUE(has(site_.respond(local("GET", "/status"), report_, *this).body, "bad\xef\xbf\xbd"));
+  EXPECT_TRUE(has(site_.respond(local("GET", "/status"), report_).body, "bad\xef\xbf\xbd"));
 }
 
 }  // namespace
