@@ -18,7 +18,7 @@ constexpr int64_t kAuthoritySeconds = int64_t{3650} * 86400;
 tls::KeyPtr read_authority_key(const CaFiles& files) {
   const std::string certificates = files.certificate.read();
   const PemSource& key = files.key.is_present() ? files.key : files.certificate;
-  if (!files.key.is_present() && !tls::holds_key(certificates)) {
+  if (!files.has_key()) {
     throw Error(fmt::format(
         "{} does not exist: run this on a control-plane node or, if the CA is external, add --csr",
         files.key.origin));
@@ -54,8 +54,19 @@ Authority::Authority(const CaFiles& files)
 tls::KeyPair Authority::sign(const tls::Profile& profile, tls::KeyPtr key,
                              std::chrono::seconds lifetime) const {
   const int64_t now = tls::unix_now();
-  const tls::Window window{now - kBackdateSeconds,
-                           std::min(now + lifetime.count(), tls::window_of(signer_).not_after)};
+  return sign_for(profile, std::move(key),
+                  {now - kBackdateSeconds,
+                   std::min(now + lifetime.count(), tls::window_of(signer_).not_after)});
+}
+
+// The apiserver gives a user of this group only what it gives to anonymous requests.
+tls::KeyPair Authority::make_witness() const {
+  return sign_for({.common_name = "kubefront:witness", .organization = "system:unauthenticated"},
+                  tls::generate_ecdsa_key(), tls::window_of(signer_));
+}
+
+tls::KeyPair Authority::sign_for(const tls::Profile& profile, tls::KeyPtr key,
+                                 const tls::Window& window) const {
   tls::KeyPair pair;
   pair.chain.push_back(tls::sign_certificate(profile, window, key.get(), signer_, key_.get()));
   // Lets those who trust only the root above an intermediate CA verify it too.
@@ -68,7 +79,7 @@ std::vector<fs::path> create_authorities(const fs::path& kubeadm_pki, const std:
   // Another installer's CAs have other names, and new ones beside them would be taken for the real.
   const CaSource present = find_cas(kubeadm_pki);
   if (present.cluster.certificate.origin != kubeadm_pki / tls::kCaFile ||
-      present.front_proxy.certificate.origin != kubeadm_pki / kFrontProxyCaFile) {
+      present.front_proxy.certificate.origin != kubeadm_pki / tls::kFrontProxyCaFile) {
     return {};
   }
   FolderUpdate update(kubeadm_pki);

@@ -19,9 +19,15 @@ class Authority {
   tls::KeyPair sign(const tls::Profile& profile, tls::KeyPtr key,
                     std::chrono::seconds lifetime) const;
 
+  // See tls/witness.h. It has this CA's own dates, since the key may be gone when it would expire.
+  tls::KeyPair make_witness() const;
+
   const Certificates& bundle() const { return bundle_; }
 
  private:
+  tls::KeyPair sign_for(const tls::Profile& profile, tls::KeyPtr key,
+                        const tls::Window& window) const;
+
   Certificates bundle_;
   tls::KeyPtr key_;
   X509* signer_ = nullptr;  // in bundle_

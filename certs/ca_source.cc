@@ -57,9 +57,22 @@ Certificates CaFiles::read_bundle() const {
       is_new ? ". If there is no cluster yet, use `kubefront certs issue --create-ca`" : ""));
 }
 
+bool CaFiles::has_key() const {
+  return key.is_present() || tls::holds_key(certificate.read());
+}
+
+Certificates CaSource::read_cluster_cas() const {
+  Certificates cas = cluster.read_bundle();
+  if (!bundle) return cas;
+  for (tls::CertificatePtr& ca : tls::parse_certificates(bundle->read(), bundle->origin)) {
+    if (!is_among(cas, ca)) cas.push_back(std::move(ca));
+  }
+  return cas;
+}
+
 Certificates CaSource::read_client_cas() const {
   if (!client) return {};
-  return tls::parse_certificates(client->read(), client->origin);
+  return tls::parse_certificates(client->certificate.read(), client->certificate.origin);
 }
 
 CaSource find_cas(const std::filesystem::path& path) {
@@ -68,13 +81,13 @@ CaSource find_cas(const std::filesystem::path& path) {
   }
   const auto has = [&](const char* name) { return tls::is_present(path / name); };
   // kubeadm and k0s.
-  CaSource source{CaFiles::of(path / tls::kCaFile), CaFiles::of(path / kFrontProxyCaFile)};
+  CaSource source{CaFiles::of(path / tls::kCaFile), CaFiles::of(path / tls::kFrontProxyCaFile)};
   if (!has(tls::kCaFile) && has("server-ca.crt")) {  // k3s and RKE2
     source = {.cluster = CaFiles::of(path / "server-ca.crt"),
               .front_proxy = CaFiles::of(path / "request-header-ca.crt"),
               .front_proxy_name = "system:auth-proxy",
               .service_address = "10.43.0.1"};
-  } else if (!has(kFrontProxyCaFile) && has("aggregator-ca.crt")) {  // a Talos node
+  } else if (!has(tls::kFrontProxyCaFile) && has("aggregator-ca.crt")) {  // a Talos node
     source.front_proxy = CaFiles::of(path / "aggregator-ca.crt");
   } else {
     try {
@@ -83,7 +96,8 @@ CaSource find_cas(const std::filesystem::path& path) {
       // It is not ours, and must not stop a renewal. `doctor` checks the names against the cluster.
     }
   }
-  if (has(tls::kClientCaFile)) source.client = PemSource::file(path / tls::kClientCaFile);
+  if (has(tls::kClientCaFile)) source.client = CaFiles::of(path / tls::kClientCaFile);
+  if (has(kCaBundleFile)) source.bundle = PemSource::file(path / kCaBundleFile);
   return source;
 }
 

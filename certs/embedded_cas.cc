@@ -70,7 +70,7 @@ std::optional<CaSource> read_cluster_api(const std::vector<YAML::Node>& objects,
                          secrets[cluster + suffix], "tls.");
   };
   CaSource source{pair("-ca"), pair("-proxy")};
-  if (secrets.contains(cluster + "-cca")) source.client = pair("-cca").certificate;
+  if (secrets.contains(cluster + "-cca")) source.client = pair("-cca");
   return source;
 }
 

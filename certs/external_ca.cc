@@ -105,8 +105,8 @@ void request_new_set(FolderUpdate& update, const Order& order, const CaSource& c
         update.folder().string()));
   }
   if (cas.client) update.add_public(tls::kClientCaFile, tls::to_pem(cas.read_client_cas()));
-  update.add_public(tls::kCaFile, tls::to_pem(cas.cluster.read_bundle()));
-  update.add_public(kFrontProxyCaFile, tls::to_pem(cas.front_proxy.read_bundle()));
+  update.add_public(tls::kCaFile, tls::to_pem(cas.read_cluster_cas()));
+  update.add_public(tls::kFrontProxyCaFile, tls::to_pem(cas.front_proxy.read_bundle()));
   const tls::KeyPtr server_key = generate_key(order.key_type);
   const tls::KeyPtr client_key = generate_key(order.key_type);
   update.add_secret(tls::kServerKeyFile, tls::to_pem(server_key.get()));
@@ -128,7 +128,7 @@ void request_renewal(FolderUpdate& update, const Order& order) {
 CertificateSet accept_signed(FolderUpdate& update, const SignedFiles& files) {
   const fs::path& folder = update.folder();
   CertificateSet set;
-  set.cluster_cas = files.cas.cluster.read_bundle();
+  set.cluster_cas = files.cas.read_cluster_cas();
   set.client_cas = files.cas.read_client_cas();
   set.front_proxy_cas = files.cas.front_proxy.read_bundle();
   set.serving = accept_one(kServer, folder, files.server, files, set.cluster_cas);

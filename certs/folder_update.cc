@@ -50,15 +50,18 @@ void FolderUpdate::add_public(const std::string& name, std::string_view content)
   stage(name, content, false);
 }
 
-void FolderUpdate::add_secret(const std::string& name, std::string_view content) {
-  stage(name, content, true);
+void FolderUpdate::add_secret(const std::string& name, std::string_view content,
+                              const std::string& like) {
+  stage(name, content, true, like);
 }
 
-void FolderUpdate::stage(const std::string& name, std::string_view content, bool is_secret) {
+void FolderUpdate::stage(const std::string& name, std::string_view content, bool is_secret,
+                         const std::string& like) {
   if (observer_) observer_();
   if (names_.empty() && ::mkdir(staging_.c_str(), S_IRWXU) != 0) fail("write in", folder_, errno);
   struct stat model {};
-  const bool replaces = ::stat((folder_ / name).c_str(), &model) == 0;
+  const bool replaces = ::stat((folder_ / name).c_str(), &model) == 0 ||
+                        (!like.empty() && ::stat((folder_ / like).c_str(), &model) == 0);
   if (!replaces && ::fstat(descriptor_, &model) != 0) fail("read", folder_, errno);
   mode_t mode = S_IRUSR | S_IWUSR;
   if (!is_secret) mode |= S_IRGRP | S_IROTH;

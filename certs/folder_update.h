@@ -26,12 +26,14 @@ class FolderUpdate {
   // One name may come several times. A file keeps the owner of the one it replaces, or takes the
   // folder's, so that root does not lock the service out.
   void add_public(const std::string& name, std::string_view content);
-  void add_secret(const std::string& name, std::string_view content);
+  // A new file takes after the file `like`, if there is one.
+  void add_secret(const std::string& name, std::string_view content, const std::string& like = "");
 
   void commit();
 
  private:
-  void stage(const std::string& name, std::string_view content, bool is_secret);
+  void stage(const std::string& name, std::string_view content, bool is_secret,
+             const std::string& like = "");
   void replace(size_t step);
   void undo(size_t steps_done);
   std::filesystem::path staged(size_t step, const char* suffix) const;

@@ -34,7 +34,8 @@ std::optional<PemSource> expected_issuer_of(const fs::path& file) {
   if (name == tls::kFrontProxyCertificateFile || name == "client-auth-proxy.crt") {
     return cas.front_proxy.certificate;
   }
-  return name.starts_with("client-") ? cas.client : std::nullopt;
+  if (name.starts_with("client-") && cas.client) return cas.client->certificate;
+  return std::nullopt;
 }
 
 // For any other file, a CA beside it counts only if the chain names it.
@@ -46,7 +47,7 @@ Certificates cas_beside(const fs::path& file, const Certificates& chain) {
     }
     Certificates named;
     for (const char* name :
-         {tls::kCaFile, kFrontProxyCaFile, tls::kClientCaFile, "etcd/ca.crt", "server-ca.crt",
+         {tls::kCaFile, tls::kFrontProxyCaFile, tls::kClientCaFile, "etcd/ca.crt", "server-ca.crt",
           "request-header-ca.crt", "peer-ca.crt", "aggregator-ca.crt"}) {
       for (tls::CertificatePtr& ca : read_optional_certificates(folder / name)) {
         const auto names_it = [&](const auto& link) {

@@ -58,13 +58,20 @@ CertificateSet issue_set(const Order& order, const CaSource& cas) {
   const Authority cluster(cas.cluster);
   const Authority front_proxy(cas.front_proxy);
   CertificateSet set;
-  set.cluster_cas = tls::share(cluster.bundle());
+  set.cluster_cas = cas.read_cluster_cas();
   set.client_cas = cas.read_client_cas();
   set.front_proxy_cas = tls::share(front_proxy.bundle());
   set.serving = cluster.sign({tls::Role::kServer, kServerName, order.sans},
                              generate_key(order.key_type), order.lifetime);
   set.front_proxy = front_proxy.sign({tls::Role::kClient, order.front_proxy_name, {}},
                                      generate_key(order.key_type), order.lifetime);
+  set.witnesses.push_back(cluster.make_witness());
+  try {
+    if (cas.client && cas.client->has_key())
+      set.witnesses.push_back(Authority(*cas.client).make_witness());
+  } catch (const Error&) {
+    // A set works without that witness, and `doctor` says that it is missing.
+  }
   require_chain(set.serving, set.cluster_cas, tls::Usage::kServer, cas.cluster.certificate.origin);
   require_chain(set.front_proxy, set.front_proxy_cas, tls::Usage::kClient,
                 cas.front_proxy.certificate.origin);
@@ -87,7 +94,7 @@ bool is_due(const fs::path& folder, const CertificateSet& renewed, std::chrono::
   const auto expires = [&](const tls::KeyPair& pair) {
     return tls::window_of(pair.chain.front().get()).not_after <= tls::unix_now() + time.count();
   };
-  return expires(old.serving) || expires(old.front_proxy) ||
+  return expires(old.serving) || expires(old.front_proxy) || adds_witness(old, renewed) ||
          tls::to_pem(old.cluster_cas) != tls::to_pem(renewed.cluster_cas) ||
          (!renewed.client_cas.empty() &&
           tls::to_pem(old.client_cas) != tls::to_pem(renewed.client_cas)) ||

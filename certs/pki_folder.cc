@@ -7,6 +7,7 @@
 #include "files/error.h"
 #include "tls/chain.h"
 #include "tls/pem.h"
+#include "tls/witness.h"
 
 namespace kubefront::certs {
 namespace {
@@ -42,24 +43,72 @@ void add_pair(FolderUpdate& update, const char* certificate_name, const char* ke
   if (key_changes) update.add_secret(key_name, key);
 }
 
+// A client-ca.crt of the operator's that holds the cluster's CA goes through a rotation with it.
+// Otherwise it would trust the old CA for good. Its other CAs stay.
+Certificates next_client_cas(const fs::path& folder, const CertificateSet& set) {
+  if (!set.client_cas.empty()) return tls::share(set.client_cas);
+  const Certificates old_cluster_cas = readable(folder / tls::kCaFile);
+  const auto was_clusters = [&](const auto& ca) { return is_among(old_cluster_cas, ca); };
+  Certificates cas = readable(folder / tls::kClientCaFile);
+  if (std::ranges::none_of(cas, was_clusters)) return cas;
+  for (const tls::CertificatePtr& ca : set.cluster_cas) {
+    if (!was_clusters(ca) && !is_among(cas, ca)) cas.push_back(tls::share(ca.get()));
+  }
+  const auto stays = [&](const auto& ca) {
+    return !was_clusters(ca) || is_among(set.cluster_cas, ca);
+  };
+  if (std::ranges::any_of(cas, stays)) std::erase_if(cas, std::not_fn(stays));
+  return cas;
+}
+
+// An old CA's key is gone by the middle of a rotation, so its witness cannot be made again.
+std::vector<tls::KeyPair> next_witnesses(const fs::path& folder, const CertificateSet& set,
+                                         const Certificates& client_cas) {
+  std::vector<tls::KeyPair> old;
+  try {
+    old = tls::load_witnesses(folder);
+  } catch (const Error&) {
+    // What is broken already need not be kept.
+  }
+  std::vector<tls::KeyPair> witnesses;
+  for (const tls::CertificatePtr& ca : client_cas) {
+    if (tls::witness_of(ca, witnesses) != nullptr) continue;
+    const tls::KeyPair* witness = tls::witness_of(ca, set.witnesses);
+    if (witness == nullptr) witness = tls::witness_of(ca, old);
+    if (witness != nullptr) witnesses.push_back(tls::share(*witness));
+  }
+  return witnesses;
+}
+
 }  // namespace
+
+bool is_among(const Certificates& bundle, const tls::CertificatePtr& ca) {
+  return std::ranges::any_of(
+      bundle, [&](const tls::CertificatePtr& each) { return X509_cmp(each.get(), ca.get()) == 0; });
+}
 
 void write_set(FolderUpdate& update, const CertificateSet& set) {
   const std::string cas = tls::to_pem(set.cluster_cas);
   std::string leaving_cas;
   for (const tls::CertificatePtr& ca : readable(update.folder() / tls::kCaFile)) {
-    const std::string pem = tls::to_pem(ca.get());
-    if (cas.find(pem) == cas.npos) leaving_cas += pem;
+    if (!is_among(set.cluster_cas, ca)) leaving_cas += tls::to_pem(ca.get());
   }
+  const Certificates client_cas = next_client_cas(update.folder(), set);
+  const std::vector<tls::KeyPair> witnesses =
+      next_witnesses(update.folder(), set, client_cas.empty() ? set.cluster_cas : client_cas);
   // First, since without this file the proxy would take ca.crt's word for who a client is.
-  if (!set.client_cas.empty()) update.add_public(tls::kClientCaFile, tls::to_pem(set.client_cas));
+  if (tls::to_pem(client_cas) != tls::to_pem(readable(update.folder() / tls::kClientCaFile)))
+    update.add_public(tls::kClientCaFile, tls::to_pem(client_cas));
   update.add_public(tls::kCaFile, cas + leaving_cas);
   add_pair(update, tls::kServerCertificateFile, tls::kServerKeyFile, set.serving);
   add_pair(update, tls::kFrontProxyCertificateFile, tls::kFrontProxyKeyFile, set.front_proxy);
   if (!set.front_proxy_cas.empty()) {
-    update.add_public(kFrontProxyCaFile, tls::to_pem(set.front_proxy_cas));
+    update.add_public(tls::kFrontProxyCaFile, tls::to_pem(set.front_proxy_cas));
   }
   if (!leaving_cas.empty()) update.add_public(tls::kCaFile, cas);
+  // Last, so that a CA that is leaving has its witness for as long as it is trusted.
+  if (!witnesses.empty())
+    update.add_secret(tls::kWitnessFile, tls::witnesses_to_pem(witnesses), tls::kServerKeyFile);
   update.commit();
 }
 
@@ -73,9 +122,20 @@ CertificateSet read_set(const fs::path& folder) {
                             tls::format_time(validity.not_after)));
   }
   if (!pki.serving || !pki.front_proxy) throw Error(folder.string() + " is incomplete");
-  return {std::move(pki.cluster_cas), read_optional_certificates(folder / tls::kClientCaFile),
-          read_optional_certificates(folder / kFrontProxyCaFile), std::move(*pki.serving),
-          std::move(*pki.front_proxy)};
+  return {std::move(pki.cluster_cas),
+          read_optional_certificates(folder / tls::kClientCaFile),
+          read_optional_certificates(folder / tls::kFrontProxyCaFile),
+          std::move(*pki.serving),
+          std::move(*pki.front_proxy),
+          std::move(pki.witnesses)};
+}
+
+bool adds_witness(const CertificateSet& current, const CertificateSet& incoming) {
+  return std::ranges::any_of(current.client_cas.empty() ? current.cluster_cas : current.client_cas,
+                             [&](const tls::CertificatePtr& ca) {
+                               return tls::witness_of(ca, current.witnesses) == nullptr &&
+                                      tls::witness_of(ca, incoming.witnesses) != nullptr;
+                             });
 }
 
 bool holds_set(const fs::path& folder, const CertificateSet& set) {
@@ -91,7 +151,7 @@ bool holds_set(const fs::path& folder, const CertificateSet& set) {
   return keeps(current.cluster_cas, set.cluster_cas) && keeps(current.client_cas, set.client_cas) &&
          keeps(current.front_proxy_cas, set.front_proxy_cas) &&
          keeps(current.serving.chain, set.serving.chain) &&
-         keeps(current.front_proxy.chain, set.front_proxy.chain);
+         keeps(current.front_proxy.chain, set.front_proxy.chain) && !adds_witness(current, set);
 }
 
 Certificates read_optional_certificates(const fs::path& path) {
@@ -113,7 +173,7 @@ void refuse_overwriting(const fs::path& folder) {
   std::error_code ignored;
   for (const char* name : {tls::kServerCertificateFile, tls::kServerKeyFile,
                            tls::kFrontProxyCertificateFile, tls::kFrontProxyKeyFile, tls::kCaFile,
-                           kFrontProxyCaFile, kServerRequestFile, kFrontProxyRequestFile}) {
+                           tls::kFrontProxyCaFile, kServerRequestFile, kFrontProxyRequestFile}) {
     if (!fs::exists(fs::symlink_status(folder / name, ignored))) continue;
     throw Error(
         fmt::format("{} exists; use `kubefront certs renew`, --if-needed to keep a set that fits, "

@@ -10,18 +10,20 @@
 namespace kubefront::certs {
 
 // The proxy does not read these: they serve `inspect` and `accept`.
-inline constexpr const char* kFrontProxyCaFile = "front-proxy-ca.crt";
 inline constexpr const char* kServerRequestFile = "server.csr";
 inline constexpr const char* kFrontProxyRequestFile = "front-proxy-client.csr";
 
 using Certificates = std::vector<tls::CertificatePtr>;
 
+bool is_among(const Certificates& bundle, const tls::CertificatePtr& ca);
+
 struct CertificateSet {
   Certificates cluster_cas;
-  Certificates client_cas;       // if empty, the folder's file stays as it is
-  Certificates front_proxy_cas;  // likewise
+  Certificates client_cas;       // if empty, the folder's own file follows ca.crt's changes
+  Certificates front_proxy_cas;  // if empty, the folder's file stays as it is
   tls::KeyPair serving;
   tls::KeyPair front_proxy;
+  std::vector<tls::KeyPair> witnesses;  // the folder keeps its own for the other client CAs
 };
 
 // Replaces the folder's set in such an order that it loads after every single step. A proxy may
@@ -33,6 +35,9 @@ CertificateSet read_set(const std::filesystem::path& folder);
 
 // Whether write_set would change nothing.
 bool holds_set(const std::filesystem::path& folder, const CertificateSet& set);
+
+// Whether `incoming` has a witness for a client CA that `current` has none for.
+bool adds_witness(const CertificateSet& current, const CertificateSet& incoming);
 
 // Empty if there is no such file.
 Certificates read_optional_certificates(const std::filesystem::path& path);

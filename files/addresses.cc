@@ -115,6 +115,10 @@ std::string canonical_ip(std::string_view text) {
   return inet_ntop(AF_INET6, address->data(), printed.data(), printed.size());
 }
 
+HostPort HostPort::on_this_host() const {
+  return {host == "0.0.0.0" ? "127.0.0.1" : host == "::" ? "::1" : host, port};
+}
+
 bool HostPort::is_ip() const {
   return parse_ip(host).has_value();
 }

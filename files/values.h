@@ -21,6 +21,8 @@ struct HostPort {
   uint16_t port = 0;
 
   bool is_ip() const;
+  // Of a listener: where a client on its own host reaches it.
+  HostPort on_this_host() const;
   std::string to_string() const;
   bool operator==(const HostPort&) const = default;
 };

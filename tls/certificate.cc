@@ -19,14 +19,6 @@ std::optional<int64_t> to_unix(const ASN1_TIME* time) {
   return timegm(&parts);
 }
 
-std::string print_name(const X509_NAME* name) {
-  const BioPtr bio(BIO_new(BIO_s_mem()));
-  X509_NAME_print_ex(bio.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
-  char* data = nullptr;
-  const long size = BIO_get_mem_data(bio.get(), &data);
-  return size > 0 ? std::string(data, static_cast<size_t>(size)) : std::string();
-}
-
 std::string printable(const ASN1_STRING* value) {
   std::string text(reinterpret_cast<const char*>(value->data), static_cast<size_t>(value->length));
   std::replace_if(
@@ -56,6 +48,14 @@ Window window_of(const X509* certificate) {
   const auto not_before = to_unix(X509_get0_notBefore(certificate));
   const auto not_after = to_unix(X509_get0_notAfter(certificate));
   return not_before && not_after ? Window{*not_before, *not_after} : Window{1, 0};
+}
+
+std::string print_name(const X509_NAME* name) {
+  const BioPtr bio(BIO_new(BIO_s_mem()));
+  X509_NAME_print_ex(bio.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
+  char* data = nullptr;
+  const long size = BIO_get_mem_data(bio.get(), &data);
+  return size > 0 ? std::string(data, static_cast<size_t>(size)) : std::string();
 }
 
 std::string subject_of(const X509* certificate) {

@@ -29,6 +29,7 @@ Window window_of(const X509* certificate);
 
 std::string subject_of(const X509* certificate);  // RFC 2253, with control characters escaped
 std::string issuer_of(const X509* certificate);
+std::string print_name(const X509_NAME* name);
 std::string common_name_of(const X509* certificate);  // the last, or empty
 std::string common_name_of(const X509_NAME* subject);
 std::string sha256_of(const X509* certificate);  // of the DER, in lower-case hex

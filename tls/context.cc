@@ -29,14 +29,6 @@ int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* c
   return SSL_TLSEXT_ERR_OK;
 }
 
-#if OPENSSL_VERSION_PREREQ(3, 5)
-// As Go does, we send a key share for both (*), so that an older apiserver need not ask again.
-// A host's policy may forbid the first (?).
-constexpr const char* kGroups = "?*X25519MLKEM768:*X25519:P-256:P-384:P-521";
-#else
-constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
-#endif
-
 using SniPairs = std::vector<SniPair>;
 
 // The SSL_CTX owns them, since a handshake can outlive the Context that began it.
@@ -64,17 +56,10 @@ int choose_certificate(SSL* ssl, void* pairs) {
 
 }  // namespace
 
-Context::Context(const SSL_METHOD* method) : handle_(SSL_CTX_new(method)) {
+Context::Context(const SSL_METHOD* method, Policy policy) : handle_(SSL_CTX_new(method)) {
   SSL_CTX* context = handle_.get();
   require(context != nullptr, "start");
-  require(
-      SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1 &&
-          SSL_CTX_set1_groups_list(context, kGroups) == 1 &&
-          SSL_CTX_set_ciphersuites(context,
-                                   "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
-                                   "TLS_CHACHA20_POLY1305_SHA256") == 1 &&
-          SSL_CTX_set_cipher_list(context, "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20") == 1,
-      "choose its ciphers");
+  require(policy.apply_to(context), "choose its ciphers");
   // Kubernetes clients never resume, and issuing a ticket decodes their certificate again.
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION |
                                    SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
@@ -96,7 +81,8 @@ void Context::present(const KeyPair& pair) {
 
 void Context::present_by_name(std::vector<SniPair> pairs) {
   // So that a key which OpenSSL finds too weak fails now, and not in each handshake.
-  for (const SniPair& each : pairs) Context(TLS_server_method()).present(each.pair);
+  for (const SniPair& each : pairs)
+    Context(TLS_server_method(), Policy::everything()).present(each.pair);
   auto owned = std::make_unique<SniPairs>(std::move(pairs));
   require(SSL_CTX_set_ex_data(handle(), sni_pairs_index(), owned.get()) == 1,
           "keep its certificates");
@@ -104,8 +90,8 @@ void Context::present_by_name(std::vector<SniPair> pairs) {
 }
 
 Context Context::server(const KeyPair& serving, size_t max_chain_bytes,
-                        std::vector<SniPair> by_name) {
-  Context context(TLS_server_method());
+                        std::vector<SniPair> by_name, Policy policy) {
+  Context context(TLS_server_method(), policy);
   context.present(serving);
   if (!by_name.empty()) context.present_by_name(std::move(by_name));
   SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
@@ -117,8 +103,8 @@ Context Context::server(const KeyPair& serving, size_t max_chain_bytes,
 }
 
 Context Context::client(const std::vector<CertificatePtr>& anchors, const std::string& server_name,
-                        const KeyPair* credential) {
-  Context context(TLS_client_method());
+                        const KeyPair* credential, Policy policy) {
+  Context context(TLS_client_method(), policy);
   context.server_name_ = server_name;
   if (credential != nullptr) context.present(*credential);
   if (anchors.empty()) return context;

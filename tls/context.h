@@ -5,6 +5,7 @@
 
 #include "tls/handles.h"
 #include "tls/pki.h"
+#include "tls/policy.h"
 #include "tls/sni.h"
 
 namespace kubefront::tls {
@@ -15,19 +16,19 @@ class Context {
   // Asks for a client certificate, and finishes the handshake with any or none, as the apiserver
   // does: ClientVerifier judges it afterwards. Throws Error.
   static Context server(const KeyPair& serving, size_t max_chain_bytes,
-                        std::vector<SniPair> by_name = {});
+                        std::vector<SniPair> by_name = {}, Policy policy = Policy::everything());
 
   // Verifies the server as `server_name`, unless `anchors` is empty. `credential` may be null.
   // Throws Error.
   static Context client(const std::vector<CertificatePtr>& anchors, const std::string& server_name,
-                        const KeyPair* credential);
+                        const KeyPair* credential, Policy policy = Policy::everything());
 
   SSL_CTX* handle() const { return handle_.get(); }
   bool is_client() const { return !server_name_.empty(); }
   const std::string& server_name() const { return server_name_; }
 
  private:
-  explicit Context(const SSL_METHOD* method);
+  Context(const SSL_METHOD* method, Policy policy);
   void present(const KeyPair& pair);
   void present_by_name(std::vector<SniPair> pairs);
 

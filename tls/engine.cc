@@ -113,6 +113,7 @@ void Engine::note_secret(const SSL* ssl, const char* line) {
 void Engine::finish_handshake() {
   state_ = State::kOpen;
   handshake_done_ = true;
+  negotiated_ = Policy::negotiated_on(ssl_.get());
   const unsigned char* protocol = nullptr;
   unsigned protocol_size = 0;
   SSL_get0_alpn_selected(ssl_.get(), &protocol, &protocol_size);
@@ -159,6 +160,9 @@ void Engine::note_result(int result) {
   const long verdict = SSL_get_verify_result(ssl_.get());
   const unsigned long cause = ERR_peek_error();
   chain_too_large_ = ERR_GET_REASON(cause) == SSL_R_EXCESSIVE_MESSAGE_SIZE;
+  policy_refused_ = ERR_GET_REASON(cause) == SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE ||
+                    ERR_GET_REASON(cause) == SSL_R_TLSV1_ALERT_PROTOCOL_VERSION ||
+                    ERR_GET_REASON(cause) == SSL_R_TLSV1_ALERT_INSUFFICIENT_SECURITY;
   const bool unverified = ERR_GET_REASON(cause) == SSL_R_CERTIFICATE_VERIFY_FAILED ||
                           ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
   failure_ = unverified ? X509_verify_cert_error_string(verdict) : ERR_reason_error_string(cause);

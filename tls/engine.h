@@ -40,10 +40,13 @@ class Engine {
   bool handshake_done() const { return handshake_done_; }
   std::string_view failure() const { return failure_; }
   bool failed_on_chain_size() const { return chain_too_large_; }
+  // The peer has said that it accepts no version, cipher suite or curve of ours.
+  bool failed_on_policy() const { return policy_refused_; }
   bool failed_on_loop_guard() const { return failure() == kLoopProblem; }
   // About how much memory it holds beyond that of an ordinary open connection.
   size_t unusual_bytes() const;
   bool chose_http2() const { return chose_http2_; }
+  Policy negotiated() const { return negotiated_; }
   // What a client presented, leaf first and unverified; empty if nothing.
   std::vector<CertificatePtr> client_chain();
   // Null until a TLS 1.3 handshake is done, and with TLS 1.2.
@@ -73,9 +76,11 @@ class Engine {
   WireBuffer* output_ = nullptr;
   const char* failure_ = "";
   uint32_t handshake_bytes_ = 0;  // received
+  Policy negotiated_;
   State state_ = State::kHandshaking;
   bool handshake_done_ = false;
   bool chain_too_large_ = false;
+  bool policy_refused_ = false;
   bool chose_http2_ = false;
 };
 

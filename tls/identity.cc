@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tls/chain.h"
+#include "tls/digest.h"
 
 namespace kubefront::tls {
 namespace {
@@ -84,7 +85,13 @@ std::optional<Identity> read_subject(const X509_NAME* subject) {
 }  // namespace
 
 ClientVerifier::ClientVerifier(const std::vector<CertificatePtr>& anchors)
-    : anchors_(share(anchors)) {}
+    : anchors_(share(anchors)) {
+  for (const CertificatePtr& anchor : anchors_) ids_.push_back(DigestHash()(sha256(anchor.get())));
+}
+
+bool ClientVerifier::has_anchor(uint64_t anchor) const {
+  return std::ranges::count(ids_, anchor) > 0;
+}
 
 std::optional<Identity> ClientVerifier::verify(const std::vector<CertificatePtr>& presented) const {
   const std::optional<Chain> chain = find_chain(presented, anchors_, Usage::kClient);
@@ -95,6 +102,9 @@ std::optional<Identity> ClientVerifier::verify(const std::vector<CertificatePtr>
   if (!identity) return std::nullopt;
   identity->credential_id = "X509SHA256=" + sha256_of(presented.front().get());
   identity->window = chain->window;
+  for (size_t i = 0; i < anchors_.size(); ++i) {
+    if (anchors_[i].get() == chain->path.back()) identity->anchor = ids_[i];
+  }
   return identity;
 }
 

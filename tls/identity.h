@@ -14,6 +14,7 @@ struct Identity {
   std::vector<std::string> groups;
   std::string uid;
   std::string credential_id;  // "X509SHA256=" and the leaf's digest
+  uint64_t anchor = 0;        // stands for the CA that vouches for it
   Window window;              // in which the whole chain is valid
 };
 
@@ -38,8 +39,13 @@ class ClientVerifier {
   // Why verify() gave nothing.
   Rejection explain(const std::vector<CertificatePtr>& presented) const;
 
+  // Whether an Identity's `anchor` is among ours. It costs no signature check.
+  bool has_anchor(uint64_t anchor) const;
+  bool has_same_anchors(const ClientVerifier& other) const { return ids_ == other.ids_; }
+
  private:
   std::vector<CertificatePtr> anchors_;
+  std::vector<uint64_t> ids_;  // one for each of those
 };
 
 }  // namespace kubefront::tls

@@ -10,6 +10,7 @@
 #include "tls/digest.h"
 #include "tls/pem.h"
 #include "tls/signing.h"
+#include "tls/witness.h"
 
 namespace kubefront::tls {
 namespace {
@@ -41,6 +42,20 @@ KeyPair load_pair_for(Usage usage, const fs::path& certificate_file, const fs::p
   return pair;
 }
 
+// Clients can be served without these, so a fault in them must not keep the cluster down.
+void load_optional_files(const fs::path& folder, Pki& pki) {
+  try {
+    pki.witnesses = load_witnesses(folder);
+  } catch (const Error& error) {
+    pki.witness_problem = error.what();
+  }
+  try {
+    pki.front_proxy_cas = read_certificates(folder / kFrontProxyCaFile);
+  } catch (const Error&) {
+    // `check` reports it.
+  }
+}
+
 Pki load_once(const fs::path& folder, PkiNeed need) {
   Pki pki;
   require_file(folder, kCaFile);
@@ -58,6 +73,7 @@ Pki load_once(const fs::path& folder, PkiNeed need) {
           "`kubefront certs issue`, and keep any intermediate CA in {}",
           (folder / kServerCertificateFile).string(), kCaFile, kServerCertificateFile));
     }
+    load_optional_files(folder, pki);
   }
   if (need == PkiNeed::kEverything || is_present(folder / kFrontProxyCertificateFile)) {
     pki.front_proxy = load_pair_for(Usage::kClient, folder / kFrontProxyCertificateFile,
@@ -92,6 +108,11 @@ bool same_certificates(const std::vector<CertificatePtr>& a, const std::vector<C
 }
 
 }  // namespace
+
+KeyPair share(const KeyPair& pair) {
+  EVP_PKEY_up_ref(pair.key.get());
+  return {share(pair.chain), KeyPtr(pair.key.get())};
+}
 
 bool is_present(const fs::path& path) {
   std::error_code error;
@@ -135,8 +156,9 @@ Pki load_pki(const fs::path& folder, PkiNeed need) {
 
 std::string pki_fingerprint(const fs::path& folder) {
   std::string contents;
-  for (const char* name : {kCaFile, kClientCaFile, kServerCertificateFile, kServerKeyFile,
-                           kFrontProxyCertificateFile, kFrontProxyKeyFile}) {
+  for (const char* name :
+       {kCaFile, kClientCaFile, kServerCertificateFile, kServerKeyFile, kFrontProxyCertificateFile,
+        kFrontProxyKeyFile, kFrontProxyCaFile, kWitnessFile}) {
     try {
       contents += is_present(folder / name) ? files::read_bytes(folder / name) : "absent";
     } catch (const std::exception& error) {

@@ -16,6 +16,8 @@ struct KeyPair {
   KeyPtr key;
 };
 
+KeyPair share(const KeyPair& pair);
+
 // True for a dangling link too, so that it is reported: taking a broken client-ca.crt for an absent
 // one would change whom we trust.
 bool is_present(const std::filesystem::path& path);
@@ -34,17 +36,22 @@ inline constexpr const char* kClientCaFile = "client-ca.crt";
 inline constexpr const char* kServerCertificateFile = "server.crt";
 inline constexpr const char* kServerKeyFile = "server.key";
 inline constexpr const char* kFrontProxyCertificateFile = "front-proxy-client.crt";
+inline constexpr const char* kFrontProxyCaFile = "front-proxy-ca.crt";
 inline constexpr const char* kFrontProxyKeyFile = "front-proxy-client.key";
 
 // The folder that `certs issue` writes.
 struct Pki {
-  std::vector<CertificatePtr> cluster_cas;  // ca.crt: verifies the apiservers
-  std::vector<CertificatePtr> client_cas;   // client-ca.crt if there is one, else ca.crt
-  std::optional<KeyPair> serving;           // server.crt, server.key
-  std::optional<KeyPair> front_proxy;       // front-proxy-client.crt, front-proxy-client.key
+  std::vector<CertificatePtr> cluster_cas;      // ca.crt: verifies the apiservers
+  std::vector<CertificatePtr> client_cas;       // client-ca.crt if there is one, else ca.crt
+  std::optional<KeyPair> serving;               // server.crt, server.key
+  std::optional<KeyPair> front_proxy;           // front-proxy-client.crt, front-proxy-client.key
+  std::vector<CertificatePtr> front_proxy_cas;  // front-proxy-ca.crt, if it can be read
+  std::vector<KeyPair> witnesses;               // see witness.h
+  std::string witness_problem;                  // why their file cannot be used
 };
 
-// With kCaOnly, `serving` stays empty, and `front_proxy` is loaded if its certificate is there.
+// With kCaOnly, `serving` and `witnesses` stay empty, and `front_proxy` is loaded if its
+// certificate is there.
 enum class PkiNeed { kEverything, kCaOnly };
 
 // Throws Error for a missing, broken, mismatched or half-copied set. Dates are not judged here.

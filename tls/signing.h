@@ -14,6 +14,7 @@ struct Profile {
   Role role = Role::kClient;
   std::string common_name;
   std::vector<std::string> sans;  // DNS names and IP addresses
+  std::string organization;       // a client's group; may be empty
 };
 
 KeyPtr generate_ecdsa_key(const char* curve = "P-256");

@@ -108,6 +108,21 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps rejecting certificates that no trusted CA signed; run `kubefront certs clients`"
 
+      # A dropped CA is left out, since kubefront refuses its certificates by itself.
+      - alert: KubefrontClientCAsDiffer
+        expr: kubefront_client_ca_mismatches{kind!="dropped"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} and the apiservers trust different client CAs; `kubefront status` says which"
+
+      - alert: KubefrontCertificatesRefused
+        expr: kubefront_certificates_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its new certificates, and might not survive a restart"
+
       - alert: KubefrontCannotPublish
         expr: kubefront_pods_publishing_failed == 1
         for: 5m

@@ -153,3 +153,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a cannot list itself for pods; `kubefront status` says why"}
+
+  - name: certificates that the apiservers would not agree with
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_client_ca_mismatches{instance="a", kind="lacking"}', values: 0 1x10}
+      - {series: 'kubefront_client_ca_mismatches{instance="a", kind="dropped"}', values: 0 1x10}
+      - {series: 'kubefront_certificates_refused{instance="b"}', values: 0 1x10}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: KubefrontClientCAsDiffer
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: lacking}
+            exp_annotations: {summary: "a and the apiservers trust different client CAs; `kubefront status` says which"}
+      - eval_time: 7m
+        alertname: KubefrontCertificatesRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: "b cannot use its new certificates, and might not survive a restart"}

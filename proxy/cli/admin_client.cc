@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Change, time, backend, from, to,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::User, name, claimed_name, recent_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus::Certificate, name, not_after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProxyStatus, version, mode, not_ready_reason, ready,
-                                   failing_open, now, started, connections, backends,
+                                   failing_open, now, started, connections, warnings, backends,
                                    recent_changes, certificates)
 // With defaults, since a row has only the labels of its grouping.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CallerLabel, user, claimed_user, agent, address,

@@ -40,6 +40,7 @@ struct ProxyStatus {
   bool has_names = false;  // `users` and `rules` are filled in
   int64_t now = 0, started = 0;
   uint64_t connections = 0, shared_watches = 0, followers = 0;
+  std::vector<std::string> warnings;
   std::vector<Backend> backends;
   std::vector<Change> recent_changes;
   std::vector<User> users;

@@ -33,7 +33,8 @@ Command certs_install_command() {
       .summary = "Put a set that was issued elsewhere in place",
       .description =
           "Checks the new set, then replaces the files so that the folder works at every\n"
-          "moment and keeps its owner. A running proxy picks the result up by itself.",
+          "moment and keeps its owner. A running proxy switches to the new set once that\n"
+          "has logged in to the apiservers.",
       .examples = {"kubefront certs install --from ./pki --pki /etc/kubefront/pki"},
       .options = {{.name = "--from", .value_name = "DIR", .help = "The new set", .required = true},
                   {.name = "--pki",

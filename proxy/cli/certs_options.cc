@@ -79,6 +79,7 @@ std::vector<Option> ca_options() {
        "The CAs' folder or YAML file (default certificatesDir, or /etc/kubernetes/pki)"},
       {"--ca", "FILE", "The CA that signs the apiservers, if it is elsewhere"},
       {"--ca-key", "FILE", "Its key (default: the .key beside it)"},
+      {"--ca-bundle", "FILE", "All CAs to trust in a rotation (default: ca-bundle.crt, if any)"},
       {"--front-proxy-ca", "FILE",
        "The apiservers' --requestheader-client-ca-file, if it is elsewhere"},
       {"--front-proxy-ca-key", "FILE", "Its key (default: the .key beside it)"},
@@ -99,8 +100,9 @@ certs::CaSource read_cas(const Arguments& arguments, const certs::KubeadmConfig&
   };
   replace("--ca", cas.cluster);
   replace("--front-proxy-ca", cas.front_proxy);
-  if (arguments.has("--client-ca"))
-    cas.client = certs::PemSource::file(arguments.value("--client-ca"));
+  if (arguments.has("--ca-bundle"))
+    cas.bundle = certs::PemSource::file(arguments.value("--ca-bundle"));
+  if (arguments.has("--client-ca")) cas.client = certs::CaFiles::of(arguments.value("--client-ca"));
   return cas;
 }
 

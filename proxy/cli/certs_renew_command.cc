@@ -17,8 +17,9 @@ std::vector<std::string> added_sans(const Arguments& arguments, const certs::Clu
 }
 
 int renew(const Arguments& arguments) {
-  for (const char* option : {"--key-type", "--expires-within", "--kubeadm-pki", "--ca", "--ca-key",
-                             "--front-proxy-ca", "--front-proxy-ca-key", "--client-ca"}) {
+  for (const char* option :
+       {"--key-type", "--expires-within", "--kubeadm-pki", "--ca", "--ca-key", "--ca-bundle",
+        "--front-proxy-ca", "--front-proxy-ca-key", "--client-ca"}) {
     if (arguments.has("--csr") && arguments.has(option)) {
       throw UsageError(fmt::format("{} does not go with --csr", option));
     }

@@ -13,6 +13,7 @@
 #include "proxy/pods/requirements.h"
 #include "tls/chain.h"
 #include "tls/sni.h"
+#include "tls/witness.h"
 
 namespace kubefront::cli {
 namespace {
@@ -73,7 +74,7 @@ class CertificateCheck {
   }
 
   void front_proxy_issuer() {
-    const fs::path ca_file = folder_ / certs::kFrontProxyCaFile;
+    const fs::path ca_file = folder_ / tls::kFrontProxyCaFile;
     const certs::Certificates cas = certs::read_optional_certificates(ca_file);
     if (!pki_.front_proxy || cas.empty()) return;
     if (tls::find_chain(pki_.front_proxy->chain, cas, tls::Usage::kClient)) return;
@@ -82,12 +83,16 @@ class CertificateCheck {
   }
 
   void key_modes() const {
-    for (const char* name : {tls::kServerKeyFile, tls::kFrontProxyKeyFile}) {
+    for (const char* name : {tls::kServerKeyFile, tls::kFrontProxyKeyFile, tls::kWitnessFile}) {
       std::error_code error;
       const fs::perms mode = fs::status(folder_ / name, error).permissions();
       if (error || (mode & fs::perms::others_read) == fs::perms::none) continue;
       warn(fmt::format("every user may read {0}; run `chmod 600 {0}`", (folder_ / name).string()));
     }
+  }
+
+  void witnesses() const {
+    if (!pki_.witness_problem.empty()) warn(pki_.witness_problem + "; run `kubefront certs renew`");
   }
 
   bool passed() const { return passed_; }
@@ -173,6 +178,7 @@ int check(const Arguments& arguments) {
     if (endpoint) certificates.endpoint(*endpoint);
     certificates.front_proxy_issuer();
     certificates.key_modes();
+    certificates.witnesses();
     if (!certificates.passed()) return kExitFailure;
   }
   if (!has_sound_rules || !has_sound_backends) return kExitFailure;

@@ -84,6 +84,8 @@ int show_status(const Arguments& arguments) {
         fmt::format("kubefront {}, {} mode, up {}, client connections: {}", status.version,
                     status.mode, rough_duration(status.now - status.started), status.connections);
     fmt::print("{}\n{}\n", log::printable(summary), log::printable(verdict(status)));
+    for (const std::string& warning : status.warnings)
+      fmt::print("WARNING: {}\n", log::printable(warning));
     if (status.pods) print_pods(*status.pods);
     print_backends(status);
     if (status.followers > 0) {

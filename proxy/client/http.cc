@@ -35,7 +35,9 @@ class ServerVerifier {
 
   // Throws Error. This object must outlive the handshake.
   tls::Context make_context() {
-    tls::Context context = tls::Context::client({}, name(), server_.credentials.certificate.get());
+    tls::Context context =
+        tls::Context::client({}, name(), server_.credentials.certificate.get(), server_.offer);
+    SSL_CTX_set_cert_cb(context.handle(), note_client_cas, &reply_);
     SSL_CTX_set_verify(context.handle(), SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_cert_verify_callback(context.handle(), verify, this);
     if (server_.cas) {
@@ -50,6 +52,15 @@ class ServerVerifier {
  private:
   const std::string& name() const {
     return server_.name.empty() ? server_.address.host : server_.name;
+  }
+
+  static int note_client_cas(SSL* connection, void* reply) {
+    const STACK_OF(X509_NAME)* names = SSL_get0_peer_CA_list(connection);
+    for (int i = 0; i < sk_X509_NAME_num(names); ++i) {
+      static_cast<Reply*>(reply)->client_ca_names.push_back(
+          tls::print_name(sk_X509_NAME_value(names, i)));
+    }
+    return 1;
   }
 
   static int verify(X509_STORE_CTX* peer, void* self) {
@@ -115,7 +126,7 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
     } else {
       handshake(std::move(socket));
     }
-    if (reply_.answered()) exchange();
+    if (reply_.answered() && !request_.path.empty()) exchange();
   }
 
  private:
@@ -172,7 +183,9 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
     if (await_step(deadline_) && transport_->is_open()) return;
     if (transport_->tls()->failed_on_loop_guard())
       reply_.fail(Failure::kKubefront, tls::kLoopProblem);
-    reply_.fail(Failure::kHandshake, explain("the connection ended during the TLS handshake"));
+    reply_.fail(
+        transport_->tls()->failed_on_policy() ? Failure::kOfferRefused : Failure::kHandshake,
+        explain("the connection ended during the TLS handshake"));
   }
 
   void exchange() {

@@ -15,6 +15,7 @@
 #include "proxy/client/forward_proxy.h"
 #include "tls/loop_guard.h"
 #include "tls/pki.h"
+#include "tls/policy.h"
 
 // A blocking HTTP/1.1 client for commands and background threads: one connection per request.
 namespace kubefront::client {
@@ -40,11 +41,12 @@ struct Server {
   std::string path_prefix;  // of a gateway that serves several clusters
   std::optional<ForwardProxy> proxy;
   tls::LoopGuard loop_guard = tls::LoopGuard::kNone;
+  tls::Policy offer = tls::Policy::everything();
 };
 
 struct Request {
   std::string method = "GET";
-  std::string path;                                 // with its query, sent as it is
+  std::string path;                                 // with its query; if empty, only TLS is set up
   std::multimap<std::string, std::string> headers;  // no value may hold a line break
   std::string body;
   std::chrono::milliseconds timeout = std::chrono::seconds(10);  // for all but the name's lookup
@@ -59,6 +61,7 @@ enum class Failure {
   kLookup,
   kConnect,
   kHandshake,
+  kOfferRefused,  // the server accepts no version, cipher suite or curve of the offer
   kUntrusted,
   kWrongName,
   kKubefront,
@@ -72,6 +75,7 @@ struct Reply {
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
   std::vector<tls::CertificatePtr> peer_chain;  // leaf first; also when it was refused
+  std::vector<std::string> client_ca_names;     // the subjects of the CAs whose clients it asks for
 
   // Keeps an earlier failure, since the first cause is the real one.
   void fail(Failure step, std::string cause);

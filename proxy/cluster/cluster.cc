@@ -10,12 +10,12 @@ Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listen
     : config_(config),
       listener_(listener),
       connector_(loop, config),
-      health_(connector_, [this](const auto& set) { on_checked(set); }),
-      credentials_(loop, config,
-                   [this](bool replaced) {
-                     if (replaced) use_new_credentials();
-                     listener_.on_pki_changed(replaced);
-                   }),
+      health_(
+          connector_, [this](const auto& set) { on_checked(set); },
+          [this](const upstream::Backend& backend, uint32_t run) {
+            return credentials_.may_use(backend.address().host_port(), run);
+          }),
+      credentials_(loop, config, *this),
       discovery_(config, [this, &loop](std::vector<discovery::FoundBackend> found) {
         loop.post([this, found = std::move(found)] { on_discovered(found); });
       }) {
@@ -23,13 +23,18 @@ Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listen
 }
 
 void Cluster::commit(CredentialsPtr credentials) {
-  const bool are_new = credentials != credentials_.current();
-  credentials_.commit(config_, std::move(credentials));
-  if (are_new) use_new_credentials();
+  credentials_.commit(std::move(credentials));
+  use_new_credentials();
   discovery_.reconfigure(config_);
 }
 
+void Cluster::on_credentials_changed(CredentialStore::Change change) {
+  use_new_credentials();
+  listener_.on_credentials_changed(change);
+}
+
 void Cluster::use_new_credentials() {
+  if (connector_.uses(credentials()->backend_tls)) return;
   connector_.set_tls(credentials()->backend_tls);
   health_.reconnect();
 }
@@ -38,6 +43,7 @@ void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
   discovered_ = true;
   own_address_.clear();
   std::vector<health::NamedAddress> backends;
+  std::vector<files::HostPort> addresses;
   for (const discovery::FoundBackend& backend : found) {
     const net::Address address(backend.address);
     if (listener_.is_own_address(address)) {
@@ -46,10 +52,12 @@ void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
           {{"backend", backend.name}});
       own_address_ = backend.name;
     } else {
+      addresses.push_back(address.host_port());
       backends.push_back(
           {backend.name, address, discovery::loop_guard_for(config_.mode, backend.is_configured)});
     }
   }
+  credentials_.set_apiservers(addresses);
   health_.set_backends(backends);
 }
 
@@ -66,7 +74,7 @@ void Cluster::on_checked(const upstream::BackendSet& set) {
 std::string Cluster::not_ready_reason() const {
   std::string problem;
   if (config_.mode == config::Mode::kTerminate)
-    problem = credentials()->date_problem(tls::unix_now());
+    problem = credentials()->folder->date_problem(tls::unix_now());
   if (problem.empty()) problem = health_.not_ready_reason();
   if (problem.empty() || own_address_.empty()) return problem;
   return fmt::format("{}; the backend {} is {}; {}", problem, own_address_,

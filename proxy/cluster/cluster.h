@@ -8,13 +8,12 @@ namespace kubefront::cluster {
 
 // One Kubernetes cluster, on the main thread: which apiservers it has, how they are, and the
 // certificates that go with it. Each worker has a ClusterView of it. Nothing here is global.
-class Cluster {
+class Cluster final : private CredentialStore::Listener {
  public:
   class Listener {
    public:
     virtual void on_backends_changed(const upstream::BackendSet& backends) = 0;
-    // The pki folder has changed. Unless `replaced`, the old credentials stay.
-    virtual void on_pki_changed(bool replaced) = 0;
+    virtual void on_credentials_changed(CredentialStore::Change change) = 0;
     virtual bool is_own_address(const net::Address& address) const = 0;
 
    protected:
@@ -33,12 +32,15 @@ class Cluster {
   // Empty if it can be served.
   std::string not_ready_reason() const;
   const CredentialsPtr& credentials() const { return credentials_.current(); }
+  const CredentialStore& credential_store() const { return credentials_; }
   health::HealthMonitor& health() { return health_; }
   const health::HealthMonitor& health() const { return health_; }
 
  private:
   void on_discovered(const std::vector<discovery::FoundBackend>& found);
   void on_checked(const upstream::BackendSet& set);
+  void on_credentials_changed(CredentialStore::Change change) override;
+  void on_cleared(const files::HostPort& apiserver) override { health_.check_again(apiserver); }
   void use_new_credentials();
 
   const config::Config& config_;

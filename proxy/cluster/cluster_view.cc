@@ -51,6 +51,7 @@ unsigned ClusterView::free_slot() const {
 
 // The apiserver checks our certificate's dates on every request, so none may start on an old one.
 void ClusterView::use_tls(std::shared_ptr<const upstream::BackendTls> tls) {
+  if (connector_.uses(tls)) return;
   connector_.set_tls(std::move(tls));
   for (const auto& host : hosts_) {
     host->retire_connections();
@@ -83,6 +84,11 @@ bool ClusterView::can_serve(unsigned slot) const {
   return std::ranges::any_of(hosts_, [&](const auto& host) {
     return host->slot() == slot && host->status().usable && !host->in_trouble();
   });
+}
+
+bool ClusterView::was_interrupted(unsigned slot, TimePoint time) const {
+  const auto host = std::ranges::find(hosts_, slot, &Host::slot);
+  return host == hosts_.end() || (*host)->interrupted_at() > time;
 }
 
 bool ClusterView::has_other_than(const Host& host) const {

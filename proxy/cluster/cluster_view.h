@@ -11,7 +11,7 @@ class ClusterView {
   ClusterView(upstream::Connector& connector, config::Refusals& refusals);
 
   void update(const upstream::BackendSet& set);
-  // New requests use new connections, and watches move to them.
+  // If it has changed, new requests use new connections, and watches move to them.
   void use_tls(std::shared_ptr<const upstream::BackendTls> tls);
   // This process is going: from now on watches are told to leave, and end rather than move.
   void begin_shutdown() { shutting_down_ = true; }
@@ -21,6 +21,8 @@ class ClusterView {
   // Null if no backend is left.
   Host* pick(const PickContext& context) { return balancer_.pick(hosts_, context); }
   bool can_serve(unsigned slot) const;
+  // Whether the process that the backend in `slot` had at `time` may be gone.
+  bool was_interrupted(unsigned slot, TimePoint time) const;
   bool has_other_than(const Host& host) const;
   // If every other backend has restarted, the earliest time at which one did. A watch on `host`
   // whose position is older has nowhere to go.

@@ -1,107 +1,76 @@
 #include "proxy/cluster/credential_store.h"
 
+#include <algorithm>
+
 #include "files/error.h"
 #include "proxy/base/log.h"
-#include "proxy/base/sleep.h"
 
 namespace kubefront::cluster {
-namespace {
 
-constexpr int64_t kHour = 3600;
-constexpr int64_t kWarnBefore = kHour * 24 * 30;
-
-// `current` itself if nothing has changed. Throws Error.
-CredentialsPtr load(const config::Config& config, const CredentialsPtr& current) {
-  if (Credentials::fingerprint_of(config) == current->fingerprint) return current;
-  auto next = std::make_shared<Credentials>(config);
-  const int64_t now = tls::unix_now();
-  if (const std::string problem = next->date_problem(now);
-      !problem.empty() && current->date_problem(now).empty()) {
-    throw Error(problem);
-  }
-  return next;
+CredentialStore::CredentialStore(net::Loop& loop, const config::Config& config, Listener& listener)
+    : config_(config),
+      listener_(listener),
+      watcher_(loop, config, [this](bool replaced) { on_folder_changed(replaced); }),
+      trust_(loop, config, *this) {
+  use(std::make_shared<Credentials>(config, watcher_.current()));
 }
 
-}  // namespace
-
-CredentialStore::CredentialStore(net::Loop& loop, const config::Config& config, Listener listener)
-    : loop_(loop), listener_(std::move(listener)) {
-  commit(config, std::make_shared<Credentials>(config));
-  reader_ = std::jthread([this](const std::stop_token& stop) {
-    while (sleep_for(1s, stop)) {
-      std::unique_lock lock(mutex_);
-      const std::shared_ptr<const State> state = state_;
-      lock.unlock();
-      read_folder(state);
-    }
-  });
+CredentialsPtr CredentialStore::prepare(const config::Config& next) const {
+  return std::make_shared<Credentials>(next, watcher_.prepare(next), trust_.accepted(),
+                                       current_.get());
 }
 
-CredentialsPtr CredentialStore::prepare(const config::Config& config) const {
-  return load(config, current());
+void CredentialStore::commit(CredentialsPtr credentials) {
+  watcher_.commit(config_, credentials->folder);
+  use(std::move(credentials));
 }
 
-void CredentialStore::commit(const config::Config& config, CredentialsPtr credentials) {
-  if (!state_ || credentials != current()) {
-    refused_fingerprint_.clear();
-    next_warning_ = 0;
-  }
-  auto next = std::make_shared<const State>(State{config, std::move(credentials)});
-  {
-    const std::lock_guard lock(mutex_);
-    state_ = std::move(next);
-  }
-  warn_of_expiry();
+void CredentialStore::set_apiservers(const std::vector<files::HostPort>& addresses) {
+  watcher_.set_apiservers(addresses);
+  trust_.set_apiservers(addresses);
 }
 
-// On the reader's thread. Its finding counts only if no reload has come in between.
-void CredentialStore::read_folder(const std::shared_ptr<const State>& state) {
+void CredentialStore::on_folder_changed(bool replaced) {
+  replaced ? rebuild(Change::kFolder) : listener_.on_credentials_changed(Change::kFolderRefused);
+}
+
+void CredentialStore::rebuild(Change change) {
   try {
-    loop_.post([this, state, next = load(state->config, state->credentials)] {
-      if (state != state_ || next == current()) return warn_of_expiry();
-      log::info("certificates reloaded", {{"pki", state->config.pki.native()}});
-      commit(state->config, next);
-      listener_(true);
-    });
+    use(std::make_shared<Credentials>(config_, watcher_.current(), trust_.accepted(),
+                                      current_.get()));
+    listener_.on_credentials_changed(change);
   } catch (const Error& error) {
-    loop_.post([this, state, cause = std::string(error.what()),
-                fingerprint = Credentials::fingerprint_of(state->config)] {
-      if (state == state_) refuse(fingerprint, cause);
-    });
+    log::error("the TLS settings cannot be changed", {{"cause", error.what()}});
   }
 }
 
-void CredentialStore::refuse(const std::string& fingerprint, const std::string& cause) {
-  warn_of_expiry();
-  if (std::exchange(refused_fingerprint_, fingerprint) == fingerprint) return;
-  log::warning("the new certificates cannot be used, so the old set stays", {{"cause", cause}});
-  listener_(false);
-}
-
-void CredentialStore::warn_of_expiry() {
-  const int64_t now = tls::unix_now();
-  if (now < next_warning_) return;
-  next_warning_ = now + kHour;
-  for (const tls::Validity& validity : current()->validities) {
-    const std::string time = tls::format_time(validity.soonest_end);
-    if (now > validity.not_after) {
-      log::error("a certificate has expired; run kubefront certs renew",
-                 {{"certificate", validity.name}, {"expired", time}});
-    } else if (validity.soonest_end - now < kWarnBefore) {
-      log::warning(
-          validity.soonest_end == validity.not_after
-              ? "a certificate expires soon; run kubefront certs renew"
-              : "one CA of a bundle ends, and with it all that it signed; finish the rotation",
-          {{"certificate", validity.name}, {"expires", time}});
-      next_warning_ = std::min(next_warning_, validity.not_after + 1);
-    }
+void CredentialStore::use(CredentialsPtr credentials) {
+  const CredentialsPtr previous = std::exchange(current_, std::move(credentials));
+  if (current_->policy != (previous ? previous->policy : tls::Policy::everything())) {
+    log::info("changed what clients may use, to follow the apiservers and the `tls` keys",
+              {{"accepted", current_->policy.describe()}});
   }
-  for (const tls::Validity& validity : current()->sni_validities) {
-    if (validity.not_after - now >= tls::kSniWarnBefore) continue;
+  const tls::Pki& pki = current_->folder->pki;
+  if (!pki.witness_problem.empty() && (!previous || previous->folder != current_->folder)) {
     log::warning(
-        "a certificate for SNI has expired, or soon will; replace it",
-        {{"certificate", validity.name}, {"expires", tls::format_time(validity.not_after)}});
+        "the witnesses cannot be used, so a dropped CA may go unnoticed; run kubefront certs renew",
+        {{"cause", pki.witness_problem}});
   }
+  trust_.use(pki_of(current_->folder));
+  log_ca_problems();
+}
+
+void CredentialStore::log_ca_problems() {
+  const std::vector<trust::CaProblem> before =
+      std::exchange(ca_problems_, trust::problems_of(current_->folder->pki, trust_.accepted().cas));
+  for (const trust::CaProblem& problem : ca_problems_) {
+    if (std::ranges::count(before, problem) > 0) continue;
+    (problem.kind == trust::CaProblem::Kind::kDropped ? log::warning : log::error)(
+        "our client CAs differ from the apiservers'",
+        {{"cause", problem.fact}, {"fix", problem.fix}});
+  }
+  if (ca_problems_.empty() && !before.empty())
+    log::info("our client CAs match the apiservers' again");
 }
 
 }  // namespace kubefront::cluster

@@ -1,44 +1,65 @@
 #pragma once
 
-#include <mutex>
-#include <thread>
+#include <string>
+#include <vector>
 
 #include "proxy/cluster/credentials.h"
+#include "proxy/cluster/pki_watcher.h"
 
 namespace kubefront::cluster {
 
-// Keeps the credentials in step with the pki folder, and warns before they expire. A thread of its
-// own reads the folder each second, so that a slow disk delays no connection and no health check.
-class CredentialStore {
+// Keeps the credentials in step with the configuration, the pki folder and what the apiservers
+// accept, and says so when those disagree.
+class CredentialStore final : private trust::TrustMonitor::Listener {
  public:
-  // Called on the loop when the folder has changed. A set that does not load is reported once.
-  using Listener = std::function<void(bool replaced)>;
-
-  // Throws Error.
-  CredentialStore(net::Loop& loop, const config::Config& config, Listener listener);
-
-  // The set for a new configuration. Throws Error, and changes nothing.
-  CredentialsPtr prepare(const config::Config& config) const;
-  void commit(const config::Config& config, CredentialsPtr credentials);
-  const CredentialsPtr& current() const { return state_->credentials; }
-
- private:
-  struct State {
-    config::Config config;
-    CredentialsPtr credentials;
+  enum class Change : uint8_t {
+    kFolder,
+    kFolderRefused,  // the credentials are as they were
+    kApiservers,
   };
 
-  void read_folder(const std::shared_ptr<const State>& state);
-  void refuse(const std::string& fingerprint, const std::string& cause);
-  void warn_of_expiry();
+  class Listener {
+   public:
+    virtual void on_credentials_changed(Change change) = 0;
+    // may_use() will now say yes for an apiserver that it has held back.
+    virtual void on_cleared(const files::HostPort& apiserver) = 0;
 
-  net::Loop& loop_;
-  Listener listener_;
-  std::mutex mutex_;  // for the loop to write state_, and the reader to read it
-  std::shared_ptr<const State> state_;
-  std::string refused_fingerprint_;
-  int64_t next_warning_ = 0;
-  std::jthread reader_;
+   protected:
+    ~Listener() = default;
+  };
+
+  // The owner updates `config` in place, between prepare() and commit(). Throws Error.
+  CredentialStore(net::Loop& loop, const config::Config& config, Listener& listener);
+
+  // Throws Error, and changes nothing.
+  CredentialsPtr prepare(const config::Config& next) const;
+  void commit(CredentialsPtr credentials);
+
+  void set_apiservers(const std::vector<files::HostPort>& addresses);
+  // See TrustMonitor::note_answer().
+  bool may_use(const files::HostPort& apiserver, uint32_t run) {
+    return trust_.note_answer(apiserver, run);
+  }
+
+  const CredentialsPtr& current() const { return current_; }
+  const std::vector<trust::CaProblem>& ca_problems() const { return ca_problems_; }
+  // Why the folder's set is not the one in use; empty if it is.
+  const std::string& refusal() const { return watcher_.refusal(); }
+
+ private:
+  void on_accepted_changed() override { rebuild(Change::kApiservers); }
+  void on_cleared(const files::HostPort& apiserver) override { listener_.on_cleared(apiserver); }
+  void on_folder_changed(bool replaced);
+  void rebuild(Change change);
+  void use(CredentialsPtr credentials);
+  void log_ca_problems();
+
+  const config::Config& config_;
+  Listener& listener_;
+  PkiWatcher watcher_;
+  trust::TrustMonitor trust_;
+  CredentialsPtr current_;
+  std::vector<trust::CaProblem> ca_problems_;
 };
 
 }  // namespace kubefront::cluster

@@ -1,45 +1,35 @@
 #include "proxy/cluster/credentials.h"
 
-#include <fmt/format.h>
-
 namespace kubefront::cluster {
 
-Credentials::Credentials(const config::Config& config) : fingerprint(fingerprint_of(config)) {
-  const bool terminates = config.mode == config::Mode::kTerminate;
-  const tls::Pki pki = config.pki.empty()
-                           ? tls::Pki{}
-                           : tls::load_pki(config.pki, terminates ? tls::PkiNeed::kEverything
-                                                                  : tls::PkiNeed::kCaOnly);
-  if (!config.pki.empty()) validities = tls::validities(pki);
-  backend_tls = std::make_shared<upstream::BackendTls>(pki, config.backend_server_name);
-  if (!terminates) return;
-  std::vector<tls::SniPair> by_name = tls::load_sni_pairs(config.pki);
-  for (const tls::SniPair& each : by_name) sni_validities.push_back(each.validity());
-  serving =
-      tls::Context::server(*pki.serving, config.limits.certificate_chain_bytes, std::move(by_name));
+Credentials::Credentials(const config::Config& config, PkiFolderPtr files,
+                         const trust::Accepted& accepted, const Credentials* previous)
+    : folder(std::move(files)), backend_server_name(config.backend_server_name) {
+  const tls::Pki& pki = folder->pki;
+  backend_tls = previous != nullptr && previous->folder == folder &&
+                        previous->backend_server_name == backend_server_name
+                    ? previous->backend_tls
+                    : std::make_shared<upstream::BackendTls>(pki, backend_server_name);
+  if (!pki.serving) return;
+
   certificate = tls::share(pki.serving->chain.front().get());
-  verifier = std::make_shared<tls::ClientVerifier>(pki.client_cas);
-}
+  std::vector<tls::SniPair> by_name;
+  by_name.reserve(folder->sni.size());
+  for (const tls::SniPair& each : folder->sni)
+    by_name.push_back({each.name, tls::share(each.pair)});
+  policy = trust::serving_policy(config.tls, accepted.tls);
+  serving = tls::Context::server(*pki.serving, config.limits.certificate_chain_bytes,
+                                 std::move(by_name), policy);
 
-std::string Credentials::fingerprint_of(const config::Config& config) {
-  return fmt::format("{} {} {}", config.backend_server_name, config.limits.certificate_chain_bytes,
-                     config.pki.empty()
-                         ? ""
-                         : tls::pki_fingerprint(config.pki) + tls::sni_fingerprint(config.pki));
-}
+  std::vector<tls::CertificatePtr> anchors = tls::share(pki.client_cas);
+  std::erase_if(anchors, [&](const tls::CertificatePtr& ca) {
+    return accepted.cas.standing_of(ca) == trust::Standing::kDropped;
+  });
+  verifier = std::make_shared<tls::ClientVerifier>(anchors);
 
-std::string Credentials::date_problem(int64_t now) const {
-  for (const tls::Validity& validity : validities) {
-    if (now > validity.not_after) {
-      return fmt::format("the {} certificate expired at {}; run kubefront certs renew",
-                         validity.name, tls::format_time(validity.not_after));
-    }
-    if (now < validity.not_before) {
-      return fmt::format("the {} certificate is not valid before {}; check this host's clock",
-                         validity.name, tls::format_time(validity.not_before));
-    }
-  }
-  return "";
+  if (previous == nullptr) return;
+  if (previous->policy == policy) policy_since = previous->policy_since;
+  if (previous->verifier->has_same_anchors(*verifier)) verifier = previous->verifier;
 }
 
 }  // namespace kubefront::cluster

@@ -1,30 +1,36 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "proxy/cluster/pki_folder.h"
+#include "proxy/trust/trust_monitor.h"
 #include "proxy/upstream/connector.h"
 #include "tls/identity.h"
 
 namespace kubefront::cluster {
 
-// The pki folder, ready for use. Immutable, and shared between threads.
+// The pki folder, less what the apiservers do not accept, ready for use. Immutable, and shared
+// between threads.
 struct Credentials {
-  // Throws Error.
-  explicit Credentials(const config::Config& config);
+  // It takes over the parts of `previous` that have not changed, since a new `backend_tls` moves
+  // every watch, and a new `verifier` has every client's certificate verified again. Throws Error.
+  Credentials(const config::Config& config, PkiFolderPtr files,
+              const trust::Accepted& accepted = {}, const Credentials* previous = nullptr);
 
-  // Changes whenever the constructor would give something else.
-  static std::string fingerprint_of(const config::Config& config);
-
-  // Names a certificate of ours that is outside its dates; empty if none is.
-  std::string date_problem(int64_t now) const;
-
-  std::string fingerprint;
-  std::vector<tls::Validity> validities;
-  // Apart, since one that lapses fails only the clients of its names, and must not fail /readyz.
-  std::vector<tls::Validity> sni_validities;
+  PkiFolderPtr folder;
+  std::string backend_server_name;
   std::shared_ptr<const upstream::BackendTls> backend_tls;
-  std::shared_ptr<X509> certificate;                    // server.crt; null in passthrough
-  std::optional<tls::Context> serving;                  // not in passthrough
-  std::shared_ptr<const tls::ClientVerifier> verifier;  // nor this
+
+  // Passthrough mode has none of these.
+  std::shared_ptr<X509> certificate;  // server.crt
+  std::optional<tls::Context> serving;
+  tls::Policy policy = tls::Policy::everything();  // of `serving`
+  TimePoint policy_since = Clock::now();
+  std::shared_ptr<const tls::ClientVerifier> verifier;
 };
+
 using CredentialsPtr = std::shared_ptr<const Credentials>;
 
 }  // namespace kubefront::cluster

@@ -1,4 +1,5 @@
 #include "proxy/cluster/pacer.h"
+#include "proxy/base/counters.h"
 
 namespace kubefront::cluster {
 
@@ -11,10 +12,12 @@ void Pacer::enqueue(Paced& paced, Urgency urgency, bool at_front) {
 
 void Pacer::run() {
   constexpr double kBurstSeconds = 0.05;
-  for (IntrusiveList<Paced>& queue : queues_) {
-    const bool precaution = &queue == &queues_.back();
-    TokenBucket& bucket = precaution ? precautions_ : moves_;
-    const double rate = precaution ? per_second_ / 10 : per_second_;
+  for (const Urgency urgency : values_of<Urgency>()) {
+    IntrusiveList<Paced>& queue = queues_[static_cast<size_t>(urgency)];
+    TokenBucket& bucket = urgency < Urgency::kPrecaution    ? moves_
+                          : urgency == Urgency::kPrecaution ? precautions_
+                                                            : readmissions_;
+    const double rate = urgency < Urgency::kPrecaution ? per_second_ : per_second_ / 10;
     while (!queue.empty() && bucket.take(loop_.now(), rate, rate * kBurstSeconds)) {
       Paced& next = queue.front();
       queue.pop_front();

@@ -20,9 +20,11 @@ class Paced : public ListHook<Paced> {
 class Pacer {
  public:
   enum class Urgency : uint8_t {
-    kStalled,     // its client gets no events meanwhile
-    kLeaving,     // it still works where it is
-    kPrecaution,  // at a tenth of the rate
+    kStalled,      // its client gets no events meanwhile
+    kLeaving,      // it still works where it is
+    kPrecaution,   // at a tenth of the rate
+    kReadmission,  // at another tenth
+    kCount
   };
 
   explicit Pacer(net::Loop& loop) : loop_(loop), timer_(loop, Callback::to<&Pacer::run>(this)) {}
@@ -36,9 +38,10 @@ class Pacer {
 
   net::Loop& loop_;
   net::Timer timer_;
-  std::array<IntrusiveList<Paced>, 3> queues_;
+  std::array<IntrusiveList<Paced>, static_cast<size_t>(Urgency::kCount)> queues_;
   TokenBucket moves_;
   TokenBucket precautions_;
+  TokenBucket readmissions_;
   double per_second_ = 1;
   bool running_ = false;
 };

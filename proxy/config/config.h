@@ -10,6 +10,7 @@
 #include "files/values.h"
 #include "proxy/base/log.h"
 #include "proxy/config/rule.h"
+#include "tls/policy.h"
 
 // Member names are the keys of the configuration file.
 namespace kubefront::config {
@@ -80,6 +81,21 @@ struct IdentityHeaders {
   bool operator==(const IdentityHeaders&) const = default;
 };
 
+// What clients may use, as far as the apiservers accept it too.
+struct Tls {
+  tls::Policy min_version = tls::Policy::everything();
+  std::optional<tls::Policy> cipher_suites;
+  std::optional<tls::Policy> curves;
+
+  // As in the apiserver's flag, a list that names no suite of TLS 1.3 leaves them all.
+  tls::Policy allowed() const {
+    using tls::Policy;
+    Policy suites = cipher_suites.value_or(Policy::tls12_suites());
+    if ((suites & Policy::tls13_suites()).empty()) suites = suites | Policy::tls13_suites();
+    return min_version & (suites | curves.value_or(Policy::curves()));
+  }
+};
+
 struct Discovery {
   std::filesystem::path kubeconfig;
   std::filesystem::path cache;  // may be empty
@@ -112,6 +128,7 @@ struct Config {
   std::vector<files::Cidr> proxy_protocol_from;
   std::optional<Discovery> discovery;
   std::optional<Pods> pods;
+  Tls tls;
   Health health;
   Timeouts timeouts;
   Limits limits;

@@ -90,6 +90,21 @@ class CrossCheck {
     }
   }
 
+  void tls_keys() const {
+    const Tls& keys = config_.tls;
+    if (keys.cipher_suites && keys.cipher_suites->empty()) {
+      refuse({"tls.cipher_suites"},
+             "kubefront has none of these; add an ECDHE suite with AES_GCM or CHACHA20_POLY1305");
+    }
+    if (keys.curves && keys.curves->empty()) {
+      refuse({"tls.curves"}, "this build's OpenSSL has none of these; add X25519 or P-256");
+    }
+    if (config_.mode == Mode::kPassthrough && keys.allowed() != tls::Policy::everything()) {
+      refuse({"tls.min_version", "tls.cipher_suites", "tls.curves"},
+             "passthrough mode leaves TLS to the apiservers; set their flags, and remove `tls`");
+    }
+  }
+
   void health() const {
     const Health& health = config_.health;
     if (health.frozen_after <= health.ping_interval) {
@@ -165,6 +180,7 @@ void cross_check(const Config& config, const Places& places, const std::string& 
   check.pods();
   check.listeners();
   check.no_loop();
+  check.tls_keys();
   check.health();
   check.limits();
   check.identity_headers();

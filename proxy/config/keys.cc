@@ -106,6 +106,10 @@ std::string access_log(const Value& value) {
   return value.path();
 }
 
+void add_to(std::optional<tls::Policy>& list, tls::Policy item) {
+  list = list.value_or(tls::Policy()) | item;
+}
+
 // A key has the name of its member. `reader` is an expression of `v`, the Value.
 #define KEY(member, reader)                                          \
   Key {                                                              \
@@ -144,6 +148,16 @@ constexpr std::array kKeys{
     Key{"pods.kubeconfig", [](Config& c, const Value& v) { pods(c).kubeconfig = v.path(); }},
     Key{"pods.advertise",
         [](Config& c, const Value& v) { pods(c).advertise = advertised_address(v); }},
+
+    KEY(tls.min_version, tls::Policy::from_min_version(v.text)),
+    Key{"tls.cipher_suites",
+        [](Config& c, const Value& v) {
+          add_to(c.tls.cipher_suites, tls::Policy::from_cipher_suite(v.text));
+        },
+        [](Config& c) { c.tls.cipher_suites.reset(); }},
+    Key{"tls.curves",
+        [](Config& c, const Value& v) { add_to(c.tls.curves, tls::Policy::from_curve(v.text)); },
+        [](Config& c) { c.tls.curves.reset(); }},
 
     KEY(health.path, v.url_path()),
     KEY(health.interval, v.duration(10ms, kLongest)),

@@ -64,6 +64,11 @@ class BackendCheck {
     }
     check_readiness();
     check_version();
+    if (setup_.terminates() && setup_.pki) {
+      const trust::Survey survey(setup_.config, setup_.pki, backend_.address);
+      backend_.cas = survey.client_cas();
+      backend_.tls = survey.tls_policy();
+    }
     // Older ones read no UID from a certificate.
     if (as_front_proxy_ && setup_.terminates() && backend_.version &&
         backend_.version->minor >= 33) {
@@ -120,6 +125,7 @@ class BackendCheck {
             "set `backend_server_name` to a name that every apiserver's certificate has");
         break;
       case client::Failure::kHandshake:
+      case client::Failure::kOfferRefused:
       case client::Failure::kExchange:
         reporter_.fail(
             "tls", "accepts connections, but " + reply.problem,
@@ -144,8 +150,9 @@ class BackendCheck {
         "tls",
         fmt::format("its certificate, issued by {}, is not trusted: {}", tls::issuer_of(leaf),
                     reply.problem),
-        "if it belongs to another cluster, remove it from `backends`; otherwise copy its "
-        "/etc/kubernetes/pki/ca.crt into the `pki` folder");
+        "if it belongs to another cluster, remove it from `backends`. If the CA is being rotated, "
+        "run `kubefront certs renew --ca-bundle FILE` with the old and the new one; passthrough "
+        "mode needs only that file as its ca.crt");
   }
 
   void check_certificate(X509* leaf) const {

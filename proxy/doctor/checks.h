@@ -10,6 +10,7 @@
 #include "proxy/client/http.h"
 #include "proxy/config/config.h"
 #include "proxy/doctor/findings.h"
+#include "proxy/trust/survey.h"
 #include "tls/certificate.h"
 #include "tls/sni.h"
 
@@ -25,6 +26,8 @@ struct Setup {
   std::shared_ptr<const tls::Pki> pki;  // null if there is none, or it is broken
   std::shared_ptr<const std::vector<tls::SniPair>> sni =
       std::make_shared<std::vector<tls::SniPair>>();
+
+  std::optional<trust::CaVerdict> cas;  // once the backends have been asked
 
   bool terminates() const { return config.mode == config::Mode::kTerminate; }
   bool has_front_proxy() const { return pki && pki->front_proxy; }
@@ -43,6 +46,8 @@ struct Backend {
   Findings findings;
   bool answers = false;
   std::optional<client::Version> version;
+  std::optional<trust::CaVerdict> cas;
+  std::optional<tls::Policy> tls;
 };
 
 // certificate_checks.cc
@@ -61,6 +66,12 @@ bool check_front_proxy(const Setup& setup, const files::HostPort& address,
 void check_uid(const Setup& setup, const files::HostPort& address, const Reporter& reporter);
 void check_authentication_record(const Setup& setup, const client::Server& server,
                                  Findings& findings);
+
+// trust_checks.cc. Both need terminate mode's whole set.
+std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
+                                                 const std::vector<Backend>& backends,
+                                                 Findings& findings);
+void check_tls_policy(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
 
 // endpoint_checks.cc
 void check_endpoint(const Setup& setup, Findings& findings);

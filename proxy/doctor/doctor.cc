@@ -72,6 +72,10 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   check_versions(backends, findings);
   check_one_cluster(setup, backends, findings);
   check_all_are_listed(setup, backends, listed, findings);
+  if (setup.terminates() && setup.pki) {
+    setup.cas = check_client_cas(setup, backends, findings);
+    check_tls_policy(setup, backends, findings);
+  }
   check_endpoint(setup, findings);
   if (!backends.empty()) check_pods_key(setup, backends.front().address, findings);
   if (kubeconfig) {

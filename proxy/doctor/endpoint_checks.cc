@@ -9,9 +9,7 @@ namespace {
 
 // With no endpoint to try, all that can be told is whether kubefront runs here.
 void check_listener(const Setup& setup, Findings& findings) {
-  files::HostPort address = setup.config.listen.front();
-  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
-  if (address.host == "::") address.host = "::1";
+  const files::HostPort address = setup.config.listen.front().on_this_host();
   const client::Reply reply = client::send(
       {.address = address, .security = client::Security::kUnverifiedTls}, {.path = "/version"});
   if (reply.failure != client::Failure::kConnect) return;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "certs/pki_folder.h"
 #include "files/error.h"
 #include "files/strings.h"
 #include "proxy/adopt/yaml_edit.h"
@@ -61,47 +62,28 @@ bool kubeconfig_has_uid(const Setup& setup) {
   return identity && !identity->uid.empty();
 }
 
-// The subjects of those in `bundle` that `other` lacks.
-Names missing_from(const Certificates& other, const Certificates& bundle) {
-  std::set<std::string> present;
-  for (const auto& ca : other) present.insert(tls::sha256_of(ca.get()));
-  Names missing;
-  for (const auto& ca : bundle) {
-    const bool is_spent = tls::window_of(ca.get()).not_after < tls::unix_now();
-    if (!is_spent && !present.contains(tls::sha256_of(ca.get()))) {
-      missing.push_back(tls::subject_of(ca.get()));
-    }
-  }
-  return missing;
-}
-
 // Compares us with what the apiservers publish of their flags.
 class RecordCheck {
  public:
   RecordCheck(const Setup& setup, const client::ConfigMap& record, const Reporter& reporter)
       : setup_(setup), record_(record), reporter_(reporter) {}
 
+  // The record keeps every CA that an apiserver has ever had. So it shows only which of ours none
+  // has had, and that matters where the apiservers' own answers left it open.
   void check_client_cas() const {
     const Certificates theirs = certificates("client-ca-file");
-    const Names only_ours = missing_from(theirs, setup_.pki->client_cas);
-    const Names only_theirs = missing_from(setup_.pki->client_cas, theirs);
-    const std::string fix = fmt::format("copy the apiservers' --client-ca-file to {}",
-                                        (setup_.config.pki / tls::kClientCaFile).string());
-    if (!only_ours.empty()) {
-      reporter_.fail("client_ca",
-                     fmt::format("we admit clients of {}, and the apiservers do not",
-                                 fmt::join(only_ours, "; ")),
-                     fix);
-    }
-    if (!only_theirs.empty()) {
+    for (const tls::CertificatePtr& ca : setup_.pki->client_cas) {
+      const auto standing = setup_.cas ? setup_.cas->standing_of(ca) : trust::Standing::kListed;
+      if (standing != trust::Standing::kListed || certs::is_among(theirs, ca) ||
+          tls::window_of(ca.get()).not_after < tls::unix_now()) {
+        continue;
+      }
       reporter_.fail(
           "client_ca",
-          fmt::format("the apiservers admit clients of {}, and we do not",
-                      fmt::join(only_theirs, "; ")),
-          fix + "; if that CA is retired, remove it from this ConfigMap, which only grows");
+          fmt::format("we admit clients of {}, and the apiservers do not", trust::describe_ca(ca)),
+          "remove it from ca.crt or client-ca.crt, or run `kubefront certs renew` with "
+          "the apiservers' --client-ca-file as --client-ca");
     }
-    if (only_ours.empty() && only_theirs.empty())
-      reporter_.ok("client_ca", "the client CAs match ours");
   }
 
   void check_our_certificate() const {

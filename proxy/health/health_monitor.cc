@@ -24,13 +24,9 @@ struct HealthMonitor::Member final : net::Disposable {
       : status{.backend = std::make_shared<upstream::Backend>(found.address, found.loop_guard),
                .name = found.name},
         health(monitor.connector_.config().health),
-        prober(monitor.connector_, status.backend, [this, &monitor](const ProbeResult& result) {
-          const bool others_usable =
-              monitor.any_other(*this, [](const Member& other) { return other.status.usable; });
-          if (result.kind == ProbeResult::Kind::kAnswered) health.note_heard();
-          health.note_probe(result, monitor.connector_.loop().now(), others_usable);
-          monitor.connector_.loop().defer(monitor.review_soon_);
-        }) {}
+        prober(monitor.connector_, status.backend,
+               [this, &monitor](const ProbeResult& result) { monitor.note_probe(*this, result); }) {
+  }
 
   const std::string& address() const { return status.backend->label(); }
   std::string title() const {
@@ -55,9 +51,10 @@ struct HealthMonitor::Member final : net::Disposable {
   bool removed = false;
 };
 
-HealthMonitor::HealthMonitor(upstream::Connector& connector, Publish publish)
+HealthMonitor::HealthMonitor(upstream::Connector& connector, Publish publish, Clearance clearance)
     : connector_(connector),
       publish_(std::move(publish)),
+      clearance_(std::move(clearance)),
       ticker_(connector.loop(), Callback::to<&HealthMonitor::tick>(this)),
       review_soon_(Callback::to<&HealthMonitor::review>(this)),
       last_tick_(connector.loop().now()) {
@@ -118,6 +115,25 @@ void HealthMonitor::reconnect() {
   }
 }
 
+void HealthMonitor::check_again(const files::HostPort& address) {
+  for (const auto& member : members_) {
+    if (member->status.backend->address().host_port() == address && !is_serving(member->state))
+      member->prober.check();
+  }
+}
+
+void HealthMonitor::note_probe(Member& member, const ProbeResult& result) {
+  if (result.kind == ProbeResult::Kind::kAnswered) {
+    member.health.note_heard();
+    const bool is_cleared = !clearance_ || clearance_(*member.status.backend, member.prober.run());
+    if (!is_cleared && !is_serving(member.state)) return;
+  }
+  const bool others_usable =
+      any_other(member, [](const Member& other) { return other.status.usable; });
+  member.health.note_probe(result, connector_.loop().now(), others_usable);
+  connector_.loop().defer(review_soon_);
+}
+
 void HealthMonitor::tick() {
   const config::Health& settings = connector_.config().health;
   const Duration period = std::min({settings.ping_interval, settings.interval, 250ms});
@@ -176,6 +192,7 @@ void HealthMonitor::review() {
   std::string_view version;
   for (const auto& member : members_) {
     decide_evacuation(*member);
+    member->status.run = member->prober.run();
     set.backends.push_back(member->status);
     if (!member->status.usable || member->prober.version().empty()) continue;
     if (!version.empty() && version != member->prober.version()) set.versions_differ = true;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "proxy/health/drains.h"
+#include "proxy/health/health.h"
 #include "proxy/upstream/backend.h"
 #include "proxy/upstream/connector.h"
 
@@ -23,7 +24,10 @@ class HealthMonitor {
  public:
   using Publish = std::function<void(const upstream::BackendSet&)>;
 
-  HealthMonitor(upstream::Connector& connector, Publish publish);
+  // Hears of each answer to a check. While it says no, a backend that is out of use stays so.
+  using Clearance = std::function<bool(const upstream::Backend& backend, uint32_t run)>;
+
+  HealthMonitor(upstream::Connector& connector, Publish publish, Clearance clearance = {});
   ~HealthMonitor();
 
   void set_backends(const std::vector<NamedAddress>& backends);
@@ -35,6 +39,8 @@ class HealthMonitor {
   void inherit(HealthHistory history);
   // For new credentials.
   void reconnect();
+  // Checks it now, if it is out of use.
+  void check_again(const files::HostPort& address);
 
   bool all_checked() const;
   bool any_usable() const;
@@ -49,6 +55,7 @@ class HealthMonitor {
   struct Member;
 
   void tick();
+  void note_probe(Member& member, const ProbeResult& result);
   void listen_for_silence(Member& member, Duration step);
   void review();
   void note_state(Member& member);
@@ -62,6 +69,7 @@ class HealthMonitor {
 
   upstream::Connector& connector_;
   Publish publish_;
+  Clearance clearance_;
   std::vector<std::unique_ptr<Member>> members_;
   Drains drains_;
   std::vector<StateChange> changes_;

@@ -11,7 +11,6 @@ namespace {
 constexpr size_t kMaxBodyBytes = 64 * size_t{1024};
 constexpr Duration kVersionInterval = 5s;
 constexpr Duration kGoawayMemory = 3s;
-constexpr std::string_view kProbeUser = "kubefront:probe";
 
 }  // namespace
 
@@ -57,7 +56,7 @@ void Prober::send_request() {
                                                 : "/version");
   request.set_authority(backend_->label());
   request.add("user-agent", std::string("kubefront/") + kVersion);
-  if (authenticated) request.add(config.identity_headers.user, kProbeUser);
+  if (authenticated) request.add(config.identity_headers.user, kube::kProbeUser);
   body_.clear();
   stream_ = &connection.open_stream(*this);
   stream_->send_head(request, nullptr, true);
@@ -122,7 +121,12 @@ void Prober::cancel_request() {
   if (stream_ != nullptr) std::exchange(stream_, nullptr)->reset();
 }
 
+void Prober::note_loss() {
+  if (std::exchange(is_in_touch_, false)) ++run_;
+}
+
 void Prober::disconnect() {
+  note_loss();
   cancel_request();
   main_ = anonymous_ = nullptr;
   connections_.visit_each([](UpstreamConnection& connection) { connection.close("disconnected"); });
@@ -131,6 +135,7 @@ void Prober::disconnect() {
 void Prober::on_connection_capacity(UpstreamConnection& connection) {
   if (&connection == main_ && !connection.established()) {
     pingable_ = connection.multiplexed();
+    is_in_touch_ = true;
     version_due_ = kLongAgo;
   }
   if (step_ != Step::kIdle) connector_.loop().defer(send_soon_);
@@ -146,6 +151,8 @@ void Prober::on_connection_closed(UpstreamConnection& connection, int error,
                                   std::string_view reason) {
   connector_.loop().dispose(connections_.take(connection));
   if (&connection != main_ && &connection != anonymous_) return;
+  // HTTP/2 says GOAWAY before it closes an idle connection, but HTTP/1.1 does not.
+  if (&connection == main_ && (pingable_ || !connection.established())) note_loss();
   (&connection == main_ ? main_ : anonymous_) = nullptr;
   if (connection.established()) {
     if (step_ != Step::kIdle) connector_.loop().defer_to_next_turn(send_soon_);

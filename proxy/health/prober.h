@@ -29,6 +29,8 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
   // It spoke HTTP/2 last, so silence means something.
   bool expects_answers() const { return pingable_; }
   const std::string& version() const { return version_; }
+  // Goes up whenever the backend's process may have ended, however briefly its port was closed.
+  uint32_t run() const { return run_; }
 
  private:
   enum class Step : uint8_t { kIdle, kHealth, kFallback, kVersion };
@@ -49,6 +51,7 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
   void finish_unanswered(std::string detail);
   void finish(const ProbeResult& result);
   void cancel_request();
+  void note_loss();
 
   upstream::Connector& connector_;
   std::shared_ptr<upstream::Backend> backend_;
@@ -67,6 +70,8 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
   std::string version_;
   TimePoint version_due_ = kLongAgo;
   TimePoint goaway_at_ = kLongAgo;
+  uint32_t run_ = 0;
+  bool is_in_touch_ = false;  // a connection has been made in this run
   bool pingable_ = false;
 };
 

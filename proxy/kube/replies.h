@@ -14,6 +14,9 @@ std::string status_body(int code, std::string_view message);
 // Whether a stopping apiserver turned the request away without running it.
 bool is_shutdown_reply(int status, std::string_view retry_after, std::string_view body);
 
+// The user as whom we ask the apiservers about themselves. It needs no rights.
+inline constexpr const char* kProbeUser = "kubefront:probe";
+
 enum class Readiness { kReady, kUnready, kStarting, kStopping, kProbeRefused };
 
 struct ProbeVerdict {

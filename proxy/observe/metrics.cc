@@ -87,6 +87,20 @@ void write_process(Exposition& out, const Report& report) {
   }
 }
 
+void write_trust(Exposition& out, const Report& report) {
+  using Kind = trust::CaProblem::Kind;
+  out.gauge("client_ca_mismatches",
+            "Client CAs on which kubefront's set and the apiservers differ.");
+  for (const auto& [kind, name] : {std::pair{Kind::kDropped, "dropped"},
+                                   {Kind::kInDoubt, "in_doubt"},
+                                   {Kind::kLacking, "lacking"}}) {
+    out.add(std::ranges::count(report.ca_problems, kind, &trust::CaProblem::kind),
+            {{"kind", name}});
+  }
+  out.gauge("certificates_refused", "Whether the pki folder holds a set that is not in use.")
+      .add(!report.pki_refusal.empty());
+}
+
 void write_pods(Exposition& out, const pods::Publication& pods) {
   out.gauge("pods_listed", "Whether this instance's address is in the kubernetes Service.")
       .add(pods.listed);
@@ -209,6 +223,9 @@ void write_sharing(Exposition& out, const watch::SharingStats& sharing) {
   out.counter("shared_watch_bytes_total", "The size of those events.").add(sharing.bytes);
   out.counter("shared_watch_handovers_total", "Times that another client took a shared watch over.")
       .add(sharing.handovers);
+  out.counter("shared_watch_readmissions_total",
+              "Times that an apiserver admitted a follower again.")
+      .add(sharing.readmissions);
   out.counter("shared_watch_fallbacks_total", "Followers that got a watch of their own again.")
       .add_each("reason", sharing.fallbacks);
 }
@@ -268,6 +285,7 @@ void write_rules(Exposition& out, const Report& report) {
 std::string render_metrics(const Report& report) {
   Exposition out;
   write_process(out, report);
+  write_trust(out, report);
   write_pods(out, report.pods.value_or(pods::Publication()));
   write_backend_health(out, report);
   write_backend_load(out, report);

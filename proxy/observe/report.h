@@ -11,6 +11,7 @@
 #include "proxy/observe/stats.h"
 #include "proxy/pods/publication.h"
 #include "proxy/rules/active_rule.h"
+#include "proxy/trust/client_cas.h"
 
 // Everything that the admin listener shows, at one moment. Times are Unix seconds.
 namespace kubefront::observe {
@@ -52,6 +53,9 @@ struct Report {
   std::vector<health::StateChange> recent_changes;  // these two oldest first
   std::vector<health::Drain> drains;
   std::vector<CertificateReport> certificates;
+  std::vector<trust::CaProblem> ca_problems;
+  std::string pki_refusal;  // why the pki folder's set is not the one in use
+  std::string tls_policy;   // what clients may use; empty in passthrough mode
   std::vector<size_t> connections_by_worker;
   std::vector<RuleReport> rules;  // in the order in which they apply
   lists::QueueStats list_queue;

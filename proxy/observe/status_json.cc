@@ -74,10 +74,27 @@ Json certificates_json(const Report& report) {
   return certificates;
 }
 
+Json warnings_json(const Report& report) {
+  Json warnings = Json::array();
+  if (!report.pki_refusal.empty()) {
+    warnings.push_back(
+        "the certificates in the pki folder are not in use, but a restart would use "
+        "them: " +
+        report.pki_refusal);
+  }
+  for (const trust::CaProblem& problem : report.ca_problems)
+    warnings.push_back(problem.fact + "; " + problem.fix);
+  return warnings;
+}
+
 Json sharing_json(const watch::SharingStats& sharing) {
-  return {{"streams", sharing.streams},     {"followers", sharing.followers},
-          {"events", sharing.events},       {"bytes", sharing.bytes},
-          {"handovers", sharing.handovers}, {"fallbacks", counts_by_name(sharing.fallbacks)}};
+  return {{"streams", sharing.streams},
+          {"followers", sharing.followers},
+          {"events", sharing.events},
+          {"bytes", sharing.bytes},
+          {"handovers", sharing.handovers},
+          {"readmissions", sharing.readmissions},
+          {"fallbacks", counts_by_name(sharing.fallbacks)}};
 }
 
 Json pods_json(const pods::Publication& pods) {
@@ -109,6 +126,8 @@ std::string status_json(const Report& report, const History& history, UserNames 
                   {"ready", report.not_ready_reason.empty()},
                   {"not_ready_reason", report.not_ready_reason},
                   {"failing_open", report.failing_open},
+                  {"warnings", warnings_json(report)},
+                  {"tls", report.tls_policy},
                   {"connections", stats.open_connections},
                   {"connections_accepted", stats.connections_accepted},
                   {"connections_by_worker", report.connections_by_worker},

@@ -46,6 +46,12 @@ void ClientRequest::reconsider() {
   }
 }
 
+// It may have begun, or been resumed, after the apiservers dropped that CA and before we noticed.
+void ClientRequest::end_if_distrusted() {
+  if (!request_.is_long_running() || !request_.caller->has_lost_its_ca()) return;
+  is_watching_ ? end() : reply({401, "the CA of this client certificate is no longer trusted"});
+}
+
 Verdict ClientRequest::identify() {
   const request::Caller& caller = request_.caller.emplace(client_.credentials, request_.head);
   if (caller.presented() != nullptr) pipeline_.note_certificate(client_, caller);

@@ -22,6 +22,8 @@ class ClientRequest final : public http::StreamHandler,
   void run_stages();
   // Ends it if the rules no longer allow it.
   void reconsider();
+  // Ends it if it has no deadline, and its certificate's CA has been dropped.
+  void end_if_distrusted();
   const request::RequestInfo& info() const { return request_; }
 
  private:

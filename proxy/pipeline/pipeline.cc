@@ -19,7 +19,9 @@ Pipeline::~Pipeline() = default;
 
 void Pipeline::configure(cluster::CredentialsPtr credentials) {
   authenticator_.configure(cluster_.config().identity_headers, credentials->verifier);
-  if (credentials != credentials_) cluster_.use_tls(credentials->backend_tls);
+  if (credentials_ && credentials_->verifier != credentials->verifier)
+    visit_each(open_, [](ClientRequest& request) { request.end_if_distrusted(); });
+  cluster_.use_tls(credentials->backend_tls);
   credentials_ = std::move(credentials);
 }
 

@@ -23,6 +23,10 @@ class Caller {
   // False once the clock or a reload has changed what its certificate is worth.
   bool is_unchanged() const { return client_.certificate() == certificate_; }
 
+  bool has_lost_its_ca() const {
+    return certificate_ == Certificate::kValid && client_.has_lost_its_ca();
+  }
+
   // Removes the fields that only we may set, and returns ours. Call it each time that the request
   // is sent, since a reload may rename them.
   const http::Head& replace_identity_fields(http::Head& request) const;

@@ -39,6 +39,11 @@ Certificate ClientCredentials::certificate() {
   return presented_->rejection_at(tls::unix_now()) ? Certificate::kInvalid : Certificate::kValid;
 }
 
+bool ClientCredentials::has_lost_its_ca() {
+  return user_ && !authenticator_.verifier().has_anchor(anchor_) &&
+         certificate() != Certificate::kValid;
+}
+
 const PrincipalPtr& ClientCredentials::principal(Certificate certificate) {
   if (certificate == Certificate::kValid && !principal_->user) {
     principal_ = std::make_shared<Principal>(Principal{Principal::Kind::kCertificate, user_});
@@ -78,6 +83,7 @@ void ClientCredentials::verify() {
 
 void ClientCredentials::trust(const tls::Identity& identity) {
   user_ = std::make_shared<User>(identity.user, identity.groups);
+  anchor_ = identity.anchor;
   anonymous_user_ = identity.user == "system:anonymous" ||
                     std::ranges::count(identity.groups, "system:unauthenticated") > 0;
   if (!anonymous_user_ && identity.window.contains(tls::unix_now()))

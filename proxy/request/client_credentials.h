@@ -28,6 +28,8 @@ class ClientCredentials {
 
   // As of now: the clock or a reload can change the answer on an open connection.
   Certificate certificate();
+  // Its certificate was valid, and we no longer trust the CA. It is cheap while we do.
+  bool has_lost_its_ca();
   // Null if it showed none.
   const PresentedCertificate* presented() const { return presented_.get(); }
   // For a request with no token.
@@ -76,6 +78,7 @@ class ClientCredentials {
   PrincipalPtr principal_;
   std::unique_ptr<LastToken> last_token_;  // most clients repeat one, and comparing beats hashing
   ClientId id_ = kUnproven;
+  uint64_t anchor_ = 0;  // of the last chain that was trusted
   uint32_t generation_ = 0;
   bool anonymous_user_ = false;
 };

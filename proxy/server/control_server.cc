@@ -129,10 +129,8 @@ void ControlServer::handle(const http::Head& head, const ucred& peer, const Resp
 // A browser sends no fragment, so the secret stays out of any proxy's log.
 std::string ControlServer::page_link() const {
   if (!config_.admin) throw Error("there is no page, since `admin` is off");
-  files::HostPort address = *config_.admin;
-  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
-  if (address.host == "::") address.host = "::1";
-  return fmt::format("http://{}/#secret={}", address.to_string(), admin_.secret());
+  return fmt::format("http://{}/#secret={}", config_.admin->on_this_host().to_string(),
+                     admin_.secret());
 }
 
 void ControlServer::change_drain(std::string_view query, bool draining, const std::string& by,

@@ -214,6 +214,7 @@ void Supervisor::reload() {
     }
     config_ = std::move(next);
     cluster_.commit(std::move(credentials));
+    ++reloads_;
     reconfigure_workers();
     listeners_.commit(config_);
     if (control_socket) restore_drains(state.drained);
@@ -229,13 +230,14 @@ void Supervisor::reload() {
 }
 
 void Supervisor::reconfigure_workers() {
-  ++reloads_;
   for (const auto& worker : *workers_) worker->reconfigure(config_, cluster_.credentials());
 }
 
-void Supervisor::on_pki_changed(bool replaced) {
-  if (replaced) return reconfigure_workers();
-  ++failed_reloads_;
+void Supervisor::on_credentials_changed(cluster::CredentialStore::Change change) {
+  using Change = cluster::CredentialStore::Change;
+  reloads_ += change == Change::kFolder ? 1 : 0;
+  failed_reloads_ += change == Change::kFolderRefused ? 1 : 0;
+  if (change != Change::kFolderRefused) reconfigure_workers();
 }
 
 void Supervisor::on_backends_changed(const upstream::BackendSet& backends) {
@@ -362,8 +364,12 @@ observe::Report Supervisor::describe() {
       .connections_by_worker = workers_->limiter().by_worker(),
       .rules = operator_state_->rules(),
       .list_queue = workers_->shared().list_queue.stats()};
-  const cluster::Credentials& credentials = *cluster_.credentials();
-  for (const auto* list : {&credentials.validities, &credentials.sni_validities}) {
+  const cluster::CredentialStore& store = cluster_.credential_store();
+  report.ca_problems = store.ca_problems();
+  report.pki_refusal = store.refusal();
+  if (store.current()->serving) report.tls_policy = store.current()->policy.describe();
+  const cluster::PkiFolder& folder = *store.current()->folder;
+  for (const auto* list : {&folder.validities, &folder.sni_validities}) {
     for (const tls::Validity& each : *list)
       report.certificates.push_back({each.name, each.soonest_end});
   }

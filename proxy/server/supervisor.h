@@ -46,7 +46,7 @@ class Supervisor final : private Listeners::Handler,
   }
   void set_draining(const std::string& address, bool draining) override;
   void on_backends_changed(const upstream::BackendSet& backends) override;
-  void on_pki_changed(bool replaced) override;
+  void on_credentials_changed(cluster::CredentialStore::Change change) override;
   bool is_own_address(const net::Address& address) const override {
     return listeners_.leads_to_us(address);
   }

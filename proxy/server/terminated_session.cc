@@ -8,6 +8,8 @@ namespace {
 using config::Limit;
 using http::Violation;
 
+constexpr Duration kTimeToLeave = 5s;
+
 request::LocalReply reply_to(Violation violation, std::string_view detail) {
   switch (violation) {
     case Violation::kHeaderBytes:
@@ -63,6 +65,12 @@ Session::Usage TerminatedSession::usage() {
 
 void TerminatedSession::check_deadlines() {
   transport_->memory().decay();
+  // Directly, the restart that made the apiservers stricter would have cut such a connection.
+  const cluster::Credentials& credentials = worker_.pipeline().credentials();
+  if (!credentials.policy.covers(transport_->tls()->negotiated())) {
+    if (worker_.loop().now() - credentials.policy_since > kTimeToLeave) return close();
+    drain();
+  }
   connection_->check_deadlines();
 }
 

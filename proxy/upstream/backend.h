@@ -69,6 +69,7 @@ struct BackendStatus {
   std::optional<MoveReason> evacuate;
   TimePoint returned_at = kLongAgo;   // its share of new work ramps up from then
   TimePoint restarted_at = kLongAgo;  // it has no watch history from before then
+  uint32_t run = 0;                   // goes up whenever its process may have ended
   std::string name;                   // as configured, such as cp1:6443
 
   bool operator==(const BackendStatus&) const = default;

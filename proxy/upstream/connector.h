@@ -61,6 +61,7 @@ class Connector {
                                      bool offer_http2, Dial::Handler& handler);
 
   void set_tls(std::shared_ptr<const BackendTls> tls) { tls_ = std::move(tls); }
+  bool uses(const std::shared_ptr<const BackendTls>& tls) const { return tls == tls_; }
   bool has_front_proxy() const { return tls_->has_front_proxy(); }
   net::Loop& loop() const { return loop_; }
   const config::Config& config() const { return config_; }

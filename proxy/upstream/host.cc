@@ -28,7 +28,11 @@ void ActiveRequest::detach() {
 }
 
 Host::Host(Connector& connector, config::Refusals& refusals, BackendStatus status, unsigned slot)
-    : connector_(connector), refusals_(refusals), status_(std::move(status)), slot_(slot) {}
+    : connector_(connector),
+      refusals_(refusals),
+      status_(std::move(status)),
+      interrupted_at_(connector.loop().now()),
+      slot_(slot) {}
 
 BackendStats Host::stats() const {
   BackendStats stats = stats_;
@@ -64,6 +68,8 @@ void Host::update(const BackendStatus& status) {
   const BackendStatus before = std::exchange(status_, status);
   // An address that was removed and added again has a new Backend.
   if (status.backend != before.backend) status.backend->tunnels += load(Work::kTunnel);
+  if (status.run != before.run || status.backend != before.backend)
+    interrupted_at_ = connector_.loop().now();
   if (status.usable && !before.usable) {
     trouble_until_ = kLongAgo;
     weight_ = {};

@@ -56,6 +56,8 @@ class Host final : public net::Disposable {
   bool in_trouble() const { return connector_.loop().now() < trouble_until_; }
 
   const BackendStatus& status() const { return status_; }
+  // When its process may last have ended, and with it every watch that it had admitted.
+  TimePoint interrupted_at() const { return interrupted_at_; }
   const std::string& label() const { return status_.backend->label(); }
   CommonWeight& weight() { return weight_; }
   size_t load(Work work) const { return load_[static_cast<size_t>(work)]; }
@@ -86,6 +88,7 @@ class Host final : public net::Disposable {
   std::array<size_t, 3> load_{};  // by Work
   BackendStats stats_;
   TimePoint trouble_until_ = kLongAgo;
+  TimePoint interrupted_at_;
   unsigned slot_;
 };
 

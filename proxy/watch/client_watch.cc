@@ -49,6 +49,10 @@ void ClientWatch::seek_cheaper_source() {
   if (shared == nullptr) watch_.prefer_shared_connection();
 }
 
+void ClientWatch::on_backend_left() {
+  if (has_followers()) shared->note_upstream_change();
+}
+
 // A leader's own client holds nobody up: if it is slow, another leads.
 size_t ClientWatch::unread_bytes() {
   return has_followers() ? shared->backlog() : queued();

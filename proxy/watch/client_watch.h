@@ -21,6 +21,7 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   void on_watch_ended(Ending ending) override;
   void on_pause() override { seek_cheaper_source(); }
   void on_own_connection_left() override { client_.note_own_connection_left(); }
+  void on_backend_left() override;
   size_t unread_bytes() override;
   bool has_followers() const override { return shared != nullptr && shared->is_led_by(*this); }
 

@@ -2,7 +2,7 @@
 
 #include <boost/intrusive/set_hook.hpp>
 
-#include "proxy/watch/resumable_watch.h"
+#include "proxy/watch/readmission.h"
 
 namespace kubefront::watch {
 
@@ -26,6 +26,11 @@ class Member : public ListHook<Member>, public LoneHook {
 
   SharedWatch* shared = nullptr;
   TimePoint may_share_at = kLongAgo;
+  // While it follows: when an apiserver last let it have this watch, and which.
+  TimePoint admitted_at;
+  unsigned admitted_by = 0;
+  std::unique_ptr<Readmission> readmission;
+
   // While it is alone, and waits for a second.
   size_t key_hash = 0;
   uint64_t last_change = 0;  // no event lies between this and its position

@@ -290,12 +290,14 @@ void ResumableWatch::on_timeout() {
 }
 
 void ResumableWatch::begin_move(std::optional<MoveReason> reason) {
+  if (reason && reason != MoveReason::kRefresh) subscriber_.on_backend_left();
   purpose_ = reason == MoveReason::kRefresh ? Purpose::kRefresh : Purpose::kContinuation;
   move_ = std::make_unique<Move>(
       Move{{cluster().loop(), Callback::to<&ResumableWatch::on_timeout>(this)}, reason});
 }
 
 void ResumableWatch::lose_backend(MoveReason reason) {
+  subscriber_.on_backend_left();
   if (!can_resume()) return end(Ending::kAbandoned);
   // A continuation that broke before it showed any life is part of the same move.
   if (move_ && (state_ == State::kResuming || now() - attempt_.began_at() <= 1s)) {

@@ -37,6 +37,8 @@ class Subscriber {
   virtual void on_pause() = 0;
   // It had a backend connection to itself, and needs that no longer.
   virtual void on_own_connection_left() = 0;
+  // It must look for another backend.
+  virtual void on_backend_left() = 0;
   virtual void on_watch_ended(Ending ending) = 0;
   // The backend is held back by this many bytes.
   virtual size_t unread_bytes() = 0;
@@ -85,7 +87,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   std::optional<Duration> time_left() const;
   // Null while it has no backend.
   const upstream::Host* host() const { return attempt_.host(); }
-  const cluster::Route& route() const { return attempt_.route(); }
+  cluster::Route& route() const { return attempt_.route(); }
   size_t content_type_hash() const { return content_type_hash_; }
 
  private:

@@ -16,6 +16,10 @@ constexpr Duration kPauseAfterFallback = 10s;
 // A leader may be held up for reasons of its own, such as its user's share of the apiserver.
 constexpr Duration kLeaderPatience = 2s;
 constexpr Duration kUsefulTerm = 1min;
+// It leaves ten minutes of the hour for its turn to come.
+constexpr Duration kAdmissionLasts = 50min;
+// Each check walks all followers.
+constexpr Duration kBetweenAdmissionChecks = 2s;
 
 Duration time_left(Member& member) {
   return member.watch().time_left().value_or(0s);
@@ -35,6 +39,7 @@ SharedWatch::SharedWatch(net::Loop& loop, Member& leader, SharingStats& stats)
       position_(leader.position()),
       last_change_(leader.last_change),
       streaming_at_(loop.now()),
+      admissions_checked_at_(loop.now()),
       pump_(Callback::to<&SharedWatch::pump>(this)) {
   set_leader(leader);
 }
@@ -57,6 +62,8 @@ void SharedWatch::set_leader(Member& member) {
 void SharedWatch::try_to_add(Member& member) {
   if (member.position() < last_change_) return;
   member.shared = this;
+  member.admitted_at = loop_.now();
+  member.admitted_by = member.watch().host()->slot();
   ++stats_.followers;
   (round_.events.empty() ? served_ : due_).push_back(member);
   member.keep_own_timeout(true);
@@ -72,6 +79,10 @@ void SharedWatch::remove(Member& member) {
 
 void SharedWatch::release(Member& follower) {
   follower.ListHook<Member>::unlink();
+  if (follower.readmission) {
+    follower.readmission->cancel();
+    loop_.dispose(std::move(follower.readmission));
+  }
   follower.shared = nullptr;
   --stats_.followers;
 }
@@ -178,6 +189,39 @@ void SharedWatch::dissolve(Fallback reason) {
   round_ = next_round_ = {};
 }
 
+void SharedWatch::note_upstream_change() {
+  upstream_changed_at_ = loop_.now();
+}
+
+void SharedWatch::readmit_those_due() {
+  const TimePoint now = admissions_checked_at_ = loop_.now();
+  const cluster::ClusterView& cluster = leader_->watch().route().cluster();
+  const TimePoint oldest_valid = std::max(upstream_changed_at_, now - kAdmissionLasts);
+  for (auto* list : {&due_, &served_}) {
+    for (Member& follower : *list) {
+      if (follower.readmission ||
+          (follower.admitted_at > oldest_valid &&
+           !cluster.was_interrupted(follower.admitted_by, follower.admitted_at))) {
+        continue;
+      }
+      follower.readmission = std::make_unique<Readmission>(
+          follower.watch(),
+          std::bind_front(&SharedWatch::on_readmission, this, std::ref(follower)));
+    }
+  }
+}
+
+// One that is not admitted gets no more events from here. On its own it tries each apiserver, and
+// ends cleanly if they refuse it.
+void SharedWatch::on_readmission(Member& follower, Readmission::Outcome outcome, unsigned slot) {
+  loop_.dispose(std::move(follower.readmission));
+  if (outcome == Readmission::Outcome::kNotAdmitted) fall_back(follower, Fallback::kNotReadmitted);
+  if (outcome != Readmission::Outcome::kAdmitted) return;
+  follower.admitted_at = loop_.now();
+  follower.admitted_by = slot;
+  ++stats_.readmissions;
+}
+
 void SharedWatch::end_followers_in_turn() {
   for (auto* list : {&due_, &served_}) {
     for (Member& follower : *list) follower.watch().end_in_turn();
@@ -192,6 +236,7 @@ bool SharedWatch::check(const config::Config& config) {
     visit_each(served_, [](Member& each) { each.watch().end(Subscriber::Ending::kAbandoned); });
   }
   if (leader_ == nullptr) return has_followers();
+  if (now - admissions_checked_at_ >= kBetweenAdmissionChecks) readmit_those_due();
   if (!has_followers()) {
     replace_leader(now);
   } else if (!leader_->watch().route().request().caller->is_unchanged() ||

@@ -11,6 +11,10 @@ namespace kubefront::watch {
 // and its timeout, so kubefront asks for nothing that no client asked for. Each follower was
 // admitted by an apiserver, keeps its own position, and can go on alone from there at any time.
 //
+// A follower must not keep access for longer than it would directly, where a restart ends its
+// watch. So it is admitted again when the apiserver that admitted it goes, when the stream changes
+// its apiserver, and every hour.
+//
 // Events reach the followers in rounds, a part of them in each turn of the loop. That bounds the
 // copies in memory and the wait of other clients, and under load it gathers events into one write.
 class SharedWatch {
@@ -27,6 +31,7 @@ class SharedWatch {
   bool is_led_by(const Member& member) const { return &member == leader_; }
   // From the leader.
   void publish(const kube::WatchEvent& event);
+  void note_upstream_change();
   // The leader's backend is held back by this many bytes.
   size_t backlog() const { return round_.bytes + next_round_.bytes; }
   // Every member goes on alone.
@@ -56,6 +61,8 @@ class SharedWatch {
   void set_leader(Member& member);
   void replace_leader(TimePoint may_share_at);
   void promote_a_follower();
+  void readmit_those_due();
+  void on_readmission(Member& follower, Readmission::Outcome outcome, unsigned slot);
   void release(Member& follower);
   void fall_back(Member& follower, Fallback reason);
 
@@ -71,6 +78,8 @@ class SharedWatch {
   uint64_t last_change_;  // every later one is still in a round
   TimePoint streaming_at_;
   TimePoint leader_since_;
+  TimePoint upstream_changed_at_ = kLongAgo;
+  TimePoint admissions_checked_at_;
   net::Task pump_;
 };
 

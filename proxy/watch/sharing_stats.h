@@ -5,10 +5,10 @@
 namespace kubefront::watch {
 
 // Why a follower gets a watch of its own again.
-enum class Fallback : uint8_t { kSlow, kMemory, kUnshareable, kDisabled, kCount };
+enum class Fallback : uint8_t { kSlow, kMemory, kUnshareable, kDisabled, kNotReadmitted, kCount };
 
 inline std::string_view to_string(Fallback reason) {
-  return name_of(reason, "slow", "memory", "unshareable", "disabled");
+  return name_of(reason, "slow", "memory", "unshareable", "disabled", "not_readmitted");
 }
 
 // What sharing saves the apiservers.
@@ -19,6 +19,7 @@ struct SharingStats {
     events += other.events;
     bytes += other.bytes;
     handovers += other.handovers;
+    readmissions += other.readmissions;
     fallbacks.merge(other.fallbacks);
   }
 
@@ -27,6 +28,7 @@ struct SharingStats {
   uint64_t events = 0;     // these two to followers
   uint64_t bytes = 0;
   uint64_t handovers = 0;
+  uint64_t readmissions = 0;
   Counters<Fallback> fallbacks;
 };
 

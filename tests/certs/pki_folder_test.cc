@@ -51,7 +51,7 @@ TEST_F(Replacement, LeavesAWorkingSetWhereverItIsKilled) {
   EXPECT_GT(moments, 12);
   EXPECT_TRUE(holds_set(folder, new_set));
   EXPECT_EQ(tls::read_keys(folder / "server.key").size(), 1U);
-  EXPECT_EQ(contents(folder).size(), 6U);
+  EXPECT_EQ(contents(folder).size(), 7U);
 }
 
 TEST_F(Replacement, RestoresTheOldSetWhereverItFails) {

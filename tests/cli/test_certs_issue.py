@@ -1,13 +1,17 @@
 """`certs issue`, `renew`, `install` and `accept`."""
 
+import contextlib
 import json
 import os
+import re
 import resource
 import signal
 from datetime import datetime, timedelta
 
 import pytest
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.certs import kubefront, load_pair, sans, snapshot, write_kubeadm_pki
 from support.pki import CLIENT_AUTH, DAY, SERVER_AUTH, authority, common_name
@@ -51,7 +55,7 @@ def test_issue_writes_what_the_proxy_needs_and_no_ca_key(cas, out):
     issue(umask=0)
     modes = {path.name: path.stat().st_mode & 0o777 for path in out.iterdir()}
     assert modes == {"ca.crt": 0o644, "front-proxy-ca.crt": 0o644, "server.crt": 0o644,
-                     "front-proxy-client.crt": 0o644, "server.key": 0o600,
+                     "front-proxy-client.crt": 0o644, "server.key": 0o600, "witness.key": 0o600,
                      "front-proxy-client.key": 0o600}
     server, client = load_pair(out, "server"), load_pair(out, "front-proxy-client")
     assert sans(server.certificate) == NAMES
@@ -250,3 +254,53 @@ def test_issue_reads_the_services_names_from_the_apiservers_certificate(cas, out
     (cas / "apiserver.crt").write_text("damaged")
     issue("--force")
     assert sans(load_pair(out, "server").certificate) == NAMES
+
+
+def certificates_in(file):
+    return [x509.load_pem_x509_certificate(block.encode()) for block in
+            re.findall(r"-+BEGIN CERTIFICATE.*?END CERTIFICATE-+", file.read_text(), re.DOTALL)]
+
+
+def witnessed(folder, *authorities):
+    """Those of the CAs that have signed a witness."""
+    def signed(ca, leaf):
+        with contextlib.suppress(InvalidSignature):
+            ca.key.public_key().verify(leaf.signature, leaf.tbs_certificate_bytes,
+                                       ec.ECDSA(leaf.signature_hash_algorithm))
+            return True
+    leaves = certificates_in(folder / "witness.key")
+    found = [ca for ca in authorities if any(signed(ca, leaf) for leaf in leaves)]
+    assert len(found) == len(leaves)
+    return found
+
+
+def test_witnesses_and_a_client_ca_file_go_through_a_rotation(cas, out):
+    old, new, corp = load_pair(cas, "ca"), authority(), authority("corp")
+    issue()
+    (out / "client-ca.crt").write_bytes(corp.pem + old.pem)
+    (cas / "ca-bundle.crt").write_bytes(old.pem + new.pem)
+    renew()
+    assert witnessed(out, old, new) == [old]
+    assert certificates_in(out / "client-ca.crt") == [each.certificate for each in (corp, old, new)]
+
+    new.write(cas, "ca")
+    (cas / "ca-bundle.crt").rename("both.crt")
+    for _ in range(2):
+        renew("--ca-bundle", "both.crt")
+        assert witnessed(out, old, new) == [old, new]
+    renew()
+    assert witnessed(out, old, new) == [new]
+    assert certificates_in(out / "ca.crt") == [new.certificate]
+    assert certificates_in(out / "client-ca.crt") == [corp.certificate, new.certificate]
+
+
+def test_a_set_with_no_witness_is_due_and_its_new_file_is_as_readable_as_its_keys(cas, out):
+    clients = authority("clients")
+    clients.write(cas, "client-ca")
+    issue()
+    (out / "witness.key").unlink()
+    (out / "server.key").chmod(0o640)
+    renew("--expires-within", "1d")
+    assert witnessed(out, load_pair(cas, "ca"), clients) == [clients]
+    assert (out / "witness.key").stat().st_mode & 0o777 == 0o640
+    assert "needs no renewal" in renew("--expires-within", "1d").stdout

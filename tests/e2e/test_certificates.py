@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from datetime import datetime, timedelta
 
 import pytest
@@ -145,12 +146,32 @@ def test_renewal_under_a_name_of_our_own_disturbs_nobody(cluster, proxy):
     assert "default" in cluster.kubectl(proxy.address).run("get", "namespaces").stdout
 
 
-def test_it_is_unready_while_the_apiserver_rejects_its_certificate(cluster, proxy):
-    renew(cluster, proxy, "--front-proxy-name", "stranger", "--key-type", "ecdsa")
-    wait_for(lambda: proxy.admin("/readyz")[0] == 503, "/readyz to fail")
-    assert "front-proxy" in proxy.admin("/readyz")[1]
-    renew(cluster, proxy, "--front-proxy-name", "front-proxy-client")
-    wait_for(lambda: proxy.admin("/readyz")[0] == 200, "/readyz to pass")
+def test_a_set_that_the_apiserver_refuses_is_not_used_until_a_restart(cluster, proxy, ca, tmp_path):
+    folder, alice = issue_pki(cluster), ca.client("alice")
+    shutil.copytree(folder, tmp_path / "new")
+    kubefront("certs", "renew", "--pki", tmp_path / "new", "--kubeadm-pki", cluster.pki,
+              "--front-proxy-name", "stranger", "--key-type", "ecdsa")
+    kubefront("certs", "install", "--from", tmp_path / "new", "--pki", folder)
+    wait_for(lambda: "do not log in" in str(proxy.status()["warnings"]), "the refusal")
+    assert user_at(cluster, proxy.address, alice) == "alice"
+
+    # A process that starts has no other set.
+    with front(cluster, ready=False) as fresh:
+        wait_for(lambda: "front-proxy" in fresh.admin("/readyz")[1], "/readyz to fail")
+        renew(cluster, fresh, "--front-proxy-name", "front-proxy-client")
+        wait_for(lambda: fresh.admin("/readyz")[0] == 200, "/readyz to pass")
+    wait_for(lambda: proxy.status()["warnings"] == [], "the mended set")
+
+
+def test_a_witness_has_no_rights(cluster):
+    file = issue_pki(cluster) / "witness.key"
+    with connect("h2", cluster.addresses[0], cluster.ca,
+                 certificate=pki.KeyPair.load(file, file)) as client:
+        assert client.get("/version").status == 200
+    for path in "/api", "/openapi/v2", "/api/v1/namespaces":
+        with connect("h2", cluster.addresses[0], cluster.ca,
+                     certificate=pki.KeyPair.load(file, file)) as client:
+            assert client.get(path).status == 403
 
 
 def test_the_emergency_route_needs_no_proxy(cluster):

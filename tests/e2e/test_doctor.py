@@ -42,6 +42,7 @@ def ca_of(cluster, name="ca"):
 class Doctor:
     def __init__(self, cluster, folder):
         self.pki = Pki(folder / "pki", ca_of(cluster), ca_of(cluster, "front-proxy-ca"))
+        self.pki.add_witness()
         self.admin = ["--kubeconfig", cluster.kubectl().kubeconfig]
         self._path = folder / "kubefront.yaml"
 
@@ -87,7 +88,7 @@ def test_a_healthy_cluster_passes_and_nothing_is_written(cluster, doctor):
     assert {each["status"] for each in findings} == {"ok"}
     assert {each["check"] for each in findings} == {
         "expiry", "endpoint_name", "tls", "clock", "front_proxy", "ready", "version", "one_cluster",
-        "endpoint", "endpoint_record", "client_ca", "identity_headers"}
+        "endpoint", "endpoint_record", "client_ca", "identity_headers", "tls_policy"}
     assert {(event["verb"], event["requestURI"].split("/")[-1]) for event in cluster.audit_events()
             if event.get("userAgent", "").startswith("kubefront/")
             and event["verb"] not in ("get", "list")} == {("create", "selfsubjectreviews")}
@@ -266,10 +267,12 @@ def test_other_header_names(doctor, key, status, part):
 def test_other_client_cas(doctor):
     doctor.pki.trust_clients_of(doctor.pki.ca, authority("retired"))
     expect(doctor.problems(*doctor.admin),
-           ("error", "client_ca", AUTHENTICATION, "we admit clients of CN=retired"))
+           ("warning", "client_ca", "client CAs", "no apiserver trusts the client CA CN=retired"))
+    doctor.pki.trust_clients_of(authority("kubernetes"))
+    expect(doctor.problems(*doctor.admin), ("warning", "client_ca", "client CAs", "has no witness"),
+           ("error", "client_ca", AUTHENTICATION, "we admit clients of CN=kubernetes"))
     doctor.pki.trust_clients_of(authority("retired"))
-    assert any("the apiservers admit clients of CN=kubernetes" in each["message"]
-               for each in doctor.findings(*doctor.admin))
+    assert "CN=kubernetes that kubefront lacks" in doctor.problems()["error", "client_ca", "client CAs"]
 
 
 def test_other_versions_and_other_servers(cluster, doctor):

@@ -8,6 +8,7 @@ import yaml
 
 from support import packages
 from support.cluster import Cluster
+from support.control import command, run_as_stranger
 from support.ports import free_address
 from support.process import SOURCE_DIR, run
 from support.proxy import Proxy, binary, front
@@ -88,3 +89,17 @@ def test_the_access_log_leads_to_the_audit_log(cluster, tmp_path):
     (event,) = wait_for(lambda: [each for each in cluster.audit_events()
                                  if each["auditID"] == line["audit_id"]], "the audit event")
     assert (event["user"]["username"], event["verb"]) == (line["user"], line["verb"])
+
+
+def test_another_account_can_neither_name_callers_nor_drain(cluster):
+    with front(cluster) as proxy:
+        kubectl = cluster.kubectl(proxy.address)
+        kubectl.run("get", "namespaces")
+        assert "kubernetes-super-admin" in command(proxy, "top").stdout
+        for address in cluster.addresses:
+            assert run_as_stranger(proxy, "drain", address, "--force").returncode == 1
+            assert proxy.admin(f"/drain?backend={address}&force=true", "POST")[0] == 405
+        told = [run_as_stranger(proxy, name).stdout for name in ("status", "top")]
+        told += [proxy.admin(path)[1] for path in ("/status", "/callers", "/client-certificates")]
+        assert "super-admin" not in "".join(told) and cluster.addresses[0] in told[0]
+        kubectl.run("get", "namespaces")

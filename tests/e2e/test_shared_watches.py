@@ -203,3 +203,31 @@ def test_the_audit_log_has_each_clients_watch_and_none_of_ours(cluster):
     users = {event["user"]["username"] for event in cluster.audit_events()
              if event["verb"] == "watch" and maps.namespace in event["requestURI"]}
     assert users == {f"system:serviceaccount:default:{name}" for name in tokens}
+
+
+def test_a_deleted_account_loses_its_watch_when_the_apiservers_restart(cluster):
+    maps = ConfigMaps(cluster.apiservers[0])
+    with front(cluster, {"workers": 1}) as proxy:
+        proxy.wait_state("ready")
+        clients = [connect("h2", proxy.address, cluster.ca, token=cluster.token(name, "cluster-admin"))
+                   for name in ("leads", "stays", "deleted")]
+        for client in clients:
+            wait_for(lambda: client.get(maps.path).status == 200, "the role binding")
+        *innocent, deleted = [client.open("GET", f"{maps.watch}&timeoutSeconds=31536000")
+                              for client in clients]
+        assert proxy.status()["shared_watches"]["followers"] == 2
+        cluster.api("DELETE", "/api/v1/namespaces/default/serviceaccounts/deleted")
+        maps.churn()
+        assert maps.intact([*innocent, deleted]) == 3  # as it would directly
+
+        for apiserver in cluster.apiservers:
+            apiserver.kill()
+            apiserver.start()
+            proxy.wait_state("ready")
+            maps.churn()
+        assert deleted.wait_complete().ending == "complete"
+        maps.churn()
+        assert maps.intact(innocent) == 2 and len(deleted.events()) < len(maps.changes)
+        wait_for(lambda: sum(proxy.each_backend("open_watches")) == 1, "the others to share still")
+        for client in clients:
+            client.close()

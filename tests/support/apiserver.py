@@ -53,7 +53,7 @@ class Apiserver:
         self.host, self.port = split_address(address)
         self.flags = {"bind-address": self.host, "secure-port": self.port, **flags}
         self.executable = program("kube-apiserver")
-        self._admin = admin
+        self.admin = admin
         self._log_path = log_path
         self._namespace = namespace
 
@@ -103,7 +103,7 @@ class Apiserver:
     def request(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
         """One request as the administrator, straight to this apiserver."""
         kind = "merge-patch+json" if method == "PATCH" else "json"
-        connection = http.client.HTTPSConnection(self.host, self.port, context=self._admin,
+        connection = http.client.HTTPSConnection(self.host, self.port, context=self.admin,
                                                  timeout=60)
         with self._on_its_host(), contextlib.closing(connection):
             connection.request(method, path, None if body is None else json.dumps(body),

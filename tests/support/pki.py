@@ -128,6 +128,10 @@ class Pki:
         self.serving.write(self.folder, "server")
         self.front_proxy.write(self.folder, "front-proxy-client")
 
+    def add_witness(self) -> None:
+        witness = self.ca.client("kubefront:witness", ["system:unauthenticated"])
+        replace_file(self.folder / "witness.key", witness.pem + witness.key_pem)
+
     def trust_clients_of(self, *authorities: KeyPair) -> None:
         replace_file(self.folder / "client-ca.crt", b"".join(ca.pem for ca in authorities))
 

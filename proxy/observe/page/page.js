@@ -9,7 +9,7 @@ import {showRules} from './rules.js';
 /**
  * @typedef {{
  *   version: string, mode: string, now: number, started: number, ready: boolean,
- *   not_ready_reason: string, failing_open: boolean, connections: number,
+ *   warnings: string[], not_ready_reason: string, failing_open: boolean, connections: number,
  *   connections_failed: number, local_failures: number, users: object[] | null,
  *   retries: Record<string, number>, watch_resumptions: Record<string, number>,
  *   refusals: Record<string, number>, certificates: {name: string, not_after: number}[],
@@ -61,6 +61,8 @@ function showHeader(status) {
   } else if (out.length > 0) {
     const usable = backends.filter((backend) => backend.usable).length;
     showVerdict('degraded', 'warn', `Serving from ${usable} of ${backends.length} backends: ${which}.`, which);
+  } else if (status.warnings.length > 0) {
+    showVerdict('needs attention', 'warn', `Serving, but ${status.warnings.join('. Also, ')}.`);
   } else {
     showVerdict('ready', 'good');
   }

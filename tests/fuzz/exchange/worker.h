@@ -17,8 +17,9 @@ struct Pki {
                                  key.get(), issuer, key.get());
   }
   static cluster::CredentialsPtr trusting(const tls::CertificatePtr& authority) {
-    auto made =
-        std::make_shared<cluster::Credentials>(config::Config{.mode = config::Mode::kPassthrough});
+    const config::Config no_pki;
+    auto made = std::make_shared<cluster::Credentials>(
+        no_pki, std::make_shared<cluster::PkiFolder>(no_pki));
     std::vector<tls::CertificatePtr> anchors;
     anchors.push_back(tls::share(authority.get()));
     made->verifier = std::make_shared<tls::ClientVerifier>(anchors);

@@ -12,7 +12,7 @@ struct Owner final : Cluster::Listener {
   explicit Owner(net::Loop& loop) : cluster(loop, config, *this) {}
 
   void on_backends_changed(const upstream::BackendSet& set) override { backends = set.backends; }
-  void on_pki_changed(bool /*replaced*/) override {}
+  void on_credentials_changed(CredentialStore::Change /*change*/) override {}
   bool is_own_address(const net::Address& /*address*/) const override { return false; }
 
   int error = 0;

@@ -74,8 +74,9 @@ class Rig : public testing::Test {
 
   // Also new credentials for the backends, as after any change to the pki folder.
   void trust(X509* ca) {
-    auto credentials =
-        std::make_shared<cluster::Credentials>(config::Config{.mode = config::Mode::kPassthrough});
+    const config::Config no_pki;
+    auto credentials = std::make_shared<cluster::Credentials>(
+        no_pki, std::make_shared<cluster::PkiFolder>(no_pki));
     std::vector<tls::CertificatePtr> anchors;
     anchors.push_back(tls::share(ca));
     credentials->verifier = std::make_shared<tls::ClientVerifier>(anchors);

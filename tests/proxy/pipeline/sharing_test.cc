@@ -181,6 +181,80 @@ TEST_F(Sharing, OneWatchMovesWhenTheBackendDies) {
   for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, 3));
 }
 
+TEST_F(Sharing, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
+  open("a");
+  fake::Stream& leader = call();
+  const Request& revoked = open("b");
+  const size_t admitted_by = call().backend;
+  ASSERT_NE(admitted_by, leader.backend);
+  pass(1min);
+  EXPECT_EQ(calls(), 2U);
+
+  ++backends_.backends[admitted_by].run;
+  publish();
+  pass(2500ms);
+  EXPECT_EQ(call().field("x-remote-user"), "b");
+  call().answer(403);
+  leader.write(changes(2, 2));
+  pass(250ms);
+  call().answer(403);  // to its own watch
+  pass(250ms);
+  EXPECT_TRUE(revoked.ended);
+  EXPECT_EQ(revoked.body, "");
+  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kNotReadmitted], 1U);
+}
+
+TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing) {
+  for (int i = 0; i < 301; ++i) open("a");
+  upstream().fail();
+  upstream().answer(200, kJson);
+  fake::Stream& leader = upstream();
+  int version = 1;
+  for (int step = 0; step < 40; ++step) {
+    pass(250ms);
+    leader.write(changes(version + 1, version + 1));
+    ++version;
+    const std::vector<fake::Stream*> streams = running();
+    EXPECT_LE(streams.size(), 32U);
+    for (fake::Stream* stream : streams) {
+      if (stream != &leader) stream->answer(200, kJson);
+    }
+  }
+  EXPECT_EQ(stats().sharing.readmissions, 300U);
+  EXPECT_EQ(calls(), 602U);
+  for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, version));
+}
+
+TEST_F(Sharing, AHandoverAdmitsNobodyAgainButTheHourDoes) {
+  constexpr int kYear = 365 * 86400;
+  Request& gone = open("a", from(1, kYear));
+  open("b", from(1, kYear));
+  const Request& follower = open("c", from(1, kYear));
+  leave(gone);
+  upstream().answer(200, kJson);
+  for (int minute = 0; minute < 49; ++minute) clock_.turn_after(1min), pass(250ms);
+  EXPECT_EQ(calls(), 4U);
+  clock_.turn_after(1min);
+  pass(250ms);
+  EXPECT_EQ(call().field("x-remote-user"), "c");
+
+  // No answer is no admission.
+  pass(20s);
+  EXPECT_TRUE(follower.ended);
+}
+
+TEST_F(Sharing, ADroppedCaEndsItsClientsWatchesAndNoOthers) {
+  send_token("token", from(1));
+  call().answer(200, kJson);
+  const Request& token = requests_.back();
+  const Request& follower = open("a");
+  const Request& alone = open("b", from(1, 600, "/api/v1/secrets"));
+  trust(ca_.get());
+  EXPECT_TRUE(follower.is_open() && alone.is_open());
+  trust(other_ca_.get());
+  EXPECT_TRUE(follower.ended && alone.ended && token.is_open());
+}
+
 TEST_F(Sharing, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
   Request& leader = open("a");
   fake::Stream& first = call();
@@ -328,7 +402,7 @@ class RandomSharing : public Sharing, public testing::WithParamInterface<unsigne
 
 TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
   join();
-  for (int step = 0; step < 500; ++step) {
+  for (int step = 0; step < 800; ++step) {
     act();
     serve(false);
   }
@@ -349,6 +423,7 @@ TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
   }
   EXPECT_GT(stats().sharing.events, 500U);
   EXPECT_GT(stats().sharing.handovers, 0U);
+  EXPECT_GT(stats().sharing.readmissions, 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomSharing, testing::Range(1U, 7U));

@@ -105,6 +105,7 @@ class Transition : public Rig,
   size_t unread_bytes() override { return 0; }
   void on_pause() override {}
   void on_own_connection_left() override {}
+  void on_backend_left() override {}
   bool has_followers() const override { return false; }
 
   request::RequestInfo request_{watch_request(), true, clock_.now()};

@@ -99,8 +99,7 @@ TEST_F(Watch, EndsCleanlyWhenTheNextBackendAnswersInAnotherWay) {
 TEST_F(Watch, EndsCleanlyWhenItsCertificateIsNoLongerTrusted) {
   const Request& watch = open();
   trust(other_ca_.get());
-  call().fail();
-  expect_clean_end(watch);
+  EXPECT_TRUE(watch.ended && call().was_reset);
   EXPECT_EQ(calls(), 1U);
 }
 
