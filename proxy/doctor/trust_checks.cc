@@ -13,6 +13,12 @@ namespace {
 using tls::Policy;
 using trust::Standing;
 
+// After an error about the backends, this would only repeat it.
+void report_unchecked(const char* check, const Reporter& reporter, const Findings& findings) {
+  if (!is_healthy(findings)) return;
+  reporter.warn(check, "not checked, since no apiserver answered in time", "run this again");
+}
+
 void check_witness(const Setup& setup, const tls::CertificatePtr& ca, const Reporter& reporter) {
   if (tls::witness_of(ca, setup.pki->witnesses) != nullptr) return;
   reporter.warn(
@@ -67,8 +73,7 @@ std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
     if (backend.cas) (verdict ? *verdict : verdict.emplace()).merge(*backend.cas);
   }
   if (!verdict) {
-    reporter.warn("client_ca", "not checked, since no apiserver let our front-proxy certificate in",
-                  "mend the other findings first");
+    report_unchecked("client_ca", reporter, findings);
     return verdict;
   }
   const size_t before = findings.size();
@@ -91,10 +96,7 @@ void check_tls_policy(const Setup& setup, const std::vector<Backend>& backends,
   const Reporter reporter(findings, "TLS");
   Policy theirs;
   for (const Backend& backend : backends) theirs = theirs | backend.tls.value_or(Policy());
-  if (theirs.empty()) {
-    return reporter.warn("tls_policy", "not checked, since no apiserver finished its handshakes",
-                         "mend the other findings first");
-  }
+  if (theirs.empty()) return report_unchecked("tls_policy", reporter, findings);
   for (const Backend& backend : backends) {
     if (backend.tls.value_or(theirs) == theirs) continue;
     reporter.warn("tls_policy",

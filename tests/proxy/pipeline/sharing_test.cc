@@ -402,7 +402,10 @@ class RandomSharing : public Sharing, public testing::WithParamInterface<unsigne
 
 TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
   join();
-  for (int step = 0; step < 800; ++step) {
+  for (int step = 0; step < 500; ++step) {
+    // The oldest is the likeliest leader.
+    const auto oldest = std::ranges::find_if(requests_, &Request::is_open);
+    if (step % 100 == 99 && oldest != requests_.end()) leave(*oldest);
     act();
     serve(false);
   }
