@@ -13,7 +13,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/StatusPage.cmake)
 
-add_executable(kubefront proxy/main.cc)
+add_executable(kubefront commands/main.cc)
 target_link_libraries(kubefront PRIVATE kubefront_cli)
 install(TARGETS kubefront RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 include(cmake/Packaging.cmake)

@@ -1,5 +1,5 @@
 # Compiles the files of the live page into the program: page.js becomes page::page_js.
-file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proxy/observe/page/*)
+file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proxy/admin/page/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
 
 set(page_constants "")
@@ -17,7 +17,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/status_page.h @ONLY CONTEN
 #include <string_view>
 
 // NOLINTBEGIN
-namespace kubefront::observe::page {
+namespace kubefront::admin::page {
 @page_constants@}
 // NOLINTEND
 ]])

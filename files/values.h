@@ -50,7 +50,7 @@ struct Cidr {
   int prefix_bits = 0;  // of all 128
 
   bool contains(std::string_view ip) const;
-  bool operator==(const Cidr&) const = default;
+  auto operator<=>(const Cidr&) const = default;
 };
 
 // A bare address is a network of one.

@@ -14,10 +14,13 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
-# It is loaded into the release binary, so it must not need a sanitizer's runtime.
-add_library(call_counter MODULE costs/call_counter.cc)
-target_compile_options(call_counter PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)
-target_link_options(call_counter PRIVATE -fno-sanitize=all)
+# These are loaded into the release binary, so they must not need a sanitizer's runtime.
+foreach(source costs/call_counter.cc protocol/slow_disk.cc)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} MODULE ${source})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+endforeach()
 
 include(fuzz/Fuzz.cmake)
 include(PythonTests.cmake)

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import (builds, failover, key_exchange, latency, machine, proxies, report, rules, scale,
-                    sharing, storm, table, virtual_address, workers)
+from driver import (builds, failover, honest, key_exchange, latency, machine, proxies, report,
+                    rules, scale, sharing, storm, table, virtual_address, workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -32,6 +32,7 @@ PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
                  for key in failover.SCENARIOS for name in failover.BALANCERS},
     "containment": {**{f"storm:{name}": partial(storm.measure_storm, name=name)
                        for name in storm.BALANCERS}, "start": storm.measure_start},
+    "honest": {key: partial(honest.measure, key=key) for key in honest.LOADS},
     "rules": {f"rules-{key}": partial(rules.measure, key=key) for key in rules.ROWS},
     "tls": {"key-exchange": key_exchange.measure},
     "address": {"keepalived": virtual_address.measure},
@@ -113,7 +114,7 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     """Measures one row, and replaces it in its part's file. A failure leaves no old figure."""
     say(f"== {part}: {key}")
     # Children inherit this. These parts are about time, and their apiservers need every core.
-    needs_all = part in ("failover", "containment", "sharing", "address")
+    needs_all = part in ("failover", "containment", "honest", "sharing", "address")
     os.sched_setaffinity(0, machine.CORES if needs_all else [machine.LOAD_CORE])
     path = results / f"{part}.json"
     saved = json.loads(path.read_text()) if path.exists() else {}

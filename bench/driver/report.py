@@ -39,7 +39,8 @@ _MEASURED: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "table": report_cost.table, "latency": report_cost.latency, "scale": report_scale.scale,
     "pods": report_scale.pods, "sharing": report_sharing.sharing, "workers": report_cost.workers,
     "faults": report_failover.faults, "controllers": report_failover.controllers,
-    "storm": report_containment.storm, "rules": report_containment.rules_cost,
+    "storm": report_containment.storm, "honest": report_containment.honest_loads,
+    "rules": report_containment.rules_cost,
     "key-exchange": key_exchange.report, "address": virtual_address.report}
 _SECTIONS = {**_MEASURED, "conditions": _conditions, "headline": report_cost.headline,
              "sizing": report_scale.sizing}

@@ -1,14 +1,15 @@
-"""The report's sections on a storm of lists, and on the cost of rules."""
+"""The report's sections on a storm of lists, on honest loads of them, and on the cost of rules."""
 
 from statistics import median
 from typing import Any, Mapping
 
-from driver import rules, table
+from driver import honest, rules, table
 from driver.interval import median_with_interval
 from driver.markdown import figure, grid, paragraphs, verdict
 from driver.storm import BALANCERS
 
 _RULES_TARGET = 1.05
+_HONEST_TARGET = 1.2
 
 
 def _against_haproxy(ours: Any, theirs: Any) -> list[str]:
@@ -38,6 +39,19 @@ def storm(results: Mapping[str, Any]) -> str:
     return paragraphs(grid(["Through", "Others' median (before the storm)", "Their 95th percentile",
                             "Their failures", "Apiservers' memory", "Lists served",
                             "Lists refused"], rows), start)
+
+
+def honest_loads(results: Mapping[str, Any]) -> str:
+    def cells(title: str, result: Any) -> list[str]:
+        seconds, refusals = result["list_seconds"], result["refusals"]
+        ratio = seconds["kubefront"] / seconds["direct"]
+        return [title, *(f"{seconds[way]:.1f} s ({refusals[way]})" for way in honest.WAYS),
+                f"{ratio:.2f}×; ≤ {_HONEST_TARGET}×: {verdict(ratio <= _HONEST_TARGET)}"]
+
+    return grid(["Load", "Directly (429s)", "`queue_lists: false`", "kubefront",
+                 "Against direct, and the target"],
+                (cells(title, results[key]) for key, (title, _) in honest.LOADS.items()
+                 if key in results))
 
 
 def rules_cost(results: Mapping[str, Any]) -> str:

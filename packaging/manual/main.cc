@@ -1,9 +1,9 @@
 #include <cstdio>
 #include <exception>
 
+#include "commands/cli/commands.h"
 #include "files/text_file.h"
 #include "packaging/manual/manual.h"
-#include "proxy/cli/commands.h"
 
 int main(int argc, char** argv) try {
   using namespace kubefront;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/cli/command.h"
+#include "commands/cli/command.h"
 
 // Documents that the build derives from the table of commands.
 namespace kubefront::manual {

@@ -3,41 +3,51 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "proxy/base/payer.h"
+
 namespace kubefront {
 
-// Stands for whoever pays for a shared resource.
-using ClientId = uint64_t;
-
-// Divides a resource among clients whose number is unknown: each may take more only while it holds
-// less than is free. So one alone gets half, N together get N/(N+1), and a newcomer finds room.
+// Divides a resource among payers whose number is unknown. A member may take more while it holds
+// less than is free, and its party less than three times that. So one member alone gets half, one
+// party three quarters, and a newcomer finds room.
 class FairShare {
  public:
-  double held_by(ClientId client) const {
-    const auto found = held_.find(client);
-    return found == held_.end() ? 0 : found->second;
+  struct Held {
+    int64_t by_member;
+    int64_t by_party;
+  };
+
+  Held held_by(const Payer& payer) const {
+    return {amount_in(members_, member_key(payer)), amount_in(parties_, payer.party)};
   }
-  double free_of(double capacity) const { return capacity - total_; }
-  bool has_room(ClientId client, double capacity) const {
-    return free_of(capacity) >= 1 && held_by(client) < free_of(capacity);
+  int64_t free_of(size_t capacity) const { return static_cast<int64_t>(capacity) - total_; }
+
+  // `ignored` is a part of the payer's holding that does not count against its share.
+  bool has_room(const Payer& payer, size_t capacity, int64_t ignored = 0) const {
+    const Held held = held_by(payer);
+    const int64_t free = free_of(capacity);
+    return held.by_member - ignored < free && held.by_party - ignored < 3 * free;
   }
 
   // A negative amount gives back.
-  void add(ClientId client, double amount) {
+  void add(const Payer& payer, int64_t amount) {
     total_ += amount;
-    if ((held_[client] += amount) <= 0) held_.erase(client);
-  }
-
-  // For a rate: gives `amount` back, from each client in proportion.
-  void refill(double amount) {
-    const double kept = amount < total_ ? 1 - amount / total_ : 0;
-    total_ = 0;
-    for (auto& [client, held] : held_) total_ += held = held * kept < 0.01 ? 0 : held * kept;
-    std::erase_if(held_, [](const auto& entry) { return entry.second == 0; });
+    if ((members_[member_key(payer)] += amount) == 0) members_.erase(member_key(payer));
+    if ((parties_[payer.party] += amount) == 0) parties_.erase(payer.party);
   }
 
  private:
-  std::unordered_map<ClientId, double> held_;
-  double total_ = 0;
+  using Amounts = std::unordered_map<uint64_t, int64_t>;
+
+  static uint64_t member_key(const Payer& payer) { return payer.party * 31 + payer.member; }
+  static int64_t amount_in(const Amounts& amounts, uint64_t key) {
+    const auto found = amounts.find(key);
+    return found == amounts.end() ? 0 : found->second;
+  }
+
+  Amounts members_;
+  Amounts parties_;
+  int64_t total_ = 0;
 };
 
 }  // namespace kubefront

@@ -17,16 +17,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::seconds kFlushPatience{1};
 constexpr std::chrono::seconds kLossNoticeInterval{10};
 
-Descriptor open_access_log(const std::string& path) {
-  // O_NONBLOCK: opening a FIFO that nobody reads must fail, not hang.
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-  Descriptor file(::open(path.c_str(), kFlags, 0640));
-  if (!file) {
-    throw std::system_error(errno, std::generic_category(), "cannot open the access log " + path);
-  }
-  return file;
-}
-
 std::string limiter_key(std::string_view message, Fields fields) {
   std::string key(message);
   for (const Field& field : fields) {
@@ -37,12 +27,9 @@ std::string limiter_key(std::string_view message, Fields fields) {
 
 class Logger {
  public:
-  void configure(const Options& options) {
+  void configure(const Options& options, Descriptor file) {
     const bool enabled = !options.access.empty();
     const bool own_sink = enabled && options.access != "stderr";
-    Descriptor file;
-    if (own_sink && options.access != "stdout") file = open_access_log(options.access);
-
     const std::lock_guard lock(mutex_);
     if (own_sink) {
       if (!access_sink_) access_sink_.emplace(STDOUT_FILENO, nullptr);
@@ -133,8 +120,20 @@ Logger& logger() {
 
 }  // namespace
 
-void configure(const Options& options) {
-  logger().configure(options);
+Descriptor open_access_log(const Options& options) {
+  const std::string& path = options.access;
+  if (path.empty() || path == "stderr" || path == "stdout") return {};
+  // O_NONBLOCK: opening a FIFO that nobody reads must fail, not hang.
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  Descriptor file(::open(path.c_str(), kFlags, 0640));
+  if (!file) {
+    throw std::system_error(errno, std::generic_category(), "cannot open the access log " + path);
+  }
+  return file;
+}
+
+void configure(const Options& options, Descriptor access_log) {
+  logger().configure(options, std::move(access_log));
 }
 
 void debug(std::string_view message, Fields fields) {

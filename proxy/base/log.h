@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "proxy/base/descriptor.h"
+
 // Logging that never blocks its caller: lines queue for a writer thread, and are counted when lost.
 namespace kubefront::log {
 
@@ -25,8 +27,9 @@ struct Field {
 };
 using Fields = std::initializer_list<Field>;
 
-// Also reopens the access log. Throws std::system_error if it cannot, and then changes nothing.
-void configure(const Options& options);
+// The file that `options` names, if any. Throws std::system_error.
+Descriptor open_access_log(const Options& options);
+void configure(const Options& options, Descriptor access_log = {});
 
 // `message` is a constant; what varies goes in `fields`. Each message has a rate limit of its own
 // for each value of the field `backend`.

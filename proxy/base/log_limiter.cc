@@ -1,13 +1,11 @@
 #include "proxy/base/log_limiter.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace kubefront::log {
 
 std::optional<std::string> Limiter::Budget::spend(Time now) {
-  if (held == 0 || refilled_at - (kBurst - 1) * kInterval > now) return std::nullopt;
-  if (now != Time::max()) refilled_at = std::max(refilled_at, now) + kInterval;
+  if (held == 0 || (now != Time::max() && !limiter.take(now, {1, kBurst}))) return std::nullopt;
   if (held > 1) newest.add({{"suppressed", std::to_string(held - 1)}});
   held = 0;
   return newest.finish();
@@ -26,7 +24,7 @@ std::vector<std::string> Limiter::release(Time now) {
   for (auto& [key, budget] : budgets_) {
     if (auto line = budget.spend(now)) lines.push_back(std::move(*line));
   }
-  std::erase_if(budgets_, [now](const auto& entry) { return entry.second.refilled_at <= now; });
+  std::erase_if(budgets_, [now](const auto& entry) { return entry.second.limiter.is_idle(now); });
   return lines;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proxy/base/log_format.h"
+#include "proxy/base/rate_limiter.h"
 
 namespace kubefront::log {
 
@@ -16,7 +17,6 @@ class Limiter {
  public:
   using Time = std::chrono::steady_clock::time_point;
   static constexpr int kBurst = 20;
-  static constexpr std::chrono::seconds kInterval{1};
   static constexpr size_t kMaxKeys = 1024;
 
   // The finished line, if it may be written now.
@@ -26,7 +26,7 @@ class Limiter {
 
  private:
   struct Budget {
-    Time refilled_at;  // when the whole burst is available again
+    RateLimiter limiter;
     uint64_t held = 0;
     Line newest;
 

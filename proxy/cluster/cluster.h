@@ -23,8 +23,7 @@ class Cluster final : private CredentialStore::Listener {
   // The owner updates `config` in place, between prepare() and commit(). Throws Error.
   Cluster(net::Loop& loop, const config::Config& config, Listener& listener);
 
-  // Throws Error, and changes nothing.
-  CredentialsPtr prepare(const config::Config& next) const { return credentials_.prepare(next); }
+  // `credentials` are from credential_store().prepare().
   void commit(CredentialsPtr credentials);
 
   // Every backend has been found, and checked once.

@@ -15,8 +15,9 @@ CredentialStore::CredentialStore(net::Loop& loop, const config::Config& config, 
   use(std::make_shared<Credentials>(config, watcher_.current()));
 }
 
-CredentialsPtr CredentialStore::prepare(const config::Config& next) const {
-  return std::make_shared<Credentials>(next, watcher_.prepare(next), trust_.accepted(),
+CredentialsPtr CredentialStore::prepare(const config::Config& next,
+                                        const PkiFolderPtr& found) const {
+  return std::make_shared<Credentials>(next, watcher_.prepare(next, found), trust_.accepted(),
                                        current_.get());
 }
 

@@ -31,8 +31,8 @@ class CredentialStore final : private trust::TrustMonitor::Listener {
   // The owner updates `config` in place, between prepare() and commit(). Throws Error.
   CredentialStore(net::Loop& loop, const config::Config& config, Listener& listener);
 
-  // Throws Error, and changes nothing.
-  CredentialsPtr prepare(const config::Config& next) const;
+  // `found` is from PkiWatcher::read(). Throws Error, and changes nothing.
+  CredentialsPtr prepare(const config::Config& next, const PkiFolderPtr& found) const;
   void commit(CredentialsPtr credentials);
 
   void set_apiservers(const std::vector<files::HostPort>& addresses);

@@ -1,19 +1,17 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "proxy/cluster/pki_folder.h"
+#include "proxy/route/keyring.h"
 #include "proxy/trust/trust_monitor.h"
-#include "proxy/upstream/connector.h"
-#include "tls/identity.h"
 
 namespace kubefront::cluster {
 
 // The pki folder, less what the apiservers do not accept, ready for use. Immutable, and shared
 // between threads.
-struct Credentials {
+struct Credentials : route::Keyring {
   // It takes over the parts of `previous` that have not changed, since a new `backend_tls` moves
   // every watch, and a new `verifier` has every client's certificate verified again. Throws Error.
   Credentials(const config::Config& config, PkiFolderPtr files,
@@ -21,14 +19,7 @@ struct Credentials {
 
   PkiFolderPtr folder;
   std::string backend_server_name;
-  std::shared_ptr<const upstream::BackendTls> backend_tls;
-
-  // Passthrough mode has none of these.
-  std::shared_ptr<X509> certificate;  // server.crt
-  std::optional<tls::Context> serving;
-  tls::Policy policy = tls::Policy::everything();  // of `serving`
-  TimePoint policy_since = Clock::now();
-  std::shared_ptr<const tls::ClientVerifier> verifier;
+  std::shared_ptr<X509> certificate;  // server.crt; none in passthrough mode
 };
 
 using CredentialsPtr = std::shared_ptr<const Credentials>;

@@ -15,19 +15,6 @@ namespace {
 constexpr int64_t kHour = 3600;
 constexpr int64_t kWarnBefore = kHour * 24 * 30;
 
-// `current` itself if nothing has changed. Throws Error.
-PkiFolderPtr load(const config::Config& config, const PkiFolderPtr& current) {
-  if (PkiFolder::fingerprint_of(config) == current->fingerprint) return current;
-  auto next = std::make_shared<PkiFolder>(config);
-  const int64_t now = tls::unix_now();
-  if (const std::string problem = next->date_problem(now);
-      !problem.empty() && current->date_problem(now).empty()) {
-    throw Error(problem);
-  }
-  const Credentials usable(config, next);  // OpenSSL may find a key too weak
-  return next;
-}
-
 bool must_log_in_first(const PkiFolder& current, const PkiFolder& next) {
   return current.date_problem(tls::unix_now()).empty() && trust::needs_trial(current.pki, next.pki);
 }
@@ -49,12 +36,23 @@ PkiWatcher::PkiWatcher(net::Loop& loop, const config::Config& config, Listener l
   });
 }
 
+PkiFolderPtr PkiWatcher::read(const config::Config& config, const PkiFolder& current) {
+  if (PkiFolder::fingerprint_of(config) == current.fingerprint) return nullptr;
+  auto next = std::make_shared<PkiFolder>(config);
+  const int64_t now = tls::unix_now();
+  if (const std::string problem = next->date_problem(now);
+      !problem.empty() && current.date_problem(now).empty()) {
+    throw Error(problem);
+  }
+  const Credentials usable(config, next);  // OpenSSL may find a key too weak
+  return next;
+}
+
 // With other backends, the present set may be for another cluster altogether.
-PkiFolderPtr PkiWatcher::prepare(const config::Config& next) const {
-  const PkiFolderPtr folder = load(next, current());
+PkiFolderPtr PkiWatcher::prepare(const config::Config& next, const PkiFolderPtr& found) const {
   const bool keeps_a_backend =
       std::ranges::find_first_of(next.backends, state_->config.backends) != next.backends.end();
-  return keeps_a_backend && must_log_in_first(*current(), *folder) ? current() : folder;
+  return !found || (keeps_a_backend && must_log_in_first(*current(), *found)) ? current() : found;
 }
 
 void PkiWatcher::commit(const config::Config& config, PkiFolderPtr folder) {
@@ -79,7 +77,8 @@ bool PkiWatcher::read_folder(const StatePtr& state, const std::stop_token& stop)
   PkiFolderPtr next;
   std::string cause;
   try {
-    next = load(state->config, state->folder);
+    next = read(state->config, *state->folder);
+    if (!next) next = state->folder;
     if (next != state->folder && must_log_in_first(*state->folder, *next)) {
       cause = trust::objection_to_switching(trust::try_both(state->config, pki_of(state->folder),
                                                             pki_of(next), state->apiservers, stop));

@@ -22,9 +22,12 @@ class PkiWatcher {
   // Throws Error.
   PkiWatcher(net::Loop& loop, const config::Config& config, Listener listener);
 
-  // The set for a new configuration. That is still the present one if the folder's must log in
-  // first. Throws Error, and changes nothing.
-  PkiFolderPtr prepare(const config::Config& next) const;
+  // What the folder of `config` holds; null if that is `current`. It blocks, and any thread may
+  // call it. Throws Error.
+  static PkiFolderPtr read(const config::Config& config, const PkiFolder& current);
+  // The set for a new configuration, given what read() has found. That is still the present one if
+  // the folder's must log in first.
+  PkiFolderPtr prepare(const config::Config& next, const PkiFolderPtr& found) const;
   void commit(const config::Config& config, PkiFolderPtr folder);
   // Where a new set is tried.
   void set_apiservers(std::vector<files::HostPort> addresses);

@@ -22,6 +22,11 @@ inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 
 enum class Mode { kTerminate, kPassthrough };
+
+inline const char* to_string(Mode mode) {
+  return mode == Mode::kTerminate ? "terminate" : "passthrough";
+}
+
 enum class Balance { kAuto, kRequest, kConnection };
 
 struct Health {

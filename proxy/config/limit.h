@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/metric.h"
 
 namespace kubefront::config {
 
@@ -45,7 +45,7 @@ inline std::string_view to_string(Limit limit) {
                  "backend_connections", "list_queue", "token_review");
 }
 
-// How often each was enforced.
-using Refusals = Counters<Limit>;
+inline const MetricBy<Limit> kRefusals("limit", {"refusals_total", "/refusals",
+                                                 "Times that a limit or a deadline was enforced."});
 
 }  // namespace kubefront::config

@@ -105,16 +105,24 @@ void Match::insert(MatchKey key, std::string text) {
   const auto place = std::ranges::lower_bound(patterns, text, {}, &Pattern::text);
   if (place != patterns.end() && place->text() == text) return;
   if (patterns.size() == kMaxValues) throw Error(fmt::format("over {} values", kMaxValues));
-  patterns.emplace(place, std::move(text));
+  const Pattern& added = *patterns.emplace(place, std::move(text));
+  if (key == MatchKey::kAddress && !added.has_star()) {
+    const files::Cidr network = files::parse_cidr(added.text());
+    networks_.insert(std::ranges::lower_bound(networks_, network), network);
+  }
   present_ |= bit(key);
 }
 
 bool Match::allows_address(std::string_view ip) const {
-  return !has(MatchKey::kAddress) ||
-         std::ranges::any_of((*this)[MatchKey::kAddress], [ip](const Pattern& address) {
-           return is_network(address) ? files::parse_cidr(address.text()).contains(ip)
-                                      : address.matches(ip);
-         });
+  constexpr std::string_view kMapped = "::ffff:";
+  const auto fits_stars = [&](const Pattern& address) {
+    return address.has_star() &&
+           (address.matches(ip) || (address.prefix().starts_with(kMapped) &&
+                                    address.matches(std::string(kMapped).append(ip))));
+  };
+  return !has(MatchKey::kAddress) || std::ranges::any_of((*this)[MatchKey::kAddress], fits_stars) ||
+         std::ranges::any_of(networks_,
+                             [ip](const files::Cidr& each) { return each.contains(ip); });
 }
 
 bool Match::covers(const Match& other) const {

@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "proxy/base/counters.h"
+#include "files/values.h"
+#include "proxy/base/enum_names.h"
 #include "proxy/config/pattern.h"
 
 namespace kubefront::config {
@@ -53,6 +54,7 @@ class Match {
     }
     return false;
   }
+  // An IPv4 address also matches its IPv6 spelling, ::ffff:a.b.c.d.
   bool allows_address(std::string_view ip) const;
   // It matches all that `other` does.
   bool covers(const Match& other) const;
@@ -67,6 +69,7 @@ class Match {
   void insert(MatchKey key, std::string text);
 
   uint16_t present_ = 0;
+  std::vector<files::Cidr> networks_;  // the addresses that have no `*`, parsed and sorted
   std::array<Patterns, kKeys.size()> patterns_;
 };
 

@@ -57,8 +57,7 @@ void Attempt::on_unreachable() {
 void Attempt::on_head(http::Head& head, bool end) {
   // The apiserver answers `OPTIONS *` and CORS preflights before it looks at any credential.
   request::RequestInfo& request = route_.request();
-  if (head.status == 401 || request.head.method() != "OPTIONS")
-    request.caller->note_status(head.status);
+  if (head.status == 401 || request.head.method() != "OPTIONS") request.caller->note_response(head);
   listener_.on_response_head(head, end);
 }
 

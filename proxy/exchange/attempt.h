@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/cluster/route.h"
+#include "proxy/route/route.h"
 
 namespace kubefront::exchange {
 
@@ -24,7 +24,7 @@ class Attempt final : private upstream::ActiveRequest,
     ~Listener() = default;
   };
 
-  Attempt(cluster::Route& route, Listener& listener) : route_(route), listener_(listener) {}
+  Attempt(route::Route& route, Listener& listener) : route_(route), listener_(listener) {}
   // Takes over one that has had its response head, and leaves that one cancelled.
   Attempt(Attempt& answered, Listener& listener);
   ~Attempt() override { cancel(); }
@@ -39,7 +39,7 @@ class Attempt final : private upstream::ActiveRequest,
 
   // Set from begin() to cancel(), so also while the listener hears of an end or a failure.
   using upstream::ActiveRequest::host;
-  cluster::Route& route() const { return route_; }
+  route::Route& route() const { return route_; }
   http::Stream* stream() const { return stream_; }
   upstream::PoolKey pool() const { return pool_; }
   TimePoint began_at() const { return began_at_; }
@@ -58,7 +58,7 @@ class Attempt final : private upstream::ActiveRequest,
   void on_drained() override { listener_.on_request_drained(); }
   void on_failure(http::Failure failure) override;
 
-  cluster::Route& route_;
+  route::Route& route_;
   Listener& listener_;
   http::Stream* stream_ = nullptr;
   TimePoint began_at_;

@@ -12,24 +12,23 @@ Duration check_period(const config::Timeouts& timeouts) {
 
 }  // namespace
 
-Exchange::Exchange(cluster::Route& route, RetryBudget& budget, Downstream& client)
+Exchange::Exchange(route::Route& route, RetryBudget& budget, Downstream& client)
     : loop_(route.cluster().loop()),
       timeouts_(route.cluster().config().timeouts),
       request_(route.request()),
       client_(client),
-      body_(budget, client.memory(), !request_.has_body),
+      body_(route, budget, client.memory()),
       attempt_(route, *this),
       retry_(budget),
       deadline_check_(loop_, Callback::to<&Exchange::check_deadlines>(this)),
       last_progress_(loop_.now()) {
-  deadline_check_.start(check_period(timeouts_));
   if (!request_.is_long_running()) client.stream().mark_finite();
 }
 
 void Exchange::start(upstream::Host& host, std::string target) {
   target_ = std::move(target);
-  if (request_.has_body) body_.charge_to(request_.caller->id());
   note_progress();
+  deadline_check_.start(check_period(timeouts_));
   attempt_.begin(host);
 }
 
@@ -140,8 +139,8 @@ void Exchange::retry(RetryReason reason) {
 void Exchange::check_deadlines() {
   const TimePoint now = loop_.now();
   if (attempt_.stream() == nullptr) {
-    const TimePoint since = attempt_.is_waiting() ? attempt_.began_at() : request_.received_at;
-    if (now - since < std::max<Duration>(kMaxWaitForConnection, 2 * timeouts_.connect)) {
+    if (now - attempt_.began_at() <
+        std::max<Duration>(kMaxWaitForConnection, 2 * timeouts_.connect)) {
       return deadline_check_.start(check_period(timeouts_));
     }
     if (retry_.write_may_have_run()) return client_.reply(unknown_fate());

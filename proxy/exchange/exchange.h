@@ -8,10 +8,10 @@
 namespace kubefront::exchange {
 
 // Joins one client stream to one attempt at a time. It exists from the request's arrival, so that
-// the body is kept and the deadlines run while a stage holds the request.
+// the body is kept while admission holds the request.
 class Exchange final : public http::StreamHandler, private Attempt::Listener {
  public:
-  Exchange(cluster::Route& route, RetryBudget& budget, Downstream& client);
+  Exchange(route::Route& route, RetryBudget& budget, Downstream& client);
 
   // `target` replaces the client's, unless it is empty.
   void start(upstream::Host& host, std::string target);

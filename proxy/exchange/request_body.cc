@@ -2,17 +2,9 @@
 
 namespace kubefront::exchange {
 
-void RequestBody::charge_to(ClientId client) {
-  client_ = client;
-  if (!kept_.empty()) budget_.add_copy(client, kept_.size());
-}
-
 void RequestBody::append(std::string_view bytes, http::Stream* upstream) {
   ungranted_ += static_cast<uint32_t>(bytes.size());
-  if (!forgotten_) {
-    kept_.append(bytes);
-    if (client_) budget_.add_copy(*client_, bytes.size());
-  }
+  if (!forgotten_) kept_.append(bytes);
   // Until there is a stream, the copy is the only one; the client's window bounds it.
   if (upstream == nullptr) return;
   upstream->send_data(bytes);
@@ -34,7 +26,18 @@ void RequestBody::replay(http::Stream& upstream) {
 }
 
 void RequestBody::enforce_limits() {
-  if (!kept_.empty() && !budget_.allows_copy_of(*client_, kept_.size())) forget();
+  if (kept_.size() == budgeted_) return;
+  const config::Limits& limits = route_.cluster().config().limits;
+  if (budgeted_ == 0) payer_ = route_.request().caller->payer();
+  // What we choose to hold must never be what gets a client shed.
+  const size_t total = std::min(limits.replay_total_bytes, limits.buffered_bytes / 2);
+  const bool fits =
+      budget_.resize_copy(payer_, std::exchange(budgeted_, kept_.size()), kept_.size(), total);
+  const bool is_too_large = kept_.size() > limits.replay_body_bytes;
+  if (fits && !is_too_large) return;
+  route_.cluster().counts().add(config::kRefusals, is_too_large ? config::Limit::kReplayBodyBytes
+                                                                : config::Limit::kReplayTotalBytes);
+  forget();
 }
 
 size_t RequestBody::take_sent_bytes(const http::Stream& upstream) {
@@ -45,7 +48,7 @@ size_t RequestBody::take_sent_bytes(const http::Stream& upstream) {
 
 void RequestBody::forget() {
   forgotten_ = true;
-  if (client_ && !kept_.empty()) budget_.remove_copy(*client_, kept_.size());
+  if (budgeted_ > 0) budget_.resize_copy(payer_, std::exchange(budgeted_, 0), 0, 0);
   kept_.clear();
 }
 

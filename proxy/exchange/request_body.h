@@ -2,6 +2,7 @@
 
 #include "proxy/exchange/retry_budget.h"
 #include "proxy/http/stream.h"
+#include "proxy/route/route.h"
 
 namespace kubefront::exchange {
 
@@ -9,12 +10,15 @@ namespace kubefront::exchange {
 // limits; past them it forfeits only that retry.
 class RequestBody {
  public:
-  RequestBody(RetryBudget& budget, MemoryAccount& memory, bool absent)
-      : budget_(budget), kept_(&memory), in_flight_(memory), absent_(absent), ended_(absent) {}
+  RequestBody(route::Route& route, RetryBudget& budget, MemoryAccount& memory)
+      : route_(route),
+        budget_(budget),
+        kept_(&memory),
+        in_flight_(memory),
+        absent_(!route.request().has_body),
+        ended_(absent_) {}
   ~RequestBody() { forget(); }
 
-  // Call before the first attempt. Until then the copy counts against no client's share.
-  void charge_to(ClientId client);
   // `upstream` is null while no attempt has a stream.
   void append(std::string_view bytes, http::Stream* upstream);
   void end(http::Stream* upstream);
@@ -31,8 +35,10 @@ class RequestBody {
  private:
   void enforce_limits();
 
+  route::Route& route_;
   RetryBudget& budget_;
-  std::optional<ClientId> client_;
+  Payer payer_;
+  size_t budgeted_ = 0;  // of the copy, which counts only once a backend has the bytes too
   ByteQueue kept_;
   MemoryCharge in_flight_;  // what waits in the backend connection's queue
   uint32_t ungranted_ = 0;

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/metric.h"
 
 namespace kubefront::exchange {
 
@@ -19,5 +19,9 @@ enum class RetryReason : uint8_t {
 inline std::string_view to_string(RetryReason reason) {
   return name_of(reason, "not_sent", "refused", "shutdown_reply", "connection_lost", "frozen");
 }
+
+inline const MetricBy<RetryReason> kRetries("reason",
+                                            {"retries_total", "/retries",
+                                             "Requests that were sent to another backend."});
 
 }  // namespace kubefront::exchange

@@ -43,10 +43,9 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
     }
     write_may_have_run_ = true;
   }
-  const TimePoint now = failed.route().cluster().loop().now();
-  if (has_whole_body && (!may_have_run || budget_.take_retry(request.caller->id(), now))) {
+  if (has_whole_body && (!may_have_run || take_from_budget(failed.route()))) {
     if (upstream::Host* next = pick_next(reason, failed)) {
-      budget_.count(reason);
+      failed.route().cluster().counts().add(kRetries, reason);
       return next;
     }
   }
@@ -55,10 +54,19 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
   return LocalReply{502, "the apiserver's response was malformed or cut short"};
 }
 
+bool RetryState::take_from_budget(route::Route& route) {
+  route::ClusterView& cluster = route.cluster();
+  const bool is_allowed =
+      budget_.take_retry(route.request().caller->payer(),
+                         cluster.config().limits.retries_per_second, cluster.loop().now());
+  if (!is_allowed) cluster.counts().add(config::kRefusals, config::Limit::kRetriesPerSecond);
+  return is_allowed;
+}
+
 // Each backend once. But a connection that closed under the request says nothing against its
 // backend, which may then have it again: first if the client is pinned to it, otherwise last.
 upstream::Host* RetryState::pick_next(RetryReason reason, const Attempt& failed) {
-  cluster::Route& route = failed.route();
+  route::Route& route = failed.route();
   const bool blameless = (reason == RetryReason::kRefused && failed.met_goaway()) ||
                          (reason == RetryReason::kNotSent && !failed.could_not_connect());
   const bool may_return = blameless && second_chances_ > 0;

@@ -4,6 +4,7 @@
 
 #include "proxy/exchange/attempt.h"
 #include "proxy/exchange/retry_budget.h"
+#include "proxy/exchange/retry_reason.h"
 #include "proxy/request/local_reply.h"
 
 namespace kubefront::exchange {
@@ -29,6 +30,7 @@ class RetryState {
   void note_bad_response() { saw_bad_response_ = true; }
 
  private:
+  bool take_from_budget(route::Route& route);
   upstream::Host* pick_next(RetryReason reason, const Attempt& failed);
 
   RetryBudget& budget_;

@@ -331,6 +331,25 @@ void HealthMonitor::decide_evacuation(Member& member) {
   }
 }
 
+// One that has room can take the work of one that has none.
+bool HealthMonitor::are_strained() const {
+  const TimePoint now = connector_.loop().now();
+  size_t usable = 0;
+  size_t late = 0;
+  for (const auto& member : members_) {
+    if (!member->status.usable) continue;
+    ++usable;
+    late += member->prober.round_trip().is_late(now) ? 1 : 0;
+  }
+  return 2 * late > usable;
+}
+
+void HealthMonitor::ping_usable() {
+  for (const auto& member : members_) {
+    if (member->status.usable) member->prober.ping();
+  }
+}
+
 bool HealthMonitor::all_checked() const {
   return std::none_of(members_.begin(), members_.end(),
                       [](const auto& member) { return member->state == BackendState::kUnknown; });

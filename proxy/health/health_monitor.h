@@ -42,6 +42,11 @@ class HealthMonitor {
   // Checks it now, if it is out of use.
   void check_again(const files::HostPort& address);
 
+  // Whether the usable backends are short of processors, as their latest PINGs show.
+  bool are_strained() const;
+  // For a fresher answer to that than the usual PINGs give.
+  void ping_usable();
+
   bool all_checked() const;
   bool any_usable() const;
   // Empty if we can serve.

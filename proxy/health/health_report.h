@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/enum_names.h"
 
 // What the health checks have found, for people to read. Times are Unix seconds.
 namespace kubefront::health {

@@ -30,11 +30,14 @@ void Prober::check() {
 }
 
 void Prober::ping() {
-  dial(main_, true).ping();
+  UpstreamConnection& connection = dial(main_, true);
+  if (connection.multiplexed()) round_trip_.note_ping(connector_.loop().now());
+  connection.ping();
 }
 
 UpstreamConnection& Prober::dial(UpstreamConnection*& slot, bool offer_http2) {
   if (slot == nullptr) {
+    if (&slot == &main_) round_trip_.note_lost_ping();
     UpstreamConnection::Owner& owner = *this;
     slot = &connections_.add(std::make_unique<UpstreamConnection>(
         connector_, backend_, upstream::Credential::kFrontProxy, offer_http2, owner));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "proxy/health/health.h"
+#include "proxy/health/round_trip.h"
 #include "proxy/upstream/upstream_connection.h"
 
 namespace kubefront::health {
@@ -28,6 +29,7 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
 
   // It spoke HTTP/2 last, so silence means something.
   bool expects_answers() const { return pingable_; }
+  const RoundTrip& round_trip() const { return round_trip_; }
   const std::string& version() const { return version_; }
   // Goes up whenever the backend's process may have ended, however briefly its port was closed.
   uint32_t run() const { return run_; }
@@ -37,6 +39,7 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
 
   void on_connection_capacity(UpstreamConnection& connection) override;
   void on_connection_goaway(UpstreamConnection& connection) override;
+  void on_connection_pong() override { round_trip_.note_pong(connector_.loop().now()); }
   void on_connection_closed(UpstreamConnection& connection, int error,
                             std::string_view reason) override;
 
@@ -67,6 +70,7 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
   int status_ = 0;
   std::string body_;
   ProbeResult health_;  // kept while the version is fetched
+  RoundTrip round_trip_;
   std::string version_;
   TimePoint version_due_ = kLongAgo;
   TimePoint goaway_at_ = kLongAgo;

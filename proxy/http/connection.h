@@ -63,6 +63,8 @@ class ClientConnection : public net::Disposable {
     // spare_streams() may have grown.
     virtual void on_capacity() = 0;
     virtual void on_heard() = 0;
+    // A ping() has been answered.
+    virtual void on_pong() {}
     virtual void on_goaway() = 0;
     // The owner may now dispose of the connection.
     virtual void on_closed(std::string_view reason) = 0;

@@ -65,7 +65,9 @@ void H2Client::on_frame(const nghttp2_frame& frame, H2Stream* stream) {
     case NGHTTP2_SETTINGS: has_settings_ = true; return owner_.on_capacity();
     case NGHTTP2_GOAWAY: return owner_.on_goaway();
     case NGHTTP2_PING:
-      if ((frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) awaiting_ping_ = false;
+      if ((frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && std::exchange(awaiting_ping_, false)) {
+        owner_.on_pong();
+      }
       return;
     case NGHTTP2_HEADERS:
     case NGHTTP2_DATA: break;

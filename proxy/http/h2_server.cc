@@ -15,9 +15,9 @@ constexpr size_t kMaxPadding = 256;
 constexpr Duration kPatience = 2s;
 constexpr Duration kTimeToStopUploading = 500ms;
 
-bool within_rate(TokenBucket& bucket, TimePoint now, size_t per_second) {
+bool within_rate(RateLimiter& limiter, TimePoint now, size_t per_second) {
   const auto rate = static_cast<double>(per_second);
-  return bucket.take(now, rate, rate * kBurstSeconds);
+  return limiter.take(now, {rate, rate * kBurstSeconds});
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "proxy/base/token_bucket.h"
+#include "proxy/base/rate_limiter.h"
 #include "proxy/http/connection.h"
 #include "proxy/http/h2_session.h"
 
@@ -55,8 +55,8 @@ class H2Server final : public ServerConnection, private H2Session {
   const ServerLimits& limits_;
   Owner& owner_;
   net::Task close_soon_{Callback::to<&H2Server::close>(this)};
-  TokenBucket resets_;
-  TokenBucket control_frames_;
+  RateLimiter resets_;
+  RateLimiter control_frames_;
   TimePoint since_;  // of the state, or of having no stream
   std::optional<TimePoint> head_since_;
   MemoryCharge charge_{transport_.memory()};

@@ -114,10 +114,12 @@ std::string parse_version(std::string_view body) {
   return version.size() <= kMaxNameBytes ? version : "";
 }
 
-// Go's HTTP server answers 400, 417, 431 and 501 before Kubernetes sees the request.
-bool follows_authentication(int status) {
-  constexpr std::array kStatuses{101, 403, 404, 405, 406, 409, 410, 413, 415, 422, 429, 500, 504};
-  return status / 100 == 2 || std::ranges::count(kStatuses, status) > 0;
+// Others can come sooner: Go's server answers 400 and 431, a path that cannot be classified gets
+// 500, a slow authenticator 504, and a stopping apiserver sends its 429 with Retry-After: 5.
+bool follows_authentication(int status, std::string_view retry_after) {
+  constexpr std::array kStatuses{101, 403, 404, 405, 406, 409, 410, 415, 422};
+  return status / 100 == 2 || std::ranges::count(kStatuses, status) > 0 ||
+         (status == 429 && retry_after != "5");
 }
 
 std::optional<UserInfo> parse_self_review(std::string_view body) {
@@ -130,6 +132,21 @@ std::optional<UserInfo> parse_self_review(std::string_view body) {
   } catch (const Json::exception&) {
     return std::nullopt;
   }
+}
+
+std::string parse_forbidden_user(std::string_view body) {
+  constexpr std::string_view kStart = "forbidden: User \"";
+  const std::string message = parse_member(body, "message");
+  if (!message.starts_with(kStart)) return "";
+  std::string_view rest = std::string_view{message}.substr(kStart.size());
+  const std::string_view name = take_until(rest, '"');
+  // The apiserver has escaped the name both as Go and as HTML do.
+  const bool is_exact = name.find_first_of("\\&") == std::string_view::npos;
+  return is_exact && rest.starts_with(" cannot ") ? std::string(name) : "";
+}
+
+std::string parse_member(std::string_view body, const char* key) {
+  return text_of(parse_json(body), key);
 }
 
 }  // namespace kubefront::kube

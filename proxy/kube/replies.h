@@ -28,8 +28,8 @@ ProbeVerdict judge_probe(int status, std::string_view body);
 // "v1.34.3" or "v1.34.3 (emulating 1.33)" from a /version body; empty if it is none.
 std::string parse_version(std::string_view body);
 
-// Whether only a request that has passed authentication gets this status, as a rule.
-bool follows_authentication(int status);
+// Whether only a request that has passed authentication gets such an answer.
+bool follows_authentication(int status, std::string_view retry_after);
 
 struct UserInfo {
   std::string name;
@@ -37,5 +37,9 @@ struct UserInfo {
 };
 // From the answer to a SelfSubjectReview; nothing if it is none.
 std::optional<UserInfo> parse_self_review(std::string_view body);
+// The user whom an authorizer's 403 names; empty if that cannot be read exactly.
+std::string parse_forbidden_user(std::string_view body);
+// A string at the top of a JSON object, such as a Status's `message`; empty if there is none.
+std::string parse_member(std::string_view body, const char* key);
 
 }  // namespace kubefront::kube

@@ -15,6 +15,10 @@ std::string bounded(std::string_view text) {
   return std::string(text.substr(0, log::kMaxValueBytes + 1));
 }
 
+std::string milliseconds_text(std::chrono::duration<double, std::milli> duration) {
+  return fmt::format("{:.1f}", duration.count());
+}
+
 std::string_view impersonated_user_of(const http::Head& request) {
   std::optional<std::string_view> first;
   request.for_each([&](const http::Field& field) {
@@ -27,7 +31,6 @@ std::string_view impersonated_user_of(const http::Head& request) {
 
 void AccessLog::add(const request::RequestInfo& request, const Outcome& outcome, TimePoint now) {
   const request::Caller& caller = *request.caller;
-  const std::chrono::duration<double, std::milli> duration = now - request.received_at;
   Line line{.principal = caller.principal(),
             .deadline = now + kMaxWait,
             .client = std::string(caller.ip()),
@@ -35,8 +38,8 @@ void AccessLog::add(const request::RequestInfo& request, const Outcome& outcome,
             .verb = std::string(to_string(request.kind.verb)),
             .resource = bounded(describe_resource(request.kind)),
             .status = std::to_string(outcome.status),
-            .backend = std::string(outcome.backend),
-            .duration_ms = fmt::format("{:.1f}", duration.count()),
+            .backend = outcome.backend,
+            .duration_ms = milliseconds_text(now - request.received_at),
             .audit_id = bounded(request.head.get(http::Name::kAuditId)),
             .name_space = bounded(request.kind.name_space),
             .user_agent = bounded(request.head.get(http::Name::kUserAgent)),
@@ -44,15 +47,24 @@ void AccessLog::add(const request::RequestInfo& request, const Outcome& outcome,
             .request_bytes = std::to_string(outcome.request_bytes),
             .response_bytes = std::to_string(outcome.response_bytes),
             .certificate_sha256 =
-                caller.presented() != nullptr ? tls::to_hex(caller.presented()->sha256) : ""};
-  if (!names_.resolve(*line.principal) || waiting_.size() >= kMaxWaiting) return line.write();
+                caller.presented() != nullptr ? tls::to_hex(caller.presented()->sha256) : "",
+            .waited_for = outcome.waited_for,
+            .wait_ms = milliseconds_text(outcome.waited),
+            .attempts = std::to_string(outcome.attempts)};
+  if (!expects_name(line) || waiting_.size() >= kMaxWaiting) return line.write();
   waiting_.push_back(std::move(line));
+}
+
+bool AccessLog::expects_name(const Line& line) {
+  tokens_.recall(*line.principal);
+  return config_.review_tokens && line.principal->is_accepted_token() &&
+         line.principal->naming == request::Naming::kNotAsked;
 }
 
 void AccessLog::flush(TimePoint now) {
   for (; !waiting_.empty(); waiting_.pop_front()) {
     const Line& line = waiting_.front();
-    if (names_.resolve(*line.principal) && now < line.deadline) return;
+    if (expects_name(line) && now < line.deadline) return;
     line.write();
   }
 }
@@ -73,7 +85,10 @@ void AccessLog::Line::write() const {
                {"impersonated_user", impersonated_user},
                {"request_bytes", request_bytes},
                {"response_bytes", response_bytes},
-               {"certificate_sha256", certificate_sha256}});
+               {"certificate_sha256", certificate_sha256},
+               {"waited_for", waited_for},
+               {"wait_ms", wait_ms},
+               {"attempts", attempts}});
 }
 
 }  // namespace kubefront::observe

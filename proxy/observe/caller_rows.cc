@@ -33,7 +33,7 @@ SourceKeys::SourceKeys(const Source& source) : source_(source) {
   const request::Principal& principal = *source.principal;
   user_.append(1, principal.user ? kConfirmed : kUnconfirmed)
       .append(principal.name().substr(0, request::kMaxShownName));
-  if (!principal.user) user_.append(1, kUnconfirmed).append(principal.claim);
+  if (!principal.user) user_.append(1, kUnconfirmed).append(principal.claim.user);
   operation_.append(to_string(source.verb)).append(" ").append(source.resource);
 }
 

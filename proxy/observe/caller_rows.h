@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/enum_names.h"
 #include "proxy/observe/heavy_hitters.h"
 #include "proxy/observe/traffic.h"
 

@@ -8,7 +8,6 @@ namespace kubefront::observe {
 
 // Unlike the apiserver's, this histogram leaves out strangers, who could otherwise fire its alerts.
 void CertificateStats::count(const request::PresentedCertificate& certificate, int64_t now) {
-  if (const auto reason = certificate.rejection_at(now)) rejections.add(*reason);
   if (certificate.fault) return;
   const int64_t left = certificate.window.not_after - now;
   ++by_time_left[std::ranges::lower_bound(kExpirationBounds, left) - kExpirationBounds.begin()];
@@ -18,7 +17,6 @@ void CertificateStats::count(const request::PresentedCertificate& certificate, i
 void CertificateStats::merge(const CertificateStats& other) {
   add_each(by_time_left, other.by_time_left);
   total_seconds_left += other.total_seconds_left;
-  rejections.merge(other.rejections);
 }
 
 void ClientCertificates::note(const request::PresentedCertificate& certificate,

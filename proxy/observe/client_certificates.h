@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "proxy/base/metric.h"
 #include "proxy/base/recent_map.h"
 #include "proxy/request/presented_certificate.h"
 
@@ -13,14 +14,17 @@ inline constexpr std::array<int64_t, 14> kExpirationBounds{
     0,      1800,   3600,   7200,    21600,   43200,    86400,
     172800, 345600, 604800, 2592000, 7776000, 15552000, 31104000};
 
-// Counts requests, as the apiserver does.
+inline const MetricBy<tls::Rejection> kRejectedCertificates(
+    "reason", {"client_certificates_rejected_total", "/rejected_certificates",
+               "Requests whose certificate was not accepted."});
+
+// The time left on clients' certificates. It counts requests, as the apiserver does.
 struct CertificateStats {
   void count(const request::PresentedCertificate& certificate, int64_t now);
   void merge(const CertificateStats& other);
 
   std::array<uint64_t, kExpirationBounds.size() + 1> by_time_left{};  // not cumulative
   double total_seconds_left = 0;
-  Counters<tls::Rejection> rejections;
 };
 
 struct SeenCertificate {

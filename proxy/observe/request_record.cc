@@ -18,7 +18,9 @@ void RequestRecord::note_start() {
 
 void RequestRecord::note_sent_to(std::string_view backend, TimePoint now) {
   if (!std::exchange(in_apiserver_, true)) reported_at_ = now;
-  if (for_log_) for_log_->backend = backend;
+  if (!for_log_) return;
+  for_log_->outcome.backend = backend;
+  ++for_log_->outcome.attempts;
 }
 
 // The apiserver's time ends with the head, since the rest goes at the client's pace.
@@ -39,11 +41,15 @@ void RequestRecord::count_bytes(size_t from_client, size_t to_client, TimePoint 
   for_log_->outcome.response_bytes += to_client;
 }
 
+void RequestRecord::note_wait(std::string causes, Duration total) {
+  if (!for_log_) return;
+  for_log_->outcome.waited_for = std::move(causes);
+  for_log_->outcome.waited = total;
+}
+
 void RequestRecord::note_end(TimePoint now) {
   report(now);
-  if (!for_log_) return;
-  for_log_->outcome.backend = for_log_->backend;
-  for_log_->log.add(request_, for_log_->outcome, now);
+  if (for_log_) for_log_->log.add(request_, for_log_->outcome, now);
 }
 
 void RequestRecord::report(TimePoint now) {

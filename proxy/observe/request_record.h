@@ -16,12 +16,12 @@ class RequestRecord {
   void note_sent_to(std::string_view backend, TimePoint now);
   void note_status(int status, TimePoint now);
   void count_bytes(size_t from_client, size_t to_client, TimePoint now);
+  void note_wait(std::string causes, Duration total);
   void note_end(TimePoint now);
 
  private:
   struct ForLog {
     AccessLog& log;
-    std::string backend;
     Outcome outcome;
   };
 

@@ -3,17 +3,16 @@
 #include <map>
 #include <string>
 
-#include "proxy/config/limit.h"
-#include "proxy/exchange/retry_reason.h"
-#include "proxy/naming/review_result.h"
+#include "proxy/base/metric.h"
 #include "proxy/observe/client_certificates.h"
-#include "proxy/upstream/backend.h"
 #include "proxy/upstream/backend_stats.h"
-#include "proxy/watch/sharing_stats.h"
 
 namespace kubefront::observe {
 
 using upstream::BackendStats;
+
+inline const Metric kConnectionsFailed({"connections_failed_total", "/connections_failed",
+                                        "Passthrough connections that no backend was left for."});
 
 // A copy of one worker's counts, or the sum of such copies.
 struct Stats {
@@ -21,17 +20,8 @@ struct Stats {
 
   std::map<std::string, BackendStats> backends;  // by address
   BackendStats local;                            // replies that we made ourselves
-  Counters<exchange::RetryReason> retries;
-  Counters<upstream::MoveReason> watch_resumptions;
-  uint64_t watches_ended = 0;  // ended cleanly because they could not be resumed
-  watch::SharingStats sharing;
-  config::Refusals refusals;
-  Counters<naming::ReviewResult> token_reviews;
+  Counts counts;
   CertificateStats client_certificates;
-  uint64_t connections_failed = 0;  // in passthrough, for want of a backend
-  uint64_t connections_accepted = 0;
-  size_t open_connections = 0;
-  size_t buffered_bytes = 0;
 };
 
 }  // namespace kubefront::observe

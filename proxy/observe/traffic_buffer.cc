@@ -23,7 +23,7 @@ Traffic& TrafficBuffer::of(const request::RequestInfo& request, size_t hash, Tim
 void TrafficBuffer::flush(TimePoint now) {
   for (const auto& [key, entry] : entries_) {
     // Most new tokens have their names by now, so their first requests count under those.
-    names_.resolve(*entry.source.principal);
+    tokens_.recall(*entry.source.principal);
     table_.add(entry.source, entry.traffic, now);
   }
   entries_.clear();

@@ -9,7 +9,7 @@ namespace kubefront::observe {
 // Sums one worker's traffic by source for a moment, so that a request costs a lookup and no lock.
 class TrafficBuffer {
  public:
-  TrafficBuffer(CallerTable& table, request::TokenNames& names) : table_(table), names_(names) {}
+  TrafficBuffer(CallerTable& table, request::TokenTable& tokens) : table_(table), tokens_(tokens) {}
 
   // Tells the sources of one principal apart. A client can make two of its own collide, no more.
   static size_t hash_of(const request::RequestInfo& request);
@@ -37,7 +37,7 @@ class TrafficBuffer {
   };
 
   CallerTable& table_;
-  request::TokenNames& names_;
+  request::TokenTable& tokens_;
   std::unordered_map<Key, Entry, HashKey> entries_;
 };
 

@@ -1,75 +1,86 @@
 #include "proxy/pipeline/client_request.h"
 
 #include "proxy/exchange/upgraded_stream.h"
-#include "proxy/kube/replies.h"
 #include "proxy/watch/client_watch.h"
 
 namespace kubefront::pipeline {
 
 using OpenHook = ListHook<ClientRequest>;
 using request::LocalReply;
-using request::Verdict;
 
 ClientRequest::ClientRequest(Pipeline& pipeline, Client& client, http::Stream& stream,
                              http::Head&& head, bool end)
-    : Admission(client.quota, request_),
-      pipeline_(pipeline),
+    : pipeline_(pipeline),
       client_(client),
       stream_(stream),
       request_(std::move(head), end, loop().now()),
+      admission_(client.quota, request_, Callback::to<&ClientRequest::admit>(this)),
       route_(pipeline.cluster_, client.affinity, request_),
       record_(request_, pipeline.traffic_,
               pipeline.cluster_.config().log.access.empty() ? nullptr : &pipeline.access_log_) {
   Downstream& downstream = *this;
-  producer_ = std::make_unique<exchange::Exchange>(route_, pipeline.retry_budget_, downstream);
+  producer_ =
+      std::make_unique<exchange::Exchange>(route_, pipeline.shared_.retry_budget, downstream);
 }
 
-void ClientRequest::run_stages() {
-  constexpr std::array kStages{&ClientRequest::identify, &ClientRequest::admit,
-                               &ClientRequest::route};
-  while (next_stage_ < kStages.size()) {
-    const Verdict verdict = (this->*kStages[next_stage_++])();
-    if (const auto* answer = std::get_if<LocalReply>(&verdict)) return reply(*answer);
-    if (std::holds_alternative<request::Suspend>(verdict)) return;
+void ClientRequest::start() {
+  identify();
+  admit();
+}
+
+void ClientRequest::identify() {
+  const request::Caller& caller = request_.caller.emplace(client_.credentials, request_.head);
+  if (caller.presented() != nullptr) pipeline_.note_certificate(client_, caller);
+  pipeline_.open_.add(*this);
+  record_.note_start();
+  if (!pipeline_.cluster_.config().state_dir.empty()) pipeline_.recent_requests_.note(request_);
+}
+
+void ClientRequest::admit() {
+  const admit::Verdict verdict = admission_.admit();
+  if (const auto* refusal = std::get_if<LocalReply>(&verdict)) return reply(*refusal);
+  if (std::holds_alternative<admit::Suspend>(verdict)) return;
+  record_wait();
+  route();
+}
+
+void ClientRequest::route() {
+  upstream::Host* host = route_.pick(0);
+  if (host == nullptr) return reply(exchange::unavailable(request_));
+  std::string target;
+  if (request_.is_watch())
+    target = watch::ResumableWatch::prepare(request_, route_.cluster().config());
+  static_cast<exchange::Exchange&>(*producer_).start(*host, std::move(target));
+}
+
+void ClientRequest::record_wait() {
+  if (const std::unique_ptr<admit::Wait> wait = admission_.take_wait()) {
+    record_.note_wait(wait->causes(), loop().now() - request_.received_at);
   }
-}
-
-void ClientRequest::on_verdict(const Verdict& verdict) {
-  if (const auto* answer = std::get_if<LocalReply>(&verdict)) return reply(*answer);
-  if (std::holds_alternative<request::Pass>(verdict)) run_stages();
 }
 
 // After a clean end an informer watches again, and then learns why.
 void ClientRequest::reconsider() {
-  if (const std::optional<LocalReply> refusal = Admission::reconsider()) {
+  if (const std::optional<LocalReply> refusal = admission_.reconsider()) {
     is_watching_ ? end() : reply(*refusal);
   }
+}
+
+bool ClientRequest::follow_token() {
+  const bool had_turn = pipeline_.policies_.reviewer.try_to_name(request_);
+  const request::Principal& token = *request_.caller->principal();
+  if (token.asked_at != judged_at_ || token.naming != judged_naming_) {
+    judged_at_ = token.asked_at;
+    judged_naming_ = token.naming;
+    reconsider();
+  }
+  return had_turn;
 }
 
 // It may have begun, or been resumed, after the apiservers dropped that CA and before we noticed.
 void ClientRequest::end_if_distrusted() {
   if (!request_.is_long_running() || !request_.caller->has_lost_its_ca()) return;
   is_watching_ ? end() : reply({401, "the CA of this client certificate is no longer trusted"});
-}
-
-Verdict ClientRequest::identify() {
-  const request::Caller& caller = request_.caller.emplace(client_.credentials, request_.head);
-  if (caller.presented() != nullptr) pipeline_.note_certificate(client_, caller);
-  pipeline_.open_.push_back(*this);
-  record_.note_start();
-  if (!pipeline_.cluster_.config().state_dir.empty()) pipeline_.recent_requests_.note(request_);
-  return request::Pass{};
-}
-
-// The last stage, so to pass the request on is to start the exchange.
-Verdict ClientRequest::route() {
-  upstream::Host* host = route_.pick(0);
-  if (host == nullptr) return exchange::unavailable(request_);
-  std::string target;
-  if (request_.is_watch())
-    target = watch::ResumableWatch::prepare(request_, route_.cluster().config());
-  static_cast<exchange::Exchange&>(*producer_).start(*host, std::move(target));
-  return request::Pass{};
 }
 
 void ClientRequest::on_data(std::string_view bytes) {
@@ -88,38 +99,31 @@ void ClientRequest::note_sent_to(const upstream::Host& host) {
 
 void ClientRequest::count_bytes(size_t from_client, size_t to_client) {
   record_.count_bytes(from_client, to_client, loop().now());
-  note_bytes(to_client);
+  admission_.note_bytes(to_client);
 }
 
 void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attempt& source) {
+  if (const std::optional<LocalReply> refusal = admission_.note_head(head)) return reply(*refusal);
   head_sent_ = true;
-  note_head(head);
   source.host()->count_response(request_.kind.verb, head.status, age());
   record_.note_status(head.status, loop().now());
   stream_.send_head(head, nullptr, end);
-  if (request_.caller->principal()->is_unnamed_token() && request_.head.method() != "OPTIONS" &&
-      kube::follows_authentication(head.status)) {
-    name_token();
+  if (!admit::Reviewer::is_settled(*request_.caller->principal())) {
+    pipeline_.policies_.reviewer.try_to_name(request_);
   }
 
   Downstream& downstream = *this;
   if (end) {
-    note_list_complete();
+    admission_.note_list_complete();
     finish();
   } else if (head.status == 101) {
     hand_over(std::make_unique<exchange::UpgradedStream>(source, downstream)).start();
   } else if (request_.is_watch() && head.status == 200 && !head.content_length) {
     is_watching_ = true;
-    note_watching();
-    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.watches_,
+    admission_.note_watching();
+    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.catch_ups_,
                                                    pipeline_.sharing_));
   }
-}
-
-void ClientRequest::name_token() {
-  pipeline_.reviewer_.try_to_name(request_);
-  OpenHook::unlink();
-  pipeline_.open_unnamed_.push_back(*this);
 }
 
 template <class Producer>
@@ -131,7 +135,7 @@ Producer& ClientRequest::hand_over(std::unique_ptr<Producer> next) {
 }
 
 void ClientRequest::reply(const LocalReply& reply) {
-  if (reply.limit) pipeline_.refusals().add(*reply.limit);
+  if (reply.limit) pipeline_.counts().add(config::kRefusals, *reply.limit);
   log::debug("failed a request", {{"client", request_.caller->ip()},
                                   {"verb", to_string(request_.kind.verb)},
                                   {"cause", reply.message}});
@@ -144,7 +148,7 @@ void ClientRequest::reply(const LocalReply& reply) {
 
 void ClientRequest::end() {
   stream_.send_end();
-  if (!request_.is_watch()) note_list_complete();
+  if (!request_.is_watch()) admission_.note_list_complete();
   finish();
 }
 
@@ -156,7 +160,8 @@ void ClientRequest::abort() {
 // Lets go of everything. Nothing calls the request after this.
 void ClientRequest::finish() {
   producer_->on_failure(http::Failure::kLost);
-  Admission::release();
+  admission_.release();
+  record_wait();
   OpenHook::unlink();
   record_.note_end(loop().now());
 }

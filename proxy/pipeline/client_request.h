@@ -12,25 +12,26 @@ namespace kubefront::pipeline {
 // The client's stream owns it.
 class ClientRequest final : public http::StreamHandler,
                             public ListHook<ClientRequest>,
-                            private policy::Admission,
                             private exchange::Downstream {
  public:
   ClientRequest(Pipeline& pipeline, Client& client, http::Stream& stream, http::Head&& head,
                 bool end);
 
-  // Goes on from where the request stands, until a stage suspends or answers it, or none is left.
-  void run_stages();
+  // Takes it as far as it can go at once.
+  void start();
   // Ends it if the rules no longer allow it.
   void reconsider();
+  // Has its token reviewed if that is due, and acts on what is new. False if the pace allows no
+  // review now.
+  bool follow_token();
   // Ends it if it has no deadline, and its certificate's CA has been dropped.
   void end_if_distrusted();
   const request::RequestInfo& info() const { return request_; }
 
  private:
-  request::Verdict identify();
-  request::Verdict admit() { return Admission::admit(); }
-  request::Verdict route();
-  void on_verdict(const request::Verdict& verdict) override;
+  void identify();
+  void admit();
+  void route();
 
   // From the client.
   void on_data(std::string_view bytes) override;
@@ -45,15 +46,15 @@ class ClientRequest final : public http::StreamHandler,
   void note_sent_to(const upstream::Host& host) override;
   void count_bytes(size_t from_client, size_t to_client) override;
   void send_head(const http::Head& head, bool end, exchange::Attempt& source) override;
-  void note_initial_events_end() override { note_list_complete(); }
-  void note_own_connection_left() override { release_connection(); }
+  void note_initial_events_end() override { admission_.note_list_complete(); }
+  void note_own_connection_left() override { admission_.release_connection(); }
   void reply(const request::LocalReply& reply) override;
   void end() override;
   void abort() override;
 
   template <class Producer>
   Producer& hand_over(std::unique_ptr<Producer> next);
-  void name_token();
+  void record_wait();
   void finish();
   net::Loop& loop() const { return pipeline_.cluster_.loop(); }
   std::chrono::microseconds age() const;
@@ -62,10 +63,13 @@ class ClientRequest final : public http::StreamHandler,
   Client& client_;
   http::Stream& stream_;
   request::RequestInfo request_;
-  cluster::Route route_;
+  admit::Admission admission_;
+  route::Route route_;
   std::unique_ptr<http::StreamHandler> producer_;  // of the response; at first an Exchange
   observe::RequestRecord record_;
-  uint8_t next_stage_ = 0;
+  // The review of its token that it was last judged by.
+  TimePoint judged_at_ = kLongAgo;
+  request::Naming judged_naming_{};
   bool head_sent_ = false;
   bool is_watching_ = false;
 };

@@ -1,32 +1,31 @@
 #pragma once
 
-#include "proxy/cluster/credentials.h"
+#include "proxy/admit/admission.h"
+#include "proxy/admit/recent_requests.h"
 #include "proxy/exchange/retry_budget.h"
-#include "proxy/naming/token_reviewer.h"
 #include "proxy/observe/request_record.h"
 #include "proxy/observe/stats.h"
-#include "proxy/policy/admission.h"
+#include "proxy/pipeline/open_requests.h"
 #include "proxy/request/audit_id.h"
-#include "proxy/rules/recent_requests.h"
+#include "proxy/route/keyring.h"
 #include "proxy/watch/watch_sharing.h"
 
 namespace kubefront::pipeline {
 
-class ClientRequest;
-
 // What all workers' pipelines have in common. Each member locks itself.
 struct Shared {
-  request::TokenNames token_names;
+  admit::Shared admission;
+  route::Shared routing;
+  exchange::RetryBudget retry_budget;
   observe::CallerTable callers;
   observe::ClientCertificates certificates;
-  lists::ListQueue list_queue;
 };
 
 // What the stages remember of one client connection.
 struct Client {
   request::ClientCredentials credentials;
-  policy::ClientQuota quota;
-  cluster::Affinity affinity;
+  admit::ClientQuota quota;
+  route::Affinity affinity;
   int64_t certificate_noted_at = 0;  // Unix seconds
   request::Certificate noted_certificate = request::Certificate::kNone;
 };
@@ -34,17 +33,15 @@ struct Client {
 // What the stages remember on one worker, for one cluster.
 class Pipeline {
  public:
-  // The connector's configuration holds this worker's share of each limit.
   Pipeline(upstream::Connector& connector, Shared& shared);
-  ~Pipeline();
 
-  // Call at the start, and after each change to the configuration or the credentials.
-  void configure(cluster::CredentialsPtr credentials);
+  // Call at the start, and after each change to the configuration or the keyring.
+  void configure(route::KeyringPtr keyring);
 
-  // Also applies them to the requests that are open. Null for none.
-  void set_rules(rules::RuleSetPtr rules);
-  const rules::RuleSetPtr& rules() const { return policies_.rules; }
-  rules::Impact measure(const config::Match& match) const;
+  // Null for none. `done` follows when they have been applied to the requests that are open.
+  void set_rules(admit::RuleSetPtr rules, std::function<void()> done);
+  const admit::RuleSetPtr& rules() const { return policies_.rules; }
+  admit::Impact measure(const config::Match& match);
 
   Client make_client(request::ClientCredentials::ChainSource chain, std::string_view ip,
                      MemoryAccount& memory, Callback ask_to_reconnect);
@@ -58,40 +55,31 @@ class Pipeline {
   void sweep();
   // Brings the shared table of callers up to date.
   void flush_traffic() { traffic_.flush(cluster_.loop().now()); }
-  void add_open_requests(observe::CallerSnapshot& snapshot) const;
+  void add_open_requests(observe::CallerSnapshot& snapshot);
 
   observe::Stats stats() const;
-  void count_failed_connection() { ++stats_.connections_failed; }
-  config::Refusals& refusals() { return stats_.refusals; }
-  exchange::RetryBudget& retry_budget() { return retry_budget_; }
-  const cluster::Credentials& credentials() const { return *credentials_; }
-  policy::ConnectionShare& connection_share() { return connection_share_; }
-  cluster::ClusterView& cluster() { return cluster_; }
+  Counts& counts() { return cluster_.counts(); }
+  const route::Keyring& keyring() const { return *keyring_; }
+  route::ClusterView& cluster() { return cluster_; }
 
  private:
   friend class ClientRequest;
 
   void note_certificate(Client& client, const request::Caller& caller);
-  void name_open_requests();
 
   Shared& shared_;
   observe::Stats stats_;
   observe::TrafficBuffer traffic_;
   observe::AccessLog access_log_;
   request::AuditIds audit_ids_;
-  cluster::CredentialsPtr credentials_;
+  route::KeyringPtr keyring_;
   request::Authenticator authenticator_;
-  policy::ConnectionShare connection_share_;
-  cluster::ClusterView cluster_;
-  exchange::RetryBudget retry_budget_;
-  watch::WorkerState watches_;
+  route::ClusterView cluster_;
+  watch::CatchUpSchedule catch_ups_;
   watch::WatchSharing sharing_{cluster_};
-  naming::TokenReviewer reviewer_;
-  policy::Policies policies_;
-  rules::RecentRequests recent_requests_;  // only if a command can ask about them
-  // Each open request is in one of these. Those in the second have a token to be reviewed.
-  IntrusiveList<ClientRequest> open_;
-  IntrusiveList<ClientRequest> open_unnamed_;
+  admit::Policies policies_;
+  admit::RecentRequests recent_requests_;  // only if a command can ask about them
+  OpenRequests open_;
 };
 
 }  // namespace kubefront::pipeline

@@ -3,16 +3,15 @@
 #include <memory>
 
 #include "proxy/request/reserved_headers.h"
-#include "proxy/request/token_cache.h"
-#include "proxy/request/token_names.h"
+#include "proxy/request/token_table.h"
 #include "tls/identity.h"
 
 namespace kubefront::request {
 
-// What one worker knows about credentials: whom to trust, and which tokens the apiservers accept.
+// What one worker knows about credentials: whom to trust, and which headers carry an identity.
 class Authenticator {
  public:
-  explicit Authenticator(TokenNames& token_names) : token_names_(token_names) {}
+  explicit Authenticator(TokenTable& tokens) : tokens_(tokens) {}
 
   void configure(const config::IdentityHeaders& headers,
                  std::shared_ptr<const tls::ClientVerifier> verifier) {
@@ -28,16 +27,14 @@ class Authenticator {
   const tls::ClientVerifier& verifier() const { return *verifier_; }
   const config::IdentityHeaders& headers() const { return headers_; }
   bool is_reserved(std::string_view field_name) const { return reserved_.contains(field_name); }
-  TokenCache& accepted_tokens() { return accepted_tokens_; }
-  TokenNames& token_names() { return token_names_; }
+  TokenTable& tokens() { return tokens_; }
 
  private:
   config::IdentityHeaders headers_;
   ReservedHeaders reserved_{headers_};
   std::shared_ptr<const tls::ClientVerifier> verifier_;
   uint32_t generation_ = 1;
-  TokenCache accepted_tokens_;
-  TokenNames& token_names_;
+  TokenTable& tokens_;
 };
 
 }  // namespace kubefront::request

@@ -1,26 +1,18 @@
 #include "proxy/request/caller.h"
 
+#include "proxy/kube/replies.h"
+
 namespace kubefront::request {
 
 Caller::Caller(ClientCredentials& client, const http::Head& request)
     : client_(client), certificate_(client.certificate()) {
-  if (certificate_ != Certificate::kValid) {
-    ClientCredentials::Token token = client.token_of(request);
-    principal_ = std::move(token.principal);
-    has_provable_token_ = token.is_plain && certificate_ == Certificate::kNone;
-  }
+  if (certificate_ != Certificate::kValid) principal_ = client.token_of(request);
   if (!principal_) principal_ = client.principal(certificate_);
 }
 
 bool Caller::is_authenticated() const {
   if (certificate_ == Certificate::kValid) return !client_.is_anonymous_user();
-  return has_provable_token_ &&
-         client_.authenticator().accepted_tokens().contains(principal_->token);
-}
-
-ClientId Caller::id() const {
-  if (!is_authenticated()) return kUnproven;
-  return has_provable_token_ ? client_id_of(principal_->token) : client_.id();
+  return principal_->is_accepted_token();
 }
 
 const http::Head& Caller::replace_identity_fields(http::Head& request) const {
@@ -32,18 +24,17 @@ const http::Head& Caller::replace_identity_fields(http::Head& request) const {
   return client_.identity_fields(certificate_);
 }
 
-void Caller::note_status(int status) {
-  TokenCache& accepted = client_.authenticator().accepted_tokens();
-  if (has_provable_token_ && status / 100 == 2) {
-    accepted.insert(principal_->token);
-    client_.note_accepted(principal_->token);
+void Caller::note_response(const http::Head& response) {
+  if (response.status == 401 && certificate_ == Certificate::kInvalid) {
+    client_.reconnect_if_once_trusted();
   }
-  if (status != 401) return;
-  if (principal_->kind == Principal::Kind::kToken) {
-    accepted.erase(principal_->token);
-    principal_ = client_.forget_name(principal_);
+  if (!principal_->is_readable_token()) return;
+  if (response.status == 401) {
+    principal_ = client_.forget(principal_);
+  } else if (kube::follows_authentication(response.status, response.get(http::Name::kRetryAfter))) {
+    client_.authenticator().tokens().note_accepted(*principal_);
+    client_.note_accepted(principal_);
   }
-  if (certificate_ == Certificate::kInvalid) client_.reconnect_if_once_trusted();
 }
 
 }  // namespace kubefront::request

@@ -17,9 +17,14 @@ class Caller {
   // Whether the apiserver is known to accept the credential as some user's.
   bool is_authenticated() const;
   // Whether a success would show that.
-  bool awaits_proof() const { return has_provable_token_ && !is_authenticated(); }
-  // Who pays for this request.
-  ClientId id() const;
+  bool awaits_proof() const {
+    return certificate_ == Certificate::kNone && principal_->is_readable_token() &&
+           !principal_->is_accepted_token();
+  }
+  // Who pays for this request. A stranger's changes once, when its token is accepted.
+  Payer payer() const {
+    return is_authenticated() ? principal_->payer() : Payer::stranger_at(ip());
+  }
   // False once the clock or a reload has changed what its certificate is worth.
   bool is_unchanged() const { return client_.certificate() == certificate_; }
 
@@ -32,13 +37,12 @@ class Caller {
   const http::Head& replace_identity_fields(http::Head& request) const;
   size_t identity_bytes() const { return client_.identity_fields(certificate_).bytes(); }
   // Learns from the apiserver's answer.
-  void note_status(int status);
+  void note_response(const http::Head& response);
 
  private:
   ClientCredentials& client_;
   PrincipalPtr principal_;
   Certificate certificate_;
-  bool has_provable_token_ = false;  // an answer to this request is a verdict on the token alone
 };
 
 }  // namespace kubefront::request

@@ -8,23 +8,13 @@
 namespace kubefront::request {
 namespace {
 
-bool is_plain_bearer(std::string_view authorization) {
-  constexpr std::string_view kScheme = "Bearer ";
-  return authorization.size() > kScheme.size() && authorization.starts_with(kScheme) &&
-         authorization.find_first_of(" \t", kScheme.size()) == std::string_view::npos;
-}
-
 PrincipalPtr invalid_certificate(std::string_view common_name) {
   return std::make_shared<Principal>(
       Principal{.kind = Principal::Kind::kInvalidCertificate,
-                .claim = std::string(common_name.substr(0, kMaxShownName))});
+                .claim = {std::string(common_name.substr(0, kMaxShownName))}});
 }
 
 }  // namespace
-
-ClientId client_id_of(const tls::Sha256& digest) {
-  return tls::DigestHash()(digest) | 1;
-}
 
 ClientCredentials::ClientCredentials(Authenticator& authenticator, ChainSource chain,
                                      std::string_view ip, Callback ask_to_reconnect)
@@ -46,7 +36,9 @@ bool ClientCredentials::has_lost_its_ca() {
 
 const PrincipalPtr& ClientCredentials::principal(Certificate certificate) {
   if (certificate == Certificate::kValid && !principal_->user) {
-    principal_ = std::make_shared<Principal>(Principal{Principal::Kind::kCertificate, user_});
+    principal_ = std::make_shared<Principal>(
+        Principal{.kind = Principal::Kind::kCertificate, .credential = presented_->sha256});
+    principal_->user = user_;
   } else if (certificate == Certificate::kInvalid && principal_->user) {
     principal_ = invalid_certificate(user_->name);
   }
@@ -72,7 +64,7 @@ void ClientCredentials::verify() {
       PresentedCertificate{tls::sha256(leaf), tls::subject_of(leaf).substr(0, kMaxShownName),
                            identity ? identity->window : tls::window_of(leaf)});
   principal_ = invalid_certificate(identity ? identity->user : tls::common_name_of(leaf));
-  id_ = kUnproven;
+  paying_.reset();
   if (identity) {
     presented_->twin = tls::twin_sha256(leaf);
     trust(*identity);
@@ -86,8 +78,10 @@ void ClientCredentials::trust(const tls::Identity& identity) {
   anchor_ = identity.anchor;
   anonymous_user_ = identity.user == "system:anonymous" ||
                     std::ranges::count(identity.groups, "system:unauthenticated") > 0;
-  if (!anonymous_user_ && identity.window.contains(tls::unix_now()))
-    id_ = client_id_of(tls::sha256(identity.user));
+  if (!anonymous_user_ && identity.window.contains(tls::unix_now())) {
+    paying_ = principal(Certificate::kValid);
+  }
+
   const config::IdentityHeaders& names = authenticator_.headers();
   identity_fields_ = address_field_;
   identity_fields_.add(names.user, identity.user);
@@ -98,44 +92,49 @@ void ClientCredentials::trust(const tls::Identity& identity) {
   identity_fields_.shrink();
 }
 
-ClientCredentials::Token ClientCredentials::token_of(const http::Head& request) {
+Payer ClientCredentials::payer() const {
+  if (!paying_) return Payer::stranger_at(ip());
+  authenticator_.tokens().recall(*paying_);
+  return paying_->payer();
+}
+
+PrincipalPtr ClientCredentials::token_of(const http::Head& request) {
   constexpr size_t kMaxRemembered = 4096;
-  size_t count = 0;
-  std::string_view authorization;
-  request.for_each([&](const http::Field& field) {
-    if (field.known != http::Name::kAuthorization) return;
-    ++count;
-    authorization = field.value;
-  });
-  if (count == 1 && last_token_ && last_token_->authorization == authorization) {
-    return {last_token_->principal, true};
+  const std::string_view authorization = request.get(http::Name::kAuthorization);
+  if (!request.upgrade && last_token_ && last_token_->authorization == authorization) {
+    const PrincipalPtr& token = last_token_->principal;
+    // Another connection may have met a 401.
+    if (token->user && !token->is_accepted_token()) without_name(token);
+    authenticator_.tokens().recall(*token);
+    return token;
   }
-  const std::string text = bearer_token_of(request);
-  if (text.empty()) return {};
-  Token token{std::make_shared<Principal>(
-                  Principal{.kind = Principal::Kind::kToken, .token = tls::sha256(text)}),
-              count == 1 && is_plain_bearer(authorization)};
-  authenticator_.token_names().resolve(*token.principal);
-  if (!token.principal->user) {
-    Claim claim = claim_of(text);
-    token.principal->claim = std::move(claim.user);
-    token.principal->claims_service_account = claim.is_service_account;
+  const std::optional<std::string> text = bearer_token_of(request);
+  if (text && text->empty()) return nullptr;
+  auto token = std::make_shared<Principal>(Principal{.kind = Principal::Kind::kToken});
+  if (!text) {
+    token->naming = Naming::kUnreadable;
+    token->claim.is_obscure = true;
+    return token;
   }
-  if (token.is_plain && authorization.size() <= kMaxRemembered) {
-    last_token_ =
-        std::make_unique<LastToken>(LastToken{std::string(authorization), token.principal});
+  token->credential = tls::sha256(*text);
+  token->claim = claim_of(*text);
+  authenticator_.tokens().recall(*token);
+  if (!request.upgrade && authorization.size() <= kMaxRemembered) {
+    last_token_ = std::make_unique<LastToken>(LastToken{std::string(authorization), token});
   }
   return token;
 }
 
-// Requests that were accepted before, such as open watches, keep the name.
-PrincipalPtr ClientCredentials::forget_name(const PrincipalPtr& token) {
-  authenticator_.token_names().forget(token->token);
-  if (!token->user) return token;
-  auto unnamed = std::make_shared<Principal>(
-      Principal{.kind = Principal::Kind::kToken,
-                .claim = std::string(token->name().substr(0, kMaxShownName)),
-                .token = token->token});
+PrincipalPtr ClientCredentials::forget(const PrincipalPtr& token) {
+  authenticator_.tokens().forget(*token);
+  return token->user ? without_name(token) : token;
+}
+
+// It is a new Principal, so that requests that were accepted before keep the name.
+PrincipalPtr ClientCredentials::without_name(const PrincipalPtr& token) {
+  auto unnamed = std::make_shared<Principal>(Principal{
+      .kind = Principal::Kind::kToken, .claim = token->claim, .credential = token->credential});
+  if (!unnamed->claim.is_account) unnamed->claim.user = token->name().substr(0, kMaxShownName);
   if (last_token_ && last_token_->principal == token) last_token_->principal = unnamed;
   return unnamed;
 }

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "proxy/base/callback.h"
-#include "proxy/base/fair_share.h"
 #include "proxy/http/head.h"
 #include "proxy/request/authenticator.h"
 #include "proxy/request/presented_certificate.h"
@@ -11,11 +10,6 @@
 namespace kubefront::request {
 
 enum class Certificate : uint8_t { kNone, kValid, kInvalid };
-
-// All clients that the apiserver is not known to accept pay as one.
-inline constexpr ClientId kUnproven = 0;
-// A start of the digest. It grants nothing: two that collided would only share their limits.
-ClientId client_id_of(const tls::Sha256& digest);
 
 // The credentials of one client connection, checked once for all of its requests.
 class ClientCredentials {
@@ -35,13 +29,10 @@ class ClientCredentials {
   // For a request with no token.
   const PrincipalPtr& principal(Certificate certificate);
 
-  struct Token {
-    PrincipalPtr principal;  // null if the request has no token
-    bool is_plain = false;   // in the only Authorization field, and spelled as usual
-  };
-  Token token_of(const http::Head& request);
+  // Null if the request has no token.
+  PrincipalPtr token_of(const http::Head& request);
   // After a 401. Returns what the token stands for from now on.
-  PrincipalPtr forget_name(const PrincipalPtr& token);
+  PrincipalPtr forget(const PrincipalPtr& token);
 
   // The fields that tell the apiserver who has sent a request with such a certificate.
   const http::Head& identity_fields(Certificate certificate);
@@ -51,8 +42,10 @@ class ClientCredentials {
   }
 
   // Who pays for the connection: its certificate's user, or the last token that was accepted on it.
-  ClientId id() const { return id_; }
-  void note_accepted(const tls::Sha256& token) { id_ = client_id_of(token); }
+  Payer payer() const;
+  void note_accepted(const PrincipalPtr& token) {
+    if (paying_ != token) paying_ = token;
+  }
 
   Authenticator& authenticator() const { return authenticator_; }
   std::string_view ip() const { return address_field_.get(http::Name::kOther); }
@@ -67,6 +60,7 @@ class ClientCredentials {
 
   void verify();
   void trust(const tls::Identity& identity);
+  PrincipalPtr without_name(const PrincipalPtr& token);
 
   Authenticator& authenticator_;
   ChainSource chain_;
@@ -77,7 +71,7 @@ class ClientCredentials {
   UserPtr user_;
   PrincipalPtr principal_;
   std::unique_ptr<LastToken> last_token_;  // most clients repeat one, and comparing beats hashing
-  ClientId id_ = kUnproven;
+  PrincipalPtr paying_;
   uint64_t anchor_ = 0;  // of the last chain that was trusted
   uint32_t generation_ = 0;
   bool anonymous_user_ = false;

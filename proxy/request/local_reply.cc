@@ -6,8 +6,7 @@ namespace kubefront::request {
 
 void send_reply(http::Stream& client, const LocalReply& reply, const http::Head* request) {
   constexpr size_t kMaxEchoedBytes = 256;
-  const std::string body =
-      kube::status_body(reply.status, "kubefront: " + std::string(reply.message));
+  const std::string body = kube::status_body(reply.status, "kubefront: " + reply.message);
   http::Head head;
   head.status = reply.status;
   head.content_length = body.size();

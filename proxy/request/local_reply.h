@@ -8,7 +8,7 @@ namespace kubefront::request {
 // An answer of our own.
 struct LocalReply {
   int status;
-  std::string_view message;
+  std::string message;
   std::optional<config::Limit> limit;  // the one that it enforces
   // client-go repeats any verb on a Retry-After, so this needs proof that nothing was applied.
   bool invites_retry = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/base/counters.h"
+#include "proxy/base/enum_names.h"
 #include "tls/digest.h"
 #include "tls/identity.h"
 

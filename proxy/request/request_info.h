@@ -30,7 +30,10 @@ struct RequestInfo {
   bool may_share_connection() const {
     constexpr size_t kMaxWithoutToken = 15 * size_t{1024};
     constexpr size_t kMaxWithToken = 128 * size_t{1024};
-    if (head.upgrade || kind.proxied || !caller->is_authenticated()) return false;
+    if (head.upgrade || kind.proxied || !caller->is_authenticated() ||
+        caller->certificate() == Certificate::kInvalid) {
+      return false;
+    }
     const size_t bytes = head.bytes() + caller->identity_bytes();
     return bytes <= kMaxWithoutToken ||
            (bytes <= kMaxWithToken &&

@@ -51,7 +51,7 @@ bool ConnectionLimiter::is_making_room(TimePoint now) {
 }
 
 void ConnectionLimiter::note_out_of_descriptors() {
-  refusals_.add(config::Limit::kDescriptors);
+  counts_.add(config::kRefusals, config::Limit::kDescriptors);
   log::warning("refused a connection for want of descriptors; raise LimitNOFILE or ulimit -n");
 }
 
@@ -74,7 +74,7 @@ bool ConnectionLimiter::Permit::assign_address(const std::string& ip, size_t lim
 std::unique_ptr<ConnectionLimiter::Permit> ConnectionLimiter::admit(const net::Address& peer) {
   const std::lock_guard lock(mutex_);
   if (open_ >= config_.limits.connections) {
-    refusals_.add(config::Limit::kConnections);
+    counts_.add(config::kRefusals, config::Limit::kConnections);
     log::warning("refused a connection: limits.connections is reached", {{"client", peer.ip()}});
     return nullptr;
   }
@@ -90,7 +90,7 @@ std::unique_ptr<ConnectionLimiter::Permit> ConnectionLimiter::admit(const net::A
   }
   ++open_;
   ++by_worker_[worker];
-  return std::make_unique<Permit>(*this, worker);
+  return std::make_unique<Permit>(*this, worker, admitted_);
 }
 
 std::vector<size_t> ConnectionLimiter::by_worker() const {

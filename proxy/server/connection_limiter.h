@@ -21,7 +21,8 @@ class ConnectionLimiter {
   // One connection's entry, removed on destruction.
   class Permit {
    public:
-    Permit(ConnectionLimiter& limiter, size_t worker) : limiter_(limiter), worker_(worker) {}
+    Permit(ConnectionLimiter& limiter, size_t worker, uint64_t serial)
+        : limiter_(limiter), worker_(worker), serial_(serial) {}
     Permit(const Permit&) = delete;
     Permit& operator=(const Permit&) = delete;
     ~Permit();
@@ -30,10 +31,12 @@ class ConnectionLimiter {
     bool assign_address(const std::string& ip, size_t limit);
     const std::string& ip() const { return ip_; }
     size_t worker() const { return worker_; }
+    uint64_t serial() const { return serial_; }
 
    private:
     ConnectionLimiter& limiter_;
     size_t worker_;
+    uint64_t serial_;
     std::string ip_;
   };
 
@@ -46,7 +49,7 @@ class ConnectionLimiter {
   // Whether new connections should wait, since a limit was only just reached.
   bool is_making_room(TimePoint now);
   void note_out_of_descriptors();
-  const config::Refusals& refusals() const { return refusals_; }
+  const Counts& counts() const { return counts_; }
 
   // A worker has connections that it can close, now or soon.
   void expect_room(TimePoint now) { room_expected_at_ = now; }
@@ -58,7 +61,7 @@ class ConnectionLimiter {
   bool has_descriptor() const;
 
   const config::Config& config_;
-  config::Refusals refusals_;
+  Counts counts_;
   std::optional<TimePoint> full_since_;
   std::atomic<TimePoint> room_expected_at_ = kLongAgo;
 

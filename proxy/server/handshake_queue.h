@@ -1,29 +1,49 @@
 #pragma once
 
+#include <mutex>
+
 #include "proxy/server/handshake_session.h"
 
 namespace kubefront::server {
 
-// One worker's unfinished handshakes. It bounds their number, and runs only a few in each turn.
-class HandshakeQueue {
+// The unfinished handshakes of all workers. When there are too many the oldest makes way, so that
+// idle connections cannot lock everyone else out.
+class Handshakes {
  public:
-  HandshakeQueue(net::Loop& loop, const config::Limits& limits)
-      : loop_(loop), limits_(limits), run_soon_(Callback::to<&HandshakeQueue::run>(this)) {}
-
-  // The oldest makes room, so that idle connections cannot lock everyone else out.
-  void add(HandshakeSession& session) {
-    if (size_ >= limits_.handshakes) {
-      log::warning("closed the oldest unfinished handshake: limits.handshakes is reached");
-      by_age_.front().refuse(config::Limit::kHandshakes);
-    }
+  void add(HandshakeSession& session, size_t limit) {
+    const std::lock_guard lock(mutex_);
     by_age_.push_back(session);
-    ++size_;
+    for (++size_; size_ > limit; --size_) {
+      by_age_.front().evict();
+      by_age_.pop_front();
+    }
   }
 
   void remove(HandshakeSession& session) {
+    const std::lock_guard lock(mutex_);
+    if (session.ListHook<ByAge>::is_linked()) --size_;
     session.ListHook<ByAge>::unlink();
+  }
+
+ private:
+  std::mutex mutex_;
+  IntrusiveList<HandshakeSession, ByAge> by_age_;
+  size_t size_ = 0;
+};
+
+// One worker's unfinished handshakes. It runs only a few in each turn.
+class HandshakeQueue {
+ public:
+  HandshakeQueue(net::Loop& loop, const config::Limits& limits, Handshakes& all)
+      : loop_(loop),
+        limits_(limits),
+        all_(all),
+        run_soon_(Callback::to<&HandshakeQueue::run>(this)) {}
+
+  void add(HandshakeSession& session) { all_.add(session, limits_.handshakes); }
+  void remove(HandshakeSession& session) {
+    all_.remove(session);
     session.ListHook<InHandshakeQueue>::unlink();
-    --size_;
   }
 
   // Calls shake_hands() when established clients have had their turn.
@@ -51,12 +71,11 @@ class HandshakeQueue {
 
   net::Loop& loop_;
   const config::Limits& limits_;
+  Handshakes& all_;
   net::Task run_soon_;
-  IntrusiveList<HandshakeSession, ByAge> by_age_;
   IntrusiveList<HandshakeSession, InHandshakeQueue> fresh_;
   IntrusiveList<HandshakeSession, InHandshakeQueue> begun_;
   size_t turns_ = 0;
-  size_t size_ = 0;
 };
 
 }  // namespace kubefront::server

@@ -21,7 +21,9 @@ HandshakeSession::HandshakeSession(Session::Owner& worker, HandshakeQueue& queue
       queue_(queue),
       socket_(std::move(socket)),
       readable_(worker.loop(), socket_.get(), net::Readiness::For::kReading,
-                Callback::to<&HandshakeSession::on_readable>(this)) {
+                Callback::to<&HandshakeSession::on_readable>(this)),
+      evict_(worker.loop(), Callback::to<&HandshakeSession::make_way>(this)) {
+  evict_.arm();
   queue_.add(*this);
 }
 
@@ -90,8 +92,7 @@ void HandshakeSession::shake_hands() {
   if (!transport_) {
     transport_ = std::make_unique<net::Transport>(
         worker_.loop(), std::move(socket_),
-        std::make_unique<tls::Engine>(*worker_.pipeline().credentials().serving),
-        &worker_.memory());
+        std::make_unique<tls::Engine>(*worker_.pipeline().keyring().serving), &worker_.memory());
     transport_->set_handler(*this);
   }
   last_step_ = worker_.loop().now();
@@ -125,13 +126,19 @@ Session::Usage HandshakeSession::usage() {
   const TimePoint now = worker_.loop().now();
   const TimePoint new_until =
       (ListHook<InHandshakeQueue>::is_linked() ? now : last_step_) + kTimeForAStep;
-  return {.bytes = transport_ ? transport_->memory().held() : 0,
+  return {.payer = Payer::stranger_at(ip()),
+          .bytes = transport_ ? transport_->memory().held() : 0,
           .is_moving = now < new_until,
           .new_until = new_until};
 }
 
+void HandshakeSession::make_way() {
+  log::warning("closed the oldest unfinished handshake: limits.handshakes is reached");
+  refuse(Limit::kHandshakes);
+}
+
 void HandshakeSession::refuse(Limit limit) {
-  worker_.pipeline().refusals().add(limit);
+  count_refusal(limit);
   close();
 }
 
@@ -143,6 +150,7 @@ void HandshakeSession::close() {
 
 void HandshakeSession::leave() {
   queue_.remove(*this);
+  evict_.cancel();
   readable_.enable(false);
   worker_.remove(*this);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "proxy/net/proxy_protocol.h"
+#include "proxy/net/remote_callback.h"
 #include "proxy/server/session.h"
 
 namespace kubefront::server {
@@ -29,9 +30,12 @@ class HandshakeSession final : public Session,
   int fd() const override { return -1; }
   void close() override;
   Usage usage() override;
-  void refuse(config::Limit limit);
+  // Any thread may call this, while the session is in the process's Handshakes.
+  void evict() const { evict_.post(); }
 
  private:
+  void make_way();
+  void refuse(config::Limit limit);
   void on_readable();
   void read_proxy_header();
   void settle_address(const std::string& ip);
@@ -48,6 +52,7 @@ class HandshakeSession final : public Session,
   HandshakeQueue& queue_;
   Descriptor socket_;  // until the transport has it
   net::Readiness readable_;
+  net::RemoteCallback evict_;
   std::unique_ptr<net::Transport> transport_;
   std::optional<std::string> sender_;  // while it may send a PROXY header
   net::ProxyHeaderReader proxy_header_;

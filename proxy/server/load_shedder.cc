@@ -1,129 +1,164 @@
 #include "proxy/server/load_shedder.h"
 
 #include <algorithm>
-#include <bit>
-#include <queue>
 
+#include "proxy/base/log.h"
 #include "proxy/net/descriptor_budget.h"
 
 namespace kubefront::server {
 namespace {
 
-struct Holder {
-  Session* session;
-  size_t amount;  // what closing it frees
-  size_t blame;   // what it counts for
-  TimePoint new_until;
-};
-
-// Gives out the connections of whichever client has the most blame left: first those with the most,
-// and of those that are about alike the oldest.
-class Ranking {
- public:
-  void add(ClientId client, Holder holder) {
-    Client& entry = clients_[client];
-    entry.blame += holder.blame;
-    entry.holders.push_back(holder);
-  }
-
-  void sort() {
-    const auto rank = [](const Holder& holder) {
-      return std::pair(std::bit_width(holder.blame / 4), -holder.new_until.time_since_epoch());
-    };
-    for (auto& [id, client] : clients_) {
-      std::ranges::sort(client.holders, {}, rank);
-      by_blame_.emplace(client.blame, &client);
-    }
-  }
-
-  bool empty() const { return by_blame_.empty(); }
-  size_t greatest_blame() const { return empty() ? 0 : by_blame_.top().first; }
-
-  Holder take() {
-    Client& client = *by_blame_.top().second;
-    by_blame_.pop();
-    const Holder holder = client.holders.back();
-    client.holders.pop_back();
-    client.blame -= holder.blame;
-    if (!client.holders.empty()) by_blame_.emplace(client.blame, &client);
-    return holder;
-  }
-
- private:
-  struct Client {
-    size_t blame = 0;
-    std::vector<Holder> holders;
-  };
-
-  std::unordered_map<ClientId, Client> clients_;
-  std::priority_queue<std::pair<size_t, Client*>> by_blame_;
-};
+// Shedding leaves a margin, so that there is no census for each read.
+size_t goal_of(const MemoryBudget& memory) {
+  return memory.limit() / 8 * 7;
+}
 
 }  // namespace
 
-LoadShedder::LoadShedder(net::Loop& loop, OwnerSet<Session>& sessions, const config::Limits& limits,
-                         config::Refusals& refusals)
+// The shared lock guards it until all have reported, and after that it does not change.
+struct LoadShedder::Census {
+  Resource resource;
+  std::vector<const LoadShedder*> reported;
+  std::vector<Holder> holders;
+  size_t complete_reports = 0;
+  std::unordered_set<uint64_t> to_close;  // by serial number
+  bool is_judged = false;
+};
+
+LoadShedder::LoadShedder(net::Loop& loop, OwnerSet<Session>& sessions, Counts& counts,
+                         Shared& shared)
     : loop_(loop),
       sessions_(sessions),
-      refusals_(refusals),
-      memory_(limits.buffered_bytes, Callback::to<&LoadShedder::on_memory_exceeded>(this)),
-      shed_soon_(Callback::to<&LoadShedder::shed_memory>(this)) {}
+      counts_(counts),
+      shared_(shared),
+      memory_(shared.memory, Callback::to<&LoadShedder::on_memory_exceeded>(this)),
+      shed_soon_(Callback::to<&LoadShedder::shed_memory>(this)) {
+  const std::lock_guard lock(shared.mutex_);
+  shared.workers_.push_back(this);
+}
 
+// This worker reads nothing more until the verdict, so that memory cannot run away meanwhile.
 void LoadShedder::shed_memory() {
-  // A download or a handshake that moves holds much, but is not what fills memory.
-  constexpr size_t kMovingDiscount = 32;
+  constexpr Duration kLongestPause = 100ms;
   loop_.finish_turn();  // what has ended is refunded only when it is destroyed
-  // With a margin, so that the ranking is not made again for each read.
-  const size_t goal = memory_.limit() / 8 * 7;
-  if (memory_.used() <= goal) return;
-  Ranking ranking;
-  sessions_.visit_each([&](Session& session) {
-    const Session::Usage usage = session.usage();
-    if (usage.bytes == 0) return;
-    const size_t blame = usage.bytes / (usage.is_moving ? kMovingDiscount : 1);
-    ranking.add(usage.client, {&session, usage.bytes, blame, usage.new_until});
-  });
-  ranking.sort();
-  for (size_t held = memory_.used(); held > goal && !ranking.empty();) {
-    const Holder holder = ranking.take();
-    held -= holder.amount;
-    log::warning("closed a connection that held memory: limits.buffered_bytes is reached",
-                 {{"client", holder.session->ip()}, {"bytes", std::to_string(holder.amount)}});
-    refusals_.add(config::Limit::kBufferedBytes);
-    holder.session->close();
-  }
+  if (memory_.used() <= goal_of(memory_)) return;
+  const CensusPtr census = join_census(Resource::kMemory);
+  if (!report(census)) return;
+  std::unique_lock lock(shared_.mutex_);
+  if (!shared_.judged_.wait_for(lock, kLongestPause, [&] { return census->is_judged; })) return;
+  lock.unlock();
+  carry_out(*census);
   loop_.finish_turn();
 }
 
-bool LoadShedder::make_room() {
-  constexpr size_t kFew = 16;
-  if (loop_.now() < next_look_for_room_) return false;
-  Ranking ranking;
-  size_t total = 0;
-  size_t unproven = 0;
+void LoadShedder::make_room() {
+  if (loop_.now() >= shared_.next_look_for_room_.load())
+    report(join_census(Resource::kConnections));
+}
+
+LoadShedder::CensusPtr LoadShedder::join_census(Resource resource) {
+  const std::lock_guard lock(shared_.mutex_);
+  CensusPtr& running = shared_.running_[static_cast<size_t>(resource)];
+  if (running) return running;
+  running = std::make_shared<Census>(Census{resource});
+  for (LoadShedder* worker : shared_.workers_) {
+    if (worker != this) worker->loop_.post([worker, census = running] { worker->report(census); });
+  }
+  return running;
+}
+
+// False if this worker had reported already.
+bool LoadShedder::report(const CensusPtr& census) {
+  std::unique_lock lock(shared_.mutex_);
+  if (std::ranges::count(census->reported, this) > 0) return false;
+  census->reported.push_back(this);
+  lock.unlock();
+  const std::vector<Holder> holders = holders_of(census->resource);
+  lock.lock();
+  census->holders.insert(census->holders.end(), holders.begin(), holders.end());
+  const bool is_last = ++census->complete_reports == shared_.workers_.size();
+  lock.unlock();
+  if (is_last) judge(census);
+  return true;
+}
+
+std::vector<Holder> LoadShedder::holders_of(Resource resource) {
+  // A download or a handshake that moves holds much, but is not what fills memory.
+  constexpr size_t kMovingDiscount = 32;
+  std::vector<Holder> holders;
   sessions_.visit_each([&](Session& session) {
     const Session::Usage usage = session.usage();
-    total += usage.descriptors;
-    if (usage.client == request::kUnproven) unproven += usage.descriptors;
-    if (loop_.now() < usage.new_until) return;  // meanwhile newcomers wait in the kernel's queue
-    ranking.add(usage.client, {&session, usage.descriptors, usage.descriptors, usage.new_until});
+    const bool is_memory = resource == Resource::kMemory;
+    const size_t amount = is_memory ? usage.bytes : usage.descriptors;
+    const size_t blame = amount / (is_memory && usage.is_moving ? kMovingDiscount : 1);
+    if (amount > 0)
+      holders.push_back({usage.payer, session.serial(), amount, blame, usage.new_until});
   });
-  ranking.sort();
-  const config::Limit limit = net::has_descriptor_for(net::DescriptorUse::kOptional)
-                                  ? config::Limit::kConnections
-                                  : config::Limit::kDescriptors;
+  return holders;
+}
+
+void LoadShedder::judge(const CensusPtr& census) {
+  census->resource == Resource::kMemory ? judge_memory(*census) : judge_connections(*census);
+  const std::lock_guard lock(shared_.mutex_);
+  census->is_judged = true;
+  shared_.running_[static_cast<size_t>(census->resource)].reset();
+  shared_.judged_.notify_all();
+  if (census->to_close.empty()) return;
+  for (LoadShedder* worker : shared_.workers_) {
+    worker->loop_.post([worker, census] { worker->carry_out(*census); });
+  }
+}
+
+void LoadShedder::judge_memory(Census& census) const {
+  size_t held = 0;
+  for (const Holder& holder : census.holders) held += holder.amount;
+  for (Ranking ranking(census.holders); held > goal_of(memory_);) {
+    const Holder holder = ranking.take();
+    held -= holder.amount;
+    census.to_close.insert(holder.serial);
+  }
+}
+
+void LoadShedder::judge_connections(Census& census) const {
+  constexpr size_t kFew = 16;
+  size_t total = 0;
+  size_t of_strangers = 0;
+  for (const Holder& holder : census.holders) {
+    total += holder.amount;
+    of_strangers += holder.payer.is_stranger() ? holder.amount : 0;
+  }
+  // New connections get their time, and meanwhile newcomers wait in the kernel's queue.
+  const TimePoint now = loop_.now();
+  std::erase_if(census.holders, [now](const Holder& holder) { return now < holder.new_until; });
+
   const size_t many = std::max(kFew, total / 4);
   size_t freed = 0;
-  while (freed <= total / 16 && ranking.greatest_blame() > many) {
+  for (Ranking ranking(census.holders); freed <= total / 16 && ranking.greatest_blame() > many;) {
     const Holder holder = ranking.take();
     freed += holder.amount;
-    log::warning("closed a connection of a client that has many, to make room for others",
-                 {{"client", holder.session->ip()}, {"limit", to_string(limit)}});
-    refusals_.add(limit);
-    holder.session->close();
+    census.to_close.insert(holder.serial);
   }
-  next_look_for_room_ = loop_.now() + (freed > 0 ? 10ms : 100ms);
-  return freed > 0 || unproven > many;
+  shared_.next_look_for_room_ = now + (freed > 0 ? 10ms : 100ms);
+  if (freed > 0 || of_strangers > many) shared_.limiter_.expect_room(now);
+}
+
+void LoadShedder::carry_out(const Census& census) {
+  const config::Limit limit = census.resource == Resource::kMemory ? config::Limit::kBufferedBytes
+                              : net::has_descriptor_for(net::DescriptorUse::kOptional)
+                                  ? config::Limit::kConnections
+                                  : config::Limit::kDescriptors;
+  sessions_.visit_each([&](Session& session) {
+    if (!census.to_close.contains(session.serial())) return;
+    if (census.resource == Resource::kMemory) {
+      log::warning("closed a connection that held memory: limits.buffered_bytes is reached",
+                   {{"client", session.ip()}, {"bytes", std::to_string(session.usage().bytes)}});
+    } else {
+      log::warning("closed a connection of a client that has many, to make room for others",
+                   {{"client", session.ip()}, {"limit", to_string(limit)}});
+    }
+    counts_.add(config::kRefusals, limit);
+    session.close();
+  });
 }
 
 }  // namespace kubefront::server

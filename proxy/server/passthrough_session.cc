@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "proxy/exchange/retry_reason.h"
 #include "proxy/net/socket.h"
 
 namespace kubefront::server {
@@ -20,20 +21,20 @@ PassthroughSession::PassthroughSession(Session::Owner& worker, Descriptor client
       client_(std::move(client)) {}
 
 void PassthroughSession::start() {
-  if (follow_rules(rules::RuleSet::Purpose::kFinal)) dial_next();
+  if (follow_rules(true)) dial_next();
 }
 
 // False if that has closed it.
-bool PassthroughSession::follow_rules(rules::RuleSet::Purpose purpose) {
-  const rules::RuleSetPtr& rules = worker_.pipeline().rules();
-  rule_ = rules ? rules->decide_connection(ip(), purpose) : nullptr;
+bool PassthroughSession::follow_rules(bool is_new) {
+  const admit::RuleSetPtr& rules = worker_.pipeline().rules();
+  rule_ = rules ? rules->decide_connection(ip(), is_new) : nullptr;
   if (!rule_ || !rule_->rule().block) return true;
   ++rule_->counts().refused;
   close();
   return false;
 }
 
-void PassthroughSession::measure(const config::Match& match, rules::Impact& impact) const {
+void PassthroughSession::measure(const config::Match& match, admit::Impact& impact) const {
   ++impact.open.all;
   if (match.allows_address(ip())) ++impact.open.matched;
 }
@@ -44,10 +45,10 @@ void PassthroughSession::dial_next() {
                                         .tried = tried_,
                                         .backends = rule_ ? &rule_->rule().backends : nullptr});
   if (next == nullptr) {
-    worker_.pipeline().count_failed_connection();
+    cluster_.counts().add(observe::kConnectionsFailed);
     return close();
   }
-  if (tried_ != 0) worker_.pipeline().retry_budget().count(exchange::RetryReason::kNotSent);
+  if (tried_ != 0) cluster_.counts().add(exchange::kRetries, exchange::RetryReason::kNotSent);
   tried_ |= next->bit();
   attach(*next, upstream::Work::kTunnel);
   next->count_connection();
@@ -87,7 +88,7 @@ void PassthroughSession::on_eviction(MoveReason reason) {
   if (reason == MoveReason::kFrozen) return;
   if (!evicted_since_) evicted_since_ = cluster_.loop().now();
   if (!Paced::is_linked() && may_close_now()) {
-    cluster_.pacer().enqueue(*this, cluster::Pacer::Urgency::kLeaving);
+    cluster_.pacer().enqueue(*this, route::Urgency::kLeaving);
   }
 }
 
@@ -108,6 +109,7 @@ void PassthroughSession::close() {
   dialing_.reset();
   if (relay_) relay_->stop();
   Paced::unlink();
+  reconsider_soon_.unlink();
   detach();
   client_.close();
   backend_.close();

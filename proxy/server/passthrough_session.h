@@ -10,7 +10,7 @@ namespace kubefront::server {
 // A client whose TLS goes to a backend untouched. It cannot be moved, only closed.
 class PassthroughSession final : public Session,
                                  private upstream::ActiveRequest,
-                                 private cluster::Paced {
+                                 private route::Paced {
  public:
   PassthroughSession(Session::Owner& worker, Descriptor client, PermitPtr permit);
 
@@ -20,11 +20,12 @@ class PassthroughSession final : public Session,
   void check_deadlines() override;
   int fd() const override { return client_.get(); }
   void close() override;
-  void on_rules_changed() override { follow_rules(rules::RuleSet::Purpose::kRecheck); }
-  void measure(const config::Match& match, rules::Impact& impact) const override;
+  void on_rules_changed() override { worker_.loop().defer_in_batches(reconsider_soon_); }
+  void measure(const config::Match& match, admit::Impact& impact) const override;
 
  private:
-  bool follow_rules(rules::RuleSet::Purpose purpose);
+  bool follow_rules(bool is_new);
+  void reconsider() { follow_rules(false); }
   void dial_next();
   void on_dial_over();
   void on_dial_failed(int error);
@@ -32,12 +33,13 @@ class PassthroughSession final : public Session,
   void on_turn() override;
   bool may_close_now() const;
 
-  cluster::ClusterView& cluster_;
+  route::ClusterView& cluster_;
   Descriptor client_;
   Descriptor backend_;
   std::optional<net::Readiness> dialing_;
   std::optional<net::Relay> relay_;
-  rules::RulePtr rule_;
+  admit::RulePtr rule_;
+  net::Task reconsider_soon_{Callback::to<&PassthroughSession::reconsider>(this)};
   uint64_t tried_ = 0;
   TimePoint dialed_at_;
   std::optional<TimePoint> evicted_since_;

@@ -35,7 +35,7 @@ class Session : public net::Disposable, public SetMember {
 
   // What it holds of the things that all clients share, and who pays for that.
   struct Usage {
-    ClientId client = request::kUnproven;
+    Payer payer;
     size_t bytes = 0;
     bool is_moving = false;  // those bytes are about to go, as far as one can tell
     size_t descriptors = 1;
@@ -55,10 +55,16 @@ class Session : public net::Disposable, public SetMember {
   virtual Usage usage() { return {}; }
   // For a session that has no requests to apply the rules to.
   virtual void on_rules_changed() {}
-  virtual void measure(const config::Match& /*match*/, rules::Impact& /*impact*/) const {}
+  virtual void measure(const config::Match& /*match*/, admit::Impact& /*impact*/) const {}
   const std::string& ip() const { return permit_->ip(); }
+  // No other connection has had it.
+  uint64_t serial() const { return permit_->serial(); }
 
  protected:
+  void count_refusal(config::Limit limit) {
+    worker_.pipeline().counts().add(config::kRefusals, limit);
+  }
+
   Owner& worker_;
   PermitPtr permit_;
   const TimePoint started_at_;

@@ -36,7 +36,7 @@ request::LocalReply reply_to(Violation violation, std::string_view detail) {
               Limit::kContinuationFrames};
     case Violation::kMalformed: break;
   }
-  return {400, detail.empty() ? "it is not valid HTTP/2" : detail, Limit::kMalformed};
+  return {400, std::string(detail.empty() ? "it is not valid HTTP/2" : detail), Limit::kMalformed};
 }
 
 }  // namespace
@@ -55,20 +55,19 @@ TerminatedSession::TerminatedSession(Session::Owner& worker, const http::ServerL
 Session::Usage TerminatedSession::usage() {
   constexpr size_t kStreamsPerBackendConnection = 100;
   const size_t streams = connection_->open_streams();
-  return {
-      .client = client_.credentials.id(),
-      .bytes = transport_->memory().held(),
-      .is_moving = transport_->memory().is_flowing(),
-      .descriptors = 1 + client_.quota.connections.held() + streams / kStreamsPerBackendConnection,
-      .new_until = started_at_ + (streams > 0 ? 3 : 1) * kTimeForAStep};
+  return {.payer = client_.credentials.payer(),
+          .bytes = transport_->memory().held(),
+          .is_moving = transport_->memory().is_flowing(),
+          .descriptors = 1 + client_.quota.own_connections + streams / kStreamsPerBackendConnection,
+          .new_until = started_at_ + (streams > 0 ? 3 : 1) * kTimeForAStep};
 }
 
 void TerminatedSession::check_deadlines() {
   transport_->memory().decay();
   // Directly, the restart that made the apiservers stricter would have cut such a connection.
-  const cluster::Credentials& credentials = worker_.pipeline().credentials();
-  if (!credentials.policy.covers(transport_->tls()->negotiated())) {
-    if (worker_.loop().now() - credentials.policy_since > kTimeToLeave) return close();
+  const route::Keyring& keyring = worker_.pipeline().keyring();
+  if (!keyring.policy.covers(transport_->tls()->negotiated())) {
+    if (worker_.loop().now() - keyring.policy_since > kTimeToLeave) return close();
     drain();
   }
   connection_->check_deadlines();
@@ -82,7 +81,7 @@ std::unique_ptr<http::StreamHandler> TerminatedSession::on_request(http::Stream&
 void TerminatedSession::on_violation(Violation violation, std::string_view detail,
                                      http::Stream* answer_on) {
   const request::LocalReply reply = reply_to(violation, detail);
-  worker_.pipeline().refusals().add(*reply.limit);
+  count_refusal(*reply.limit);
   log::warning("refused a client's input", {{"client", ip()}, {"cause", reply.message}});
   if (answer_on != nullptr) worker_.pipeline().refuse(*answer_on, reply);
 }

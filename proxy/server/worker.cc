@@ -15,25 +15,25 @@ namespace {
 
 constexpr Duration kSweepInterval = 250ms;
 static_assert(kSweepInterval <= observe::CallerTable::kMaxDelay);
-// After an upgrade, watches go to the new process over about this long.
-constexpr double kHandoverSeconds = 20;
-constexpr double kMinHandoverRate = 20;
+const Metric kAccepted({"connections_accepted_total", "/connections_accepted",
+                        "Client connections accepted."});
+const Metric kOpenConnections({"open_connections", "/connections", "Client connections open."});
+const Metric kBufferedBytes({"buffered_bytes", "/buffered_bytes",
+                             "Bytes held for clients and backends."});
 
 }  // namespace
 
-Worker::Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-               ConnectionLimiter& limiter, pipeline::Shared& shared)
-    : limiter_(limiter),
-      worker_count_(limiter.by_worker().size()),
-      pipeline_(connector_, shared),
+Worker::Worker(const config::Config& config, route::KeyringPtr keyring, Shared& shared)
+    : shared_(shared),
+      pipeline_(connector_, shared.pipeline),
       sweeper_(loop_, Callback::to<&Worker::sweep>(this)) {
-  configure(config, std::move(credentials));
+  configure(config, std::move(keyring));
   thread_ = std::thread([this] { run(); });
 }
 
-Worker::~Worker() {
+void Worker::stop() {
   loop_.post([this] { loop_.stop(); });
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void Worker::run() {
@@ -51,7 +51,7 @@ void Worker::serve(Descriptor socket, PermitPtr permit, const net::Address& peer
   auto moved =
       std::make_shared<std::pair<Descriptor, PermitPtr>>(std::move(socket), std::move(permit));
   loop_.post([this, moved, peer] {
-    ++connections_accepted_;
+    pipeline_.counts().add(kAccepted);
     make_room();
     Session::Owner& worker = *this;
     sessions_
@@ -61,9 +61,8 @@ void Worker::serve(Descriptor socket, PermitPtr permit, const net::Address& peer
   });
 }
 
-void Worker::reconfigure(const config::Config& config, cluster::CredentialsPtr credentials) {
-  loop_.post(
-      [this, config, credentials = std::move(credentials)] { configure(config, credentials); });
+void Worker::reconfigure(const config::Config& config, route::KeyringPtr keyring) {
+  loop_.post([this, config, keyring = std::move(keyring)] { configure(config, keyring); });
 }
 
 void Worker::update(const upstream::BackendSet& backends) {
@@ -74,17 +73,17 @@ void Worker::drain(DrainReason reason) {
   loop_.post([this, reason] { begin_drain(reason); });
 }
 
-void Worker::set_rules(const rules::RuleSetPtr& rules) {
-  loop_.post([this, rules] {
-    pipeline_.set_rules(rules);
+void Worker::set_rules(const admit::RuleSetPtr& rules, std::function<void()> done) {
+  loop_.post([this, rules, done = std::move(done)] {
     sessions_.visit_each([](Session& session) { session.on_rules_changed(); });
+    pipeline_.set_rules(rules, done);
   });
 }
 
 void Worker::measure(const config::Match& match,
-                     std::function<void(const rules::Impact&)> receive) {
+                     std::function<void(const admit::Impact&)> receive) {
   loop_.post([this, match, receive = std::move(receive)] {
-    rules::Impact impact = pipeline_.measure(match);
+    admit::Impact impact = pipeline_.measure(match);
     sessions_.visit_each([&](const Session& session) { session.measure(match, impact); });
     receive(impact);
   });
@@ -94,9 +93,8 @@ void Worker::copy_stats(std::function<void(const observe::Stats&)> receive) {
   loop_.post([this, receive = std::move(receive)] {
     pipeline_.flush_traffic();
     observe::Stats stats = pipeline_.stats();
-    stats.connections_accepted = connections_accepted_;
-    stats.buffered_bytes = memory().used();
-    stats.open_connections = sessions_.size();
+    stats.counts.add(kBufferedBytes, static_cast<int64_t>(memory().used_here()));
+    stats.counts.add(kOpenConnections, static_cast<int64_t>(sessions_.size()));
     receive(stats);
   });
 }
@@ -109,16 +107,14 @@ void Worker::add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot
   });
 }
 
-void Worker::configure(const config::Config& config, cluster::CredentialsPtr credentials) {
+void Worker::configure(const config::Config& config, route::KeyringPtr keyring) {
   config_ = config;
-  config::Limits& limits = config_.limits;
-  // What we choose to hold, for speed or for a retry, must never be what gets a client shed.
-  limits.replay_total_bytes = std::min(limits.replay_total_bytes, limits.buffered_bytes / 2);
-  http::limit_window_growth(limits.buffered_bytes / 4 / worker_count_);
-  for (size_t* shared : {&limits.handshakes, &limits.replay_total_bytes, &limits.retries_per_second,
-                         &limits.buffered_bytes}) {
-    *shared = (*shared + worker_count_ - 1) / worker_count_;
-  }
+  const config::Limits& limits = config_.limits;
+  // Each worker sets these limits of the process to the same values.
+  shared_.shedding.memory.limit = limits.buffered_bytes;
+  shared_.pipeline.routing.pace.set_rate(static_cast<double>(limits.watch_moves_per_second));
+  // What we choose to hold, for speed, must never be what gets a client shed.
+  http::limit_window_growth(limits.buffered_bytes / 4);
   server_limits_ = {.header_bytes = limits.header_bytes,
                     .url_bytes = limits.url_bytes,
                     .streams = limits.streams_per_connection,
@@ -127,10 +123,7 @@ void Worker::configure(const config::Config& config, cluster::CredentialsPtr cre
                     .continuation_frames = limits.continuation_frames,
                     .head_timeout = config_.timeouts.request_head,
                     .idle_timeout = config_.timeouts.client_idle};
-  watch_moves_per_second_ =
-      static_cast<double>(limits.watch_moves_per_second) / static_cast<double>(worker_count_);
-  pipeline_.cluster().pacer().set_rate(watch_moves_per_second_);
-  pipeline_.configure(std::move(credentials));
+  pipeline_.configure(std::move(keyring));
 }
 
 void Worker::terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) {
@@ -148,15 +141,16 @@ void Worker::pass_through(Descriptor socket, PermitPtr permit) {
 void Worker::begin_drain(DrainReason reason) {
   sessions_.visit_each([](Session& session) { session.drain(); });
   shut_down_at_ = loop_.now();
-  cluster::ClusterView& cluster = pipeline_.cluster();
-  if (reason == DrainReason::kShutdown) return cluster.pacer().set_rate(watch_moves_per_second_);
+  route::Pace& pace = shared_.pipeline.routing.pace;
+  if (reason == DrainReason::kShutdown) {
+    return pace.set_rate(static_cast<double>(config_.limits.watch_moves_per_second));
+  }
 
-  size_t to_end = pipeline_.stats().sharing.followers;
-  for (const auto& host : cluster.hosts()) {
+  size_t to_end = pipeline_.counts().of(watch::kFollowers);
+  for (const auto& host : pipeline_.cluster().hosts()) {
     to_end += host->load(upstream::Work::kWatch) + host->load(upstream::Work::kTunnel);
   }
-  cluster.pacer().set_rate(
-      std::max(kMinHandoverRate, static_cast<double>(to_end) / kHandoverSeconds));
+  pace.add_to_handover(to_end);
   // Any passthrough connection may be somebody's shell.
   if (config_.mode == config::Mode::kPassthrough) {
     const Duration deadline = config_.timeouts.upgrade;
@@ -175,9 +169,9 @@ void Worker::sweep() {
   pipeline_.sweep();
   constexpr size_t kMaxUnproven = 4096;  // each is a TLS handshake for an apiserver
   const size_t descriptors = net::descriptor_ceiling(net::DescriptorUse::kClient);
-  pipeline_.connection_share().set_capacity(
-      {.proven = descriptors / 2 / worker_count_ + 1,
-       .unproven = std::min(kMaxUnproven, descriptors / 4) / worker_count_ + 1});
+  shared_.pipeline.admission.set_connection_limits(std::min(kMaxUnproven, descriptors / 4) + 1,
+                                                   descriptors / 2 + 1);
+  memory().borrow_anew();
   make_room();
   if (now >= next_housekeeping_) {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
@@ -201,8 +195,9 @@ void Worker::drop_vanished_clients() {
 // In passthrough, clients cannot be told apart.
 void Worker::make_room() {
   if (config_.mode == config::Mode::kTerminate &&
-      limiter_.is_nearly_full(config_.limits.connections) && shedder_.make_room())
-    limiter_.expect_room(loop_.now());
+      shared_.connections.is_nearly_full(config_.limits.connections)) {
+    shedder_.make_room();
+  }
 }
 
 }  // namespace kubefront::server

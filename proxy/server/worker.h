@@ -9,27 +9,36 @@
 
 namespace kubefront::server {
 
-// A thread that serves the connections it is given. With other workers it shares only the count of
-// connections, a few atomic counters and pipeline::Shared. Its public members are for the main
-// thread, and post to the worker's loop.
+// What all workers have in common: the limits of the process, and its tables.
+struct Shared {
+  Shared(const config::Config& config, size_t workers) : connections(config, workers) {}
+
+  ConnectionLimiter connections;
+  Handshakes handshakes;
+  LoadShedder::Shared shedding{connections};
+  pipeline::Shared pipeline;
+};
+
+// A thread that serves the connections it is given. Its public members are for the main thread, and
+// post to the worker's loop.
 class Worker final : private Session::Owner {
  public:
   enum class DrainReason : uint8_t { kShutdown, kUpgrade };
 
-  Worker(const config::Config& config, cluster::CredentialsPtr credentials,
-         ConnectionLimiter& limiter, pipeline::Shared& shared);
+  Worker(const config::Config& config, route::KeyringPtr keyring, Shared& shared);
+  ~Worker() { stop(); }
   // Closes what is still open, and waits for the thread.
-  ~Worker();
+  void stop();
 
   void serve(Descriptor socket, PermitPtr permit, const net::Address& peer);
-  void reconfigure(const config::Config& config, cluster::CredentialsPtr credentials);
+  void reconfigure(const config::Config& config, route::KeyringPtr keyring);
   void update(const upstream::BackendSet& backends);
   // Lets requests finish, and ends watches cleanly.
   void drain(DrainReason reason);
-  void set_rules(const rules::RuleSetPtr& rules);
-  // These four call back on the worker's thread.
+  // These call back on the worker's thread.
+  void set_rules(const admit::RuleSetPtr& rules, std::function<void()> done);
   void ping(std::function<void()> answer) { loop_.post(std::move(answer)); }
-  void measure(const config::Match& match, std::function<void(const rules::Impact&)> receive);
+  void measure(const config::Match& match, std::function<void(const admit::Impact&)> receive);
   void copy_stats(std::function<void(const observe::Stats&)> receive);
   void add_open_requests(std::shared_ptr<observe::CallerSnapshot> snapshot,
                          std::function<void()> done);
@@ -44,24 +53,21 @@ class Worker final : private Session::Owner {
   void remove(Session& session) override { loop_.dispose(sessions_.take(session)); }
 
   void run();
-  void configure(const config::Config& config, cluster::CredentialsPtr credentials);
+  void configure(const config::Config& config, route::KeyringPtr keyring);
   void begin_drain(DrainReason reason);
   void sweep();
   void drop_vanished_clients();
   void make_room();
 
   net::Loop loop_;
-  ConnectionLimiter& limiter_;
-  const size_t worker_count_;
-  config::Config config_;  // with this worker's share of the limits on the whole process
+  Shared& shared_;
+  config::Config config_;
   http::ServerLimits server_limits_;
-  double watch_moves_per_second_ = 0;
   upstream::Connector connector_{loop_, config_};
   pipeline::Pipeline pipeline_;
-  HandshakeQueue handshakes_{loop_, config_.limits};
+  HandshakeQueue handshakes_{loop_, config_.limits, shared_.handshakes};
   OwnerSet<Session> sessions_;
-  LoadShedder shedder_{loop_, sessions_, config_.limits, pipeline_.refusals()};
-  uint64_t connections_accepted_ = 0;
+  LoadShedder shedder_{loop_, sessions_, pipeline_.counts(), shared_.shedding};
   CacheTrimmer trimmer_;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;

@@ -5,15 +5,19 @@
 namespace kubefront::server {
 
 WorkerPool::WorkerPool(net::Loop& loop, const config::Config& config,
-                       const cluster::CredentialsPtr& credentials)
-    : loop_(loop), limiter_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
-  const size_t count = limiter_.by_worker().size();
-  while (size() < count)
-    workers_.push_back(std::make_unique<Worker>(config, credentials, limiter_, shared_));
+                       const route::KeyringPtr& keyring)
+    : loop_(loop), shared_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
+  const size_t count = limiter().by_worker().size();
+  while (size() < count) workers_.push_back(std::make_unique<Worker>(config, keyring, shared_));
+}
+
+// Workers post to each other's loops, so all stop before any is destroyed.
+WorkerPool::~WorkerPool() {
+  for (const std::unique_ptr<Worker>& worker : workers_) worker->stop();
 }
 
 void WorkerPool::serve(Descriptor socket, const net::Address& peer) {
-  if (PermitPtr permit = limiter_.admit(peer)) {
+  if (PermitPtr permit = limiter().admit(peer)) {
     Worker& worker = *workers_[permit->worker()];
     worker.serve(std::move(socket), std::move(permit), peer);
   }
@@ -40,13 +44,22 @@ void WorkerPool::gather(Sum start, const Ask& ask, std::function<void(Sum)> rece
 }
 
 void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
-  gather(observe::Stats{.refusals = limiter_.refusals()}, std::mem_fn(&Worker::copy_stats),
+  gather(observe::Stats{.counts = limiter().counts()}, std::mem_fn(&Worker::copy_stats),
          std::move(receive));
 }
 
-void WorkerPool::measure(const config::Match& match, std::function<void(rules::Impact)> receive) {
+void WorkerPool::set_rules(const admit::RuleSetPtr& rules, std::function<void()> done) {
+  struct Nothing {
+    void merge(const Nothing& /*other*/) {}
+  };
+  gather<Nothing>(
+      {}, [&](Worker& worker, const auto& take) { worker.set_rules(rules, [take] { take({}); }); },
+      [done = std::move(done)](Nothing /*sum*/) { done(); });
+}
+
+void WorkerPool::measure(const config::Match& match, std::function<void(admit::Impact)> receive) {
   gather(
-      rules::Impact(), [&](Worker& worker, const auto& take) { worker.measure(match, take); },
+      admit::Impact(), [&](Worker& worker, const auto& take) { worker.measure(match, take); },
       std::move(receive));
 }
 
@@ -56,7 +69,7 @@ void WorkerPool::gather_callers(observe::Grouping grouping,
   gather_stats([this, grouping, receive = std::move(receive)](const observe::Stats& /*sum*/) {
     add_open_requests(
         0,
-        std::make_shared<observe::CallerSnapshot>(shared_.callers.snapshot(grouping, loop_.now())),
+        std::make_shared<observe::CallerSnapshot>(shared().callers.snapshot(grouping, loop_.now())),
         receive);
   });
 }

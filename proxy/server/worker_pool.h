@@ -1,20 +1,22 @@
 #pragma once
 
+#include "proxy/admit/enforcer.h"
 #include "proxy/server/worker.h"
 
 namespace kubefront::server {
 
 // The workers, as the main thread sees them: it deals connections out and gathers counters in.
-class WorkerPool {
+class WorkerPool final : public admit::Enforcer {
  public:
   // `loop` is the main thread's.
-  WorkerPool(net::Loop& loop, const config::Config& config,
-             const cluster::CredentialsPtr& credentials);
+  WorkerPool(net::Loop& loop, const config::Config& config, const route::KeyringPtr& keyring);
+  ~WorkerPool();
 
   void serve(Descriptor socket, const net::Address& peer);
-  // These two call back on the main thread, with the sum over all workers.
+  void set_rules(const admit::RuleSetPtr& rules, std::function<void()> done) override;
+  void measure(const config::Match& match, std::function<void(admit::Impact)> receive) override;
+  // Calls back on the main thread, with the sum over all workers.
   void gather_stats(std::function<void(observe::Stats)> receive);
-  void measure(const config::Match& match, std::function<void(rules::Impact)> receive);
   // Calls back on the main thread, with the traffic until now and the open requests.
   using SnapshotPtr = std::shared_ptr<observe::CallerSnapshot>;
   void gather_callers(observe::Grouping grouping, std::function<void(SnapshotPtr)> receive);
@@ -22,8 +24,8 @@ class WorkerPool {
   auto begin() const { return workers_.begin(); }
   auto end() const { return workers_.end(); }
   size_t size() const { return workers_.size(); }
-  ConnectionLimiter& limiter() { return limiter_; }
-  pipeline::Shared& shared() { return shared_; }
+  ConnectionLimiter& limiter() { return shared_.connections; }
+  pipeline::Shared& shared() { return shared_.pipeline; }
 
  private:
   template <class Sum, class Ask>
@@ -32,8 +34,7 @@ class WorkerPool {
                          const std::function<void(SnapshotPtr)>& receive);
 
   net::Loop& loop_;
-  ConnectionLimiter limiter_;
-  pipeline::Shared shared_;
+  Shared shared_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

@@ -15,8 +15,12 @@ Login login_of(const client::Reply& reply) {
       reply.failure == client::Failure::kWrongName || (reply.answered() && reply.status == 401)) {
     return Login::kRefused;
   }
-  return reply.answered() && kube::follows_authentication(reply.status) ? Login::kAccepted
-                                                                        : Login::kUnknown;
+  const auto retry_after = reply.headers.find("retry-after");
+  const bool is_accepted =
+      reply.answered() &&
+      kube::follows_authentication(reply.status,
+                                   retry_after != reply.headers.end() ? retry_after->second : "");
+  return is_accepted ? Login::kAccepted : Login::kUnknown;
 }
 
 }  // namespace

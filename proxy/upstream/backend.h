@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "proxy/base/clock.h"
-#include "proxy/base/counters.h"
+#include "proxy/base/enum_names.h"
 #include "proxy/net/address.h"
+#include "proxy/upstream/adaptive_weight.h"
 #include "tls/loop_guard.h"
 
 namespace kubefront::upstream {
@@ -48,8 +49,10 @@ class Backend {
   }
   TimePoint last_heard() const { return last_heard_.load(std::memory_order_relaxed); }
 
-  // Across all workers. They are few and last long, so each worker's own count would be too coarse.
+  // These are for all workers, since each worker's own would be too coarse.
+  CommonWeight weight;
   std::atomic<size_t> tunnels{0};
+  std::atomic<size_t> serial_watch_connections{0};  // of PoolKey::Kind::kSerialLong
 
  private:
   net::Address address_;

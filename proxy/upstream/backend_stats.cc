@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/metric.h"
 
 namespace kubefront::upstream {
 namespace {

@@ -86,6 +86,7 @@ void ConnectionPool::open_connections() {
     connections_.add(std::make_unique<UpstreamConnection>(
         connector_, host_.status().backend, key_.credential, is_shared(key_.kind), owner));
     ++dialing_;
+    if (key_.kind == PoolKey::Kind::kSerialLong) ++host_.status().backend->serial_watch_connections;
     host_.count_connection();
   }
 }
@@ -110,6 +111,7 @@ void ConnectionPool::on_connection_capacity(UpstreamConnection& connection) {
 void ConnectionPool::on_connection_closed(UpstreamConnection& connection, int error,
                                           std::string_view /*reason*/) {
   connector_.loop().dispose(connections_.take(connection));
+  if (key_.kind == PoolKey::Kind::kSerialLong) --connection.backend().serial_watch_connections;
   if (!connection.established()) --dialing_;
   if (connection.established() || error == ECANCELED) {
     if (!waiting_.empty()) connector_.loop().defer(serve_soon_);

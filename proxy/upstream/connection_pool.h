@@ -49,7 +49,6 @@ class ConnectionPool final : private UpstreamConnection::Owner {
   void serve(PendingRequest& request);
   // Call a few times a second.
   void sweep();
-  size_t size() const { return connections_.size(); }
 
   template <class Visit>
   void for_each_connection(const Visit& visit) {

@@ -27,9 +27,9 @@ void ActiveRequest::detach() {
   unlink();
 }
 
-Host::Host(Connector& connector, config::Refusals& refusals, BackendStatus status, unsigned slot)
+Host::Host(Connector& connector, Counts& counts, BackendStatus status, unsigned slot)
     : connector_(connector),
-      refusals_(refusals),
+      counts_(counts),
       status_(std::move(status)),
       interrupted_at_(connector.loop().now()),
       slot_(slot) {}
@@ -52,9 +52,10 @@ void Host::serve(PoolKey key, PendingRequest& request) {
   found->serve(request);
 }
 
-size_t Host::connections(PoolKey key) const {
-  const std::unique_ptr<ConnectionPool>& pool = pools_[index_of(key)];
-  return pool ? pool->size() : 0;
+bool Host::takes_its_turn(double share) {
+  if ((earned_turns_ += share) < 1) return false;
+  earned_turns_ -= 1;
+  return true;
 }
 
 template <class Visit>
@@ -72,7 +73,7 @@ void Host::update(const BackendStatus& status) {
     interrupted_at_ = connector_.loop().now();
   if (status.usable && !before.usable) {
     trouble_until_ = kLongAgo;
-    weight_ = {};
+    weight().forget();
   }
   // A host that rebooted resets our old connections only when we send on them.
   if (status.down && !before.down)
@@ -80,7 +81,7 @@ void Host::update(const BackendStatus& status) {
 }
 
 void Host::sweep() {
-  weight_.forget_if_stale(connector_.loop().now());
+  weight().forget_if_stale(connector_.loop().now());
   for (const std::unique_ptr<ConnectionPool>& pool : pools_) {
     if (pool) pool->sweep();
   }
@@ -106,7 +107,8 @@ void Host::note_trouble() {
 }
 
 void Host::note_dial_failure(int error) {
-  net::out_of_descriptors(error) ? refusals_.add(config::Limit::kDescriptors) : note_trouble();
+  net::out_of_descriptors(error) ? counts_.add(config::kRefusals, config::Limit::kDescriptors)
+                                 : note_trouble();
 }
 
 }  // namespace kubefront::upstream

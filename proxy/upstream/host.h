@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "proxy/config/limit.h"
-#include "proxy/upstream/adaptive_weight.h"
 #include "proxy/upstream/backend_stats.h"
 #include "proxy/upstream/connection_pool.h"
 
@@ -39,10 +38,9 @@ class ActiveRequest : public ListHook<ActiveRequest> {
 class Host final : public net::Disposable {
  public:
   // `slot` is unique among the worker's hosts.
-  Host(Connector& connector, config::Refusals& refusals, BackendStatus status, unsigned slot);
+  Host(Connector& connector, Counts& counts, BackendStatus status, unsigned slot);
 
   void serve(PoolKey key, PendingRequest& request);
-  size_t connections(PoolKey key) const;
   void update(const BackendStatus& status);
   // Call a few times a second.
   void sweep();
@@ -59,7 +57,9 @@ class Host final : public net::Disposable {
   // When its process may last have ended, and with it every watch that it had admitted.
   TimePoint interrupted_at() const { return interrupted_at_; }
   const std::string& label() const { return status_.backend->label(); }
-  CommonWeight& weight() { return weight_; }
+  CommonWeight& weight() const { return status_.backend->weight; }
+  // Says yes to this share of the times that it is asked.
+  bool takes_its_turn(double share);
   size_t load(Work work) const { return load_[static_cast<size_t>(work)]; }
   // What the balancer compares.
   size_t compared_load(Work work) const;
@@ -80,9 +80,9 @@ class Host final : public net::Disposable {
   void for_each_connection(const Visit& visit);
 
   Connector& connector_;
-  config::Refusals& refusals_;
+  Counts& counts_;
   BackendStatus status_;
-  CommonWeight weight_;
+  double earned_turns_ = 0;
   std::array<std::unique_ptr<ConnectionPool>, kCredentialCount * PoolKey::kKindCount> pools_;
   IntrusiveList<ActiveRequest> active_;
   std::array<size_t, 3> load_{};  // by Work

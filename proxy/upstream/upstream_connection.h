@@ -19,6 +19,7 @@ class UpstreamConnection final : public net::Disposable,
    public:
     virtual void on_connection_capacity(UpstreamConnection& connection) = 0;
     virtual void on_connection_goaway(UpstreamConnection& /*connection*/) {}
+    virtual void on_connection_pong() {}
     // `error` is errno, if the dial failed with one. The owner may now dispose of the connection.
     virtual void on_connection_closed(UpstreamConnection& connection, int error,
                                       std::string_view reason) = 0;
@@ -31,6 +32,7 @@ class UpstreamConnection final : public net::Disposable,
   UpstreamConnection(Connector& connector, std::shared_ptr<Backend> backend, Credential credential,
                      bool offer_http2, Owner& owner);
 
+  Backend& backend() const { return *backend_; }
   // It has been able to carry a request.
   bool established() const { return established_; }
   bool multiplexed() const { return http_ != nullptr && http_->multiplexed(); }
@@ -48,6 +50,7 @@ class UpstreamConnection final : public net::Disposable,
   void on_dial_failed(int error, std::string_view reason) override;
   void on_capacity() override;
   void on_heard() override;
+  void on_pong() override { owner_.on_connection_pong(); }
   void on_goaway() override { owner_.on_connection_goaway(*this); }
   void on_closed(std::string_view reason) override;
 

@@ -9,11 +9,12 @@ constexpr Duration kShortestWatch = 1500ms;
 }  // namespace
 
 ClientWatch::ClientWatch(exchange::Attempt& answered, const http::Head& head,
-                         exchange::Downstream& client, WorkerState& worker, WatchSharing& sharing)
+                         exchange::Downstream& client, CatchUpSchedule& catch_ups,
+                         WatchSharing& sharing)
     : sharing_(sharing),
       client_(client),
       earliest_end_(answered.route().request().received_at + kShortestWatch),
-      watch_(answered, head, *this, client.memory(), worker) {
+      watch_(answered, head, *this, client.memory(), catch_ups) {
   lacks_columns_ = watch_.cursor().wants_table();
   seek_cheaper_source();
 }

@@ -9,7 +9,7 @@ namespace kubefront::watch {
 class ClientWatch final : public http::StreamHandler, private Subscriber, private Member {
  public:
   ClientWatch(exchange::Attempt& answered, const http::Head& head, exchange::Downstream& client,
-              WorkerState& worker, WatchSharing& sharing);
+              CatchUpSchedule& catch_ups, WatchSharing& sharing);
   ~ClientWatch() override { stop_sharing(); }
 
  private:

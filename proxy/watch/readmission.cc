@@ -7,11 +7,11 @@ Readmission::Readmission(const ResumableWatch& watch, Done done)
       done_(std::move(done)),
       attempt_(watch.route(), *this),
       timeout_(watch.route().cluster().loop(), Callback::to<&Readmission::give_up>(this)) {
-  watch.route().cluster().pacer().enqueue(*this, cluster::Pacer::Urgency::kReadmission);
+  watch.route().cluster().pacer().enqueue(*this, route::Urgency::kReadmission);
 }
 
 void Readmission::on_turn() {
-  cluster::Route& route = attempt_.route();
+  route::Route& route = attempt_.route();
   // We vouch for a certificate ourselves, so no apiserver would notice that it has lapsed.
   if (!route.request().caller->is_unchanged()) return give_up();
   upstream::Host* host = route.pick_to_resume(0, std::nullopt, route.cluster().loop().now());

@@ -8,7 +8,7 @@ namespace kubefront::watch {
 // request at its turn, and reads only the answer's head. The follower gets its events meanwhile.
 class Readmission final : public net::Disposable,
                           private exchange::Attempt::Listener,
-                          private cluster::Paced {
+                          private route::Paced {
  public:
   enum class Outcome : uint8_t {
     kAdmitted,

@@ -7,7 +7,7 @@ namespace kubefront::watch {
 namespace {
 
 using Ending = Subscriber::Ending;
-using Urgency = cluster::Pacer::Urgency;
+using Urgency = route::Urgency;
 using upstream::MoveReason;
 
 constexpr Duration kBetweenRounds = 250ms;
@@ -36,10 +36,11 @@ std::string ResumableWatch::prepare(request::RequestInfo& request, const config:
 }
 
 ResumableWatch::ResumableWatch(exchange::Attempt& answered, const http::Head& head,
-                               Subscriber& subscriber, MemoryAccount& memory, WorkerState& worker)
+                               Subscriber& subscriber, MemoryAccount& memory,
+                               CatchUpSchedule& catch_ups)
     : subscriber_(subscriber),
       partial_event_(memory),
-      worker_(worker),
+      catch_ups_(catch_ups),
       attempt_(answered, *this),
       cursor_(request().head.target(), request().head.get(http::Name::kAccept)),
       content_type_hash_(hash_of_content_type(head)),
@@ -126,7 +127,7 @@ void ResumableWatch::on_stream() {
   }
   if (timeout && *timeout <= kRefreshTimeoutSeconds) purpose_ = Purpose::kContinuation;
   if (purpose_ == Purpose::kRefresh &&
-      worker_.catch_ups.take_turn(attempt_.host()->slot(), request().kind, now())) {
+      catch_ups_.take_turn(attempt_.host()->slot(), request().kind, now())) {
     purpose_ = Purpose::kCatchUp;
     return attempt_.send_head(kube::catch_up_target(request().head.target()));
   }
@@ -147,7 +148,7 @@ void ResumableWatch::on_response_head(http::Head& head, bool /*end*/) {
       !head.get(http::Name::kContentEncoding).empty()) {
     return end(Ending::kAbandoned);
   }
-  if (move_->reason) worker_.stats.resumptions.add(*std::exchange(move_->reason, {}));
+  if (move_->reason) cluster().counts().add(kResumptions, *std::exchange(move_->reason, {}));
   fire(Event::kAccepted);
 }
 
@@ -199,7 +200,7 @@ bool ResumableWatch::has_needless_connection() const {
 // Not before it has a position, or the apiserver would send the initial events twice.
 void ResumableWatch::prefer_shared_connection() {
   if (state_ == State::kStreaming && has_needless_connection() && cursor_.position() != 0 &&
-      host()->connections(attempt_.pool()) > kFewConnections && can_resume()) {
+      host()->status().backend->serial_watch_connections > kFewConnections && can_resume()) {
     ask_again();
   }
 }
@@ -226,8 +227,9 @@ void ResumableWatch::end_in_turn() {
 
 bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
   if (oversized_bytes_ == 0) {
-    worker_.stats.oversized_events.add(is_short_of_memory() ? config::Limit::kBufferedBytes
-                                                            : config::Limit::kWatchEventBytes);
+    cluster().counts().add(config::kRefusals, is_short_of_memory()
+                                                  ? config::Limit::kBufferedBytes
+                                                  : config::Limit::kWatchEventBytes);
     cursor_.lose_position();
     attempt_had_event_ = true;
     move_.reset();
@@ -324,7 +326,7 @@ void ResumableWatch::ask_again() {
 
 void ResumableWatch::end(Ending ending) {
   fire(Event::kEnded);
-  if (ending == Ending::kAbandoned) ++worker_.stats.abandoned;
+  if (ending == Ending::kAbandoned) cluster().counts().add(kWatchesEnded);
   subscriber_.on_watch_ended(ending);
 }
 

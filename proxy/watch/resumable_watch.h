@@ -7,18 +7,11 @@
 
 namespace kubefront::watch {
 
-// What one worker's watches have done.
-struct Stats {
-  Counters<upstream::MoveReason> resumptions;
-  uint64_t abandoned = 0;
-  config::Refusals oversized_events;
-};
-
-// What one worker's watches have in common.
-struct WorkerState {
-  Stats stats;
-  CatchUpSchedule catch_ups;
-};
+inline const MetricBy<upstream::MoveReason> kResumptions(
+    "reason", {"watch_resumptions_total", "/watch_resumptions",
+               "Watches continued without their clients noticing."});
+inline const Metric kWatchesEnded({"watches_ended_total", "/watches_ended",
+                                   "Watches ended cleanly because they could not be resumed."});
 
 // Whoever a watch's events are for. Views die with the call.
 class Subscriber {
@@ -53,7 +46,7 @@ class Subscriber {
 // so when its backend fails it can ask another for the rest. Where that would not be exact, it
 // ends.
 class ResumableWatch final : private exchange::Attempt::Listener,
-                             private cluster::Paced,
+                             private route::Paced,
                              private kube::WatchFramer::Sink {
  public:
   // Readies a watch request for resumption, and returns the target of its first attempt.
@@ -61,7 +54,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   // Takes over `answered`, whose response head is `head`.
   ResumableWatch(exchange::Attempt& answered, const http::Head& head, Subscriber& subscriber,
-                 MemoryAccount& memory, WorkerState& worker);
+                 MemoryAccount& memory, CatchUpSchedule& catch_ups);
 
   void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
   // The subscriber hears no more.
@@ -87,7 +80,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   std::optional<Duration> time_left() const;
   // Null while it has no backend.
   const upstream::Host* host() const { return attempt_.host(); }
-  cluster::Route& route() const { return attempt_.route(); }
+  route::Route& route() const { return attempt_.route(); }
   size_t content_type_hash() const { return content_type_hash_; }
 
  private:
@@ -131,13 +124,13 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   bool has_needless_connection() const;
   bool should_leave(upstream::MoveReason reason) const;
   bool needs_refresh() const;
-  cluster::ClusterView& cluster() const { return attempt_.route().cluster(); }
+  route::ClusterView& cluster() const { return attempt_.route().cluster(); }
   const request::RequestInfo& request() const { return attempt_.route().request(); }
   TimePoint now() const { return cluster().loop().now(); }
 
   Subscriber& subscriber_;
   MemoryCharge partial_event_;
-  WorkerState& worker_;
+  CatchUpSchedule& catch_ups_;
   exchange::Attempt attempt_;
   kube::WatchCursor cursor_;
   std::optional<kube::WatchFramer> framer_;  // none if we cannot read the encoding

@@ -33,18 +33,20 @@ bool is_fit_to_share(Member& member, TimePoint now) {
          member.position() != 0 && member.queued() <= kMaxQueued / 2 && !watch.is_short_of_memory();
 }
 
-SharedWatch::SharedWatch(net::Loop& loop, Member& leader, SharingStats& stats)
+SharedWatch::SharedWatch(net::Loop& loop, Member& leader, Counts& counts)
     : loop_(loop),
-      stats_(stats),
+      counts_(counts),
       position_(leader.position()),
       last_change_(leader.last_change),
       streaming_at_(loop.now()),
       admissions_checked_at_(loop.now()),
       pump_(Callback::to<&SharedWatch::pump>(this)) {
   set_leader(leader);
+  counts_.add(kSharedWatches);
 }
 
 SharedWatch::~SharedWatch() {
+  counts_.add(kSharedWatches, -1);
   if (leader_ != nullptr) leader_->shared = nullptr;
   for (auto* list : {&due_, &served_}) {
     while (!list->empty()) release(list->front());
@@ -55,8 +57,8 @@ void SharedWatch::set_leader(Member& member) {
   leader_ = &member;
   leader_since_ = loop_.now();
   member.shared = this;
-  token_expiry_ =
-      request::expiry_of(request::bearer_token_of(member.watch().route().request().head));
+  token_expiry_ = request::expiry_of(
+      request::bearer_token_of(member.watch().route().request().head).value_or(""));
 }
 
 void SharedWatch::try_to_add(Member& member) {
@@ -64,7 +66,7 @@ void SharedWatch::try_to_add(Member& member) {
   member.shared = this;
   member.admitted_at = loop_.now();
   member.admitted_by = member.watch().host()->slot();
-  ++stats_.followers;
+  counts_.add(kFollowers);
   (round_.events.empty() ? served_ : due_).push_back(member);
   member.keep_own_timeout(true);
   member.watch().follow(backlog() == 0 ? position_ : 0);
@@ -84,7 +86,7 @@ void SharedWatch::release(Member& follower) {
     loop_.dispose(std::move(follower.readmission));
   }
   follower.shared = nullptr;
-  --stats_.followers;
+  counts_.add(kFollowers, -1);
 }
 
 void SharedWatch::publish(const kube::WatchEvent& event) {
@@ -139,8 +141,8 @@ void SharedWatch::serve(Member& follower) {
     if (event.position <= start) continue;
     watch.pass_on({.type = event.type, .bytes = event.bytes, .version = event.version});
     if (event.type == kube::EventType::kBookmark) continue;
-    ++stats_.events;
-    stats_.bytes += event.bytes.size();
+    counts_.add(kSharedEvents);
+    counts_.add(kSharedBytes, std::ssize(event.bytes));
   }
 }
 
@@ -159,7 +161,7 @@ void SharedWatch::promote_a_follower() {
   set_leader(next);
   if (next.position() > position_) last_change_ = next.position();
   position_ = next.position();
-  ++stats_.handovers;
+  counts_.add(kHandovers);
   next.keep_own_timeout(false);
   next.watch().stop_following(true);
 }
@@ -173,7 +175,7 @@ void SharedWatch::replace_leader(TimePoint may_share_at) {
 
 void SharedWatch::fall_back(Member& follower, Fallback reason) {
   release(follower);
-  stats_.fallbacks.add(reason);
+  counts_.add(kFallbacks, reason);
   follower.may_share_at = loop_.now() + kPauseAfterFallback;
   follower.keep_own_timeout(false);
   follower.watch().stop_following(false);
@@ -195,7 +197,7 @@ void SharedWatch::note_upstream_change() {
 
 void SharedWatch::readmit_those_due() {
   const TimePoint now = admissions_checked_at_ = loop_.now();
-  const cluster::ClusterView& cluster = leader_->watch().route().cluster();
+  const route::ClusterView& cluster = leader_->watch().route().cluster();
   const TimePoint oldest_valid = std::max(upstream_changed_at_, now - kAdmissionLasts);
   for (auto* list : {&due_, &served_}) {
     for (Member& follower : *list) {
@@ -219,7 +221,7 @@ void SharedWatch::on_readmission(Member& follower, Readmission::Outcome outcome,
   if (outcome != Readmission::Outcome::kAdmitted) return;
   follower.admitted_at = loop_.now();
   follower.admitted_by = slot;
-  ++stats_.readmissions;
+  counts_.add(kReadmissions);
 }
 
 void SharedWatch::end_followers_in_turn() {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "proxy/watch/member.h"
-#include "proxy/watch/sharing_stats.h"
+#include "proxy/watch/sharing_metrics.h"
 
 namespace kubefront::watch {
 
@@ -19,7 +19,7 @@ namespace kubefront::watch {
 // copies in memory and the wait of other clients, and under load it gathers events into one write.
 class SharedWatch {
  public:
-  SharedWatch(net::Loop& loop, Member& leader, SharingStats& stats);
+  SharedWatch(net::Loop& loop, Member& leader, Counts& counts);
   SharedWatch(const SharedWatch&) = delete;
   SharedWatch& operator=(const SharedWatch&) = delete;
   ~SharedWatch();
@@ -67,7 +67,7 @@ class SharedWatch {
   void fall_back(Member& follower, Fallback reason);
 
   net::Loop& loop_;
-  SharingStats& stats_;
+  Counts& counts_;
   Member* leader_ = nullptr;   // null during a handover
   int64_t token_expiry_ = 0;   // the leader's, in Unix seconds
   IntrusiveList<Member> due_;  // followers that have not had `round_`

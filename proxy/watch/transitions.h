@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "proxy/base/counters.h"
+#include "proxy/base/enum_names.h"
 
 // The life of a watch, from the 200 that its client has been sent.
 namespace kubefront::watch {

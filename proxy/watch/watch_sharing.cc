@@ -59,7 +59,7 @@ void WatchSharing::pair_up(Member& member, std::string key) {
     lone_.insert(member);
     return;
   }
-  shared_.try_emplace(std::move(key), cluster_.loop(), other, stats_)
+  shared_.try_emplace(std::move(key), cluster_.loop(), other, cluster_.counts())
       .first->second.try_to_add(member);
 }
 
@@ -69,12 +69,6 @@ void WatchSharing::sweep() {
     if (cluster_.is_shutting_down()) each->second.end_followers_in_turn();
     each = each->second.check(cluster_.config()) ? std::next(each) : shared_.erase(each);
   }
-}
-
-SharingStats WatchSharing::stats() const {
-  SharingStats stats = stats_;
-  stats.streams = shared_.size();
-  return stats;
 }
 
 }  // namespace kubefront::watch

@@ -10,20 +10,18 @@ namespace kubefront::watch {
 // Finds the equal watches on one worker. One that has no equal costs no memory beyond its Member.
 class WatchSharing {
  public:
-  explicit WatchSharing(cluster::ClusterView& cluster) : cluster_(cluster) {}
+  explicit WatchSharing(route::ClusterView& cluster) : cluster_(cluster) {}
 
   // For one that is in no SharedWatch, whenever its position may have changed.
   void offer(Member& member);
   // Call a few times a second.
   void sweep();
-  SharingStats stats() const;
 
  private:
   bool is_enabled() const;
   void pair_up(Member& member, std::string key);
 
-  cluster::ClusterView& cluster_;
-  SharingStats stats_;
+  route::ClusterView& cluster_;
   std::unordered_map<std::string, SharedWatch> shared_;
   boost::intrusive::set<Member, boost::intrusive::base_hook<LoneHook>,
                         boost::intrusive::constant_time_size<false>>

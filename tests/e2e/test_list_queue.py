@@ -1,4 +1,4 @@
-"""The queue of expensive lists, before real apiservers. Its speed is measured in bench/."""
+"""The queue of large lists, before real apiservers. Its speed is measured in bench/."""
 
 import contextlib
 
@@ -49,43 +49,51 @@ def queue(proxy):
     return proxy.status()["list_queue"]
 
 
-def test_others_are_served_beside_a_caller_who_lists_and_does_not_read(cluster, proxy, user):
-    storm, other = [user("storm") for _ in range(4)], user("other")
-    assert storm[0].get(LIST).status == 200
-    lists = [client.start("GET", LIST, stalled=True) for client in storm * 15]
-    wait_for(lambda: queue(proxy)["waiting"] > 20, "the lists to wait")
-    assert len(other.get(LIST).json()["items"]) == OBJECTS
-    assert storm[0].get(MAPS + "/map-0").status == 200
-    with connect_admin(cluster, proxy.address) as administrator:
-        assert administrator.get(LIST).status == 200
+def open_requests(proxy):
+    return sum(proxy.each_backend("open_requests") + proxy.each_backend("open_watches"))
 
-    refused = [each for each in lists if each.wait_head().status == 429]
-    assert len(lists) - len(refused) < 30
-    assert {each.header("retry-after") for each in refused} == {"1"}
-    assert proxy.status()["refusals"]["list_queue"] == len(refused)
+
+@contextlib.contextmanager
+def strained(cluster, proxy, client):
+    """No apiserver answers a PING, and `client` has used up what may start unmeasured."""
+    with cluster.apiservers[0].daemon.frozen(), cluster.apiservers[1].daemon.frozen():
+        def is_measured():
+            client.start("GET", LIST)
+            return queue(proxy)["waiting"] > 0 and queue(proxy)["limit"] == queue(proxy)["running"]
+
+        wait_for(is_measured, "the strain to show")
+        yield
+
+
+def test_lists_that_go_unread_strain_nothing_and_so_none_is_refused(proxy, user):
+    clients = [user("slow") for _ in range(4)]
+    lists = [client.start("GET", LIST, stalled=True) for client in clients * 10]
+    assert {each.wait_head().status for each in lists} == {200}
     for each in lists:
         each.resume()
-        each.wait_complete()
-    assert storm[0].get(LIST).status == 200
-    wait_for(lambda: queue(proxy)["running"] == 0, "the places to be free")
+        assert len(each.wait_complete().json()["items"]) == OBJECTS
+    wait_for(lambda: queue(proxy)["running"] == 0, "the lists to end")
 
 
 @pytest.mark.parametrize("target", [
-    pytest.param(WATCH_LIST, marks=pytest.mark.needs("watch_list")),
+    LIST, pytest.param(WATCH_LIST, marks=pytest.mark.needs("watch_list")),
     MAPS + "?watch=1&resourceVersion=0"])
-def test_the_opening_events_of_a_watch_are_queued_and_the_rest_is_not(proxy, user, target):
-    clients = [user("informers") for _ in range(4)]
-    clients[0].open("GET", target).wait_events(OBJECTS)
-    watches = [client.start("GET", target) for client in clients * 3]
-    for watch in watches:
-        watch.wait_events(OBJECTS)
-    wait_for(lambda: queue(proxy)["running"] == 0, "the places to be free")
-    assert queue(proxy)["delayed"] > 0
-    assert [watch.ending for watch in watches] == [None] * 12
+def test_under_strain_one_users_lists_wait_and_others_requests_do_not(cluster, proxy, user, target):
+    storm, other = [user("storm") for _ in range(4)], user("other")
+    with connect_admin(cluster, proxy.address) as administrator:
+        with strained(cluster, proxy, storm[0]):
+            queued = [client.start("GET", target) for client in storm * 3]
+            wait_for(lambda: queue(proxy)["waiting"] >= 10, "the lists to wait")
+            before = open_requests(proxy)
+            prompt = [other.start("GET", LIST), storm[0].start("GET", MAPS + "/map-0"),
+                      administrator.start("GET", LIST), administrator.start("GET", LIST)]
+            wait_for(lambda: open_requests(proxy) >= before + 4, "the others to be sent")
+        assert {each.wait_head().status for each in prompt + queued} == {200}
+    wait_for(lambda: queue(proxy)["running"] == 0, "the opening events to end")
+    assert queue(proxy)["delayed"] >= 10
 
 
-def test_nothing_of_a_controller_managers_start_waits(cluster, proxy, user):
-    assert user("teacher").get(LIST).status == 200
+def test_nothing_of_a_controller_managers_start_is_refused(cluster, proxy):
     with Controllers(cluster, proxy.address, cluster.user("controllers", GROUP)) as controllers:
         assert controllers.lists() > 50
-        assert queue(proxy)["delayed"] == 0
+    assert proxy.status()["refusals"]["list_queue"] == 0

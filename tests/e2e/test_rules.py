@@ -78,6 +78,7 @@ def test_a_block_stops_an_account_while_every_apiserver_is_frozen(cluster, proxy
         tunnel = shell.open("GET", MAPS + "?watch=1", WEBSOCKET)
         others = bystander.open("GET", MAPS + "?watch=1")
         assert (watch.status, tunnel.status) == (200, 101)
+        wait_for(lambda: proxy.status()["token_reviews"]["named"], "the cluster's signer")
         with cluster.apiservers[0].daemon.frozen(), cluster.apiservers[1].daemon.frozen():
             assert "2 of " in command(proxy, "block", "--user", ACCOUNT + "agent").stdout
             watch.wait_complete()
@@ -92,19 +93,23 @@ def test_a_block_stops_an_account_while_every_apiserver_is_frozen(cluster, proxy
 def test_no_spelling_of_a_token_gets_round_a_block(cluster, proxy):
     token = account(cluster, "speller")
     head, payload, signature = token.split(".")
-    encoded = base64.urlsafe_b64encode(token.encode()).decode().rstrip("=")
-    offer = {**WEBSOCKET, "Sec-WebSocket-Protocol":
-             f"base64url.bearer.authorization.k8s.io.{encoded}, base64.binary.k8s.io"}
-    spellings = [{"Authorization": f"bearer {token} more"}, offer,
+
+    def offer(text):
+        encoded = base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
+        return {**WEBSOCKET, "Sec-WebSocket-Protocol":
+                f"base64url.bearer.authorization.k8s.io.{encoded}, base64.binary.k8s.io"}
+
+    spellings = [{"Authorization": f"bearer {token} more"}, offer(token), offer(token + "\n"),
+                 offer(f"{head}.\n{payload}.{signature}"),
                  {"Authorization": f"Bearer {head}.{payload}.\t{signature}"},
-                 {**offer, "Authorization": "Bearer rejected"}]
+                 {**offer(token), "Authorization": "Bearer rejected"}]
 
     def accepted():
         return [status(cluster, proxy, MAPS + "?watch=1", each) < 300 for each in spellings]
 
-    assert accepted() == [True] * 4
+    assert accepted() == [True] * len(spellings)
     command(proxy, "block", "--user", ACCOUNT + "speller")
-    assert accepted() == [False] * 4
+    assert accepted() == [False] * len(spellings)
 
 
 def test_a_group_rule_binds_the_first_request_of_an_opaque_token(cluster, proxy):

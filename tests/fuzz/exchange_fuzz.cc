@@ -5,6 +5,7 @@
 // Time stands still, except in `t` and for a millisecond after a capital letter.
 #include <filesystem>
 
+#include "proxy/config/load.h"
 #include "proxy/kube/url.h"
 #include "tests/fuzz/exchange/properties.h"
 #include "tests/fuzz/exchange/worker.h"
@@ -17,7 +18,7 @@ using upstream::MoveReason;
 constexpr size_t kMaxSteps = 150;
 constexpr std::string_view kClientActions = "rmbxcswfg";
 constexpr std::string_view kBackendActions = "aedzkoluvjy";
-constexpr std::string_view kOtherActions = "thpi";
+constexpr std::string_view kOtherActions = "thpiqn";
 
 const Pki& pki() {
   static const Pki instance;
@@ -42,6 +43,12 @@ class Script {
       for (const size_t backend : backends) worker_.network.modes[backend] = mode;
     } else if (action == 'i') {
       reload(step);
+    } else if (action == 'q') {
+      const bool is_strained = step.below(2) == 0;
+      worker_.shared.admission.lists.change(
+          [=](admit::ListAllowance& lists) { lists.note_strain(is_strained); });
+    } else if (action == 'n') {
+      set_rules(step);
     } else if (action == 't') {
       constexpr std::array<Duration, 9> kTimes{1ms, 20ms, 250ms, 600ms, 1100ms, 3s, 7s, 31s, 130s};
       pass(step.one_of(kTimes));
@@ -61,13 +68,15 @@ class Script {
     for (const auto& host : worker_.pipeline().cluster().hosts()) {
       require(host->idle(), "no work is left");
     }
-    require(worker_.memory().used() == 0, "no memory stays charged");
+    require(worker_.memory().used_here() == 0, "no memory stays charged");
+    require_gates_are_empty();
     require(count_descriptors() == descriptors_, "no descriptor is left");
     require_no_write_twice(calls());
     for (const Client& client : clients_) {
       if (client.broke_rules()) continue;
       for (const auto& [stream, request] : client.requests()) {
         require_exact_events(request, calls(), bookmarks_may_pass_);
+        require_block_holds(request, calls());
       }
     }
   }
@@ -101,10 +110,10 @@ class Script {
 
   void act_as_client(char action, Client& client, Step& step) {
     switch (action) {
-      case 'r': return client.send_request(step, may_be_huge_);
+      case 'r': return client.send_request(step, may_be_huge_, has_rules_);
       case 'm':
         for (size_t left = std::exchange(burst_, 3); left > 0; --left) {
-          client.send_request(step, may_be_huge_);
+          client.send_request(step, may_be_huge_, has_rules_);
         }
         return;
       case 'b': return client.continue_body(step);
@@ -192,10 +201,49 @@ class Script {
         break;
       case 5: config.limits.retries_per_second = step.below(2); break;
       case 6: config.limits.replay_body_bytes = 100; break;
-      case 8: worker_.pipeline().connection_share().set_capacity({8, 8}); break;
+      case 8: worker_.shared.admission.set_connection_limits(8, 8); break;
       default: worker_.pipeline().cluster().begin_shutdown();
     }
     worker_.reload();
+  }
+
+  // One user stays blocked from the first call on.
+  void set_rules(Step& step) {
+    static const std::vector<config::Rule> kRules = config::parse(fmt::format(R"(
+backends: a
+pki: /p
+rules:
+- {{match: {{user: {}}}, block: true}}
+- {{match: {{user: "system:serviceaccount:a:b"}}, block: true}}
+- {{match: {{group: batch}}, block: true}}
+- {{match: {{verb: watch}}, throttle: {{concurrent: 2, per: user}}}}
+- {{match: {{}}, throttle: {{rate: 2, concurrent: 3}}}}
+- {{match: {{user: carol}}, exempt: true, backends: ["127.0.0.1:1"]}}
+- {{match: {{user: alice}}, block: true}}
+- {{match: {{}}, throttle: {{rate: 1}}, count_only: true}})",
+                                                                              kBlockedUser),
+                                                                  {.config = "/k"})
+                                                        .rules;
+    std::vector<admit::RulePtr> rules;
+    for (const size_t index : {size_t{0}, step.below(kRules.size()), step.below(kRules.size())}) {
+      rules.push_back(std::make_shared<admit::ActiveRule>(kRules[index], admit::Origin::kFile));
+    }
+    auto is_applied = std::make_shared<bool>(false);
+    worker_.pipeline().set_rules(std::make_shared<admit::RuleSet>(rules),
+                                 [is_applied] { *is_applied = true; });
+    while (!*is_applied) settle();
+    has_rules_ = true;
+  }
+
+  void require_gates_are_empty() const {
+    const admit::Shared& gates = worker_.shared.admission;
+    const auto is_unused = [](const auto& limit, const auto& line) {
+      return limit.share.free_of(0) == 0 && line.waiting == 0;
+    };
+    const admit::QueueStats lists = admit::QueueStats::of(gates.lists);
+    require(lists.running + lists.waiting == 0 && gates.entry_connections.read(is_unused) &&
+                gates.own_connections.read(is_unused),
+            "no place stays taken");
   }
 
   // Connects again, from a new address, if its connection has closed.
@@ -286,6 +334,7 @@ class Script {
   bool may_be_huge_ = true;
   bool bookmarks_may_pass_ = false;
   bool renamed_ = false;
+  bool has_rules_ = false;
   bool short_of_memory_ = false;
 };
 
@@ -316,8 +365,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   // Low numbers name the latest request and the usual things to do with it.
   const std::string step{static_cast<char>(any_of(kinds[random() % 3]) ^ (random() % 2 * 0x20)),
                          any_of("0000123456"),
-                         any_of("00112233456789abcdef"),
-                         any_of("000011234567"),
+                         any_of("00112233456789abcdefgghi"),
+                         any_of("00001123456788"),
                          any_of("0123"),
                          '\n'};
   if (random() % 2 == 0 || size + step.size() > max_size) {

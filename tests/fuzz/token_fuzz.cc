@@ -10,7 +10,8 @@ void fuzz(std::string_view input) {
 
   http::Head head;
   head.upgrade = true;
+  head.add("upgrade", "websocket");
   head.add("sec-websocket-protocol", input);
-  require(request::bearer_token_of(head).find_first_of(" \r\n") == std::string::npos,
+  require(request::bearer_token_of(head).value_or("").find_first_of(" \r\n") == std::string::npos,
           "a token can go into a header");
 }

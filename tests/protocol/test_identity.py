@@ -93,10 +93,10 @@ def test_an_invalid_certificate_leaves_only_the_token(rig, protocol, kind):
         assert call.values("authorization") == ["Bearer secret"]
 
 
-def test_a_token_shares_connections_from_its_first_success_to_its_first_401(rig, protocol):
+def test_a_token_shares_connections_from_its_acceptance_to_its_first_401(rig, protocol):
     rig.handle(lambda call: call.respond(int(call.path[1:])))
     client = rig.connect(protocol, certificate=None, token=str(uuid.uuid4()))
-    for status in 401, 403, 200, 200, 403, 401, 200, 200:
+    for status in 401, 500, 403, 200, 403, 401, 200, 200:
         assert client.get(f"/{status}").status == status
     assert [lane(call) for call in rig.calls] == (
         [("http/1.1", None)] * 3 + [("h2", None)] * 3 + [("http/1.1", None), ("h2", None)])
@@ -104,8 +104,8 @@ def test_a_token_shares_connections_from_its_first_success_to_its_first_401(rig,
 
 
 @pytest.mark.parametrize("values", [[], ["Basic YTpi"], ["Bearer"], ["Bearer  two-spaces"],
-                                    ["Bearer one", "Bearer two"]], ids=str)
-def test_a_success_proves_nothing_without_one_plain_token(rig, values):
+                                    ["Basic YTpi", "Bearer second"]], ids=str)
+def test_a_success_proves_no_token_that_the_apiserver_does_not_read(rig, values):
     client = rig.connect(certificate=None)
     for _ in range(2):
         client.get(PODS, [("authorization", value) for value in values])

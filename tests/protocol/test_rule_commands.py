@@ -176,10 +176,22 @@ def test_a_damaged_state_file_is_a_loud_error(rig, state, damage):
     assert path.read_text() == damaged
 
 
-def test_a_rule_that_cannot_be_saved_is_not_set(rig, state):
+def test_a_rule_that_cannot_be_saved_holds_and_is_saved_when_it_can_be(rig, state):
     (state / "state.json").mkdir()
-    assert "cannot write" in command(rig.proxy, "block", "--user", "alice", check=False).stderr
-    assert status(rig) == 200
+    for _ in range(2):
+        blocked = command(rig.proxy, "block", "--user", "alice", check=False)
+        assert blocked.returncode == 1 and "in force, but not saved" in blocked.stderr
+    assert status(rig) == 403
+    assert "not saved" in command(rig.proxy, "status").stdout
+    assert "kubefront_state_unsaved 1" in rig.proxy.admin("/metrics")[1]
+    rig.close_clients()
+
+    with upgraded(rig.proxy):
+        assert status(rig) == 403
+        (state / "state.json").rmdir()
+        rig.wait(lambda: "alice" in (state / "state.json").read_text(), "the rule to be saved")
+        rig.wait(lambda: not rig.proxy.status()["warnings"], "the warning to go")
+        rig.close_clients()
 
 
 def test_only_the_socket_has_this_power(rig, state):

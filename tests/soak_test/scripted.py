@@ -17,6 +17,10 @@ from support.watches import History
 
 UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
 LIST = bytes(300_000)
+LARGE_LIST = bytes(600_000)
+RULES = [{"match": {"user": "mallory"}, "block": True},
+         {"match": {"resource": "secrets"}, "throttle": {"rate": 2, "concurrent": 2, "per": "user"}},
+         {"match": {"group": "batch"}, "block": True}]  # so each new token is named first
 PAUSE = 0.5  # leaves the machine to the heavy traffic
 
 
@@ -25,6 +29,7 @@ class ScriptedTraffic:
         self._site = site
         self._rig = rig
         self._history = History()
+        self._mallory = rig.pki.ca.client("mallory")
         self._serial = itertools.count()
         self._written: set[str] = set()
         self._users = Repeated([functools.partial(self._use, pairing) for pairing in PAIRINGS])
@@ -50,6 +55,12 @@ class ScriptedTraffic:
                 assert watch.wait_size(len(expected)).body == expected, "a watch went wrong"
         if restarted:
             self._open_watches()
+        status = self._rig.proxy.status()
+        for what, count in {"queued lists": status["list_queue"]["delayed"],
+                            "shared events": status["shared_watches"]["events"],
+                            "named tokens": status["token_reviews"]["named"],
+                            "refusals by rules": sum(r["refused"] for r in status["rules"])}.items():
+            self._site.counts[what] = max(self._site.counts[what], count)
         for backend in self._rig.backends:
             assert not backend.faults, backend.faults
             backend.forget()
@@ -60,7 +71,8 @@ class ScriptedTraffic:
                          for pairing in PAIRINGS * 5]
 
     def _use(self, pairing: Pairing) -> None:
-        action = random.choice([self._read, self._write, self._write, self._list, self._visit])
+        action = random.choice([self._read, self._write, self._write, self._list, self._visit,
+                                self._storm, self._break_rules])
         with self._rig.paired(pairing) as client:
             action(client)
         self._site.counts["requests"] += 1
@@ -91,8 +103,23 @@ class ScriptedTraffic:
             else:
                 visitor.open("GET", PODS + "/a/exec", UPGRADE)
 
+    def _storm(self, client: Client) -> None:
+        """More lists than the queue starts at once, from a new token."""
+        with self._rig.connect(certificate=None, token=f"pod-{next(self._serial)}") as pod:
+            for each in [pod.start("GET", PODS + "?large=2") for _ in range(8)]:
+                each.wait_end()
+                assert each.ending != "complete" or each.body == LARGE_LIST, each
+
+    def _break_rules(self, client: Client) -> None:
+        with self._rig.connect(certificate=self._mallory) as mallory:
+            assert mallory.get(PODS).status == 403
+        with self._rig.connect() as alice:
+            reads = [alice.start("GET", "/api/v1/secrets/a") for _ in range(6)]
+            assert {each.wait_complete().status for each in reads} <= {200, 429}
+
     def _watch_target(self) -> str:
-        return f"{PODS}?watch=1&resourceVersion={self._history.version}"
+        """With a timeout, equal watches are shared."""
+        return f"{PODS}?watch=1&timeoutSeconds=3600&resourceVersion={self._history.version}"
 
     def _answer(self, call: Call) -> None:
         if call.method == "POST":
@@ -102,11 +129,17 @@ class ScriptedTraffic:
             self._history(call)
         elif call.header("upgrade"):
             call.send_head(101, UPGRADE)
+        elif "large" in call.query:
+            call.respond(200, LIST if call.query["large"] == "1" else LARGE_LIST)
         else:
-            call.respond(200, LIST if "large" in call.query else call.wait_complete().body)
+            call.respond(200, call.wait_complete().body)
 
 
 def soak(directory: Path, kubefront: Path, seconds: float) -> bool:
-    with Rig(directory, CONFIG, backends=3, executable=kubefront, env=ENVIRONMENT) as rig:
+    with Rig(directory, {**CONFIG, "rules": RULES}, backends=3, executable=kubefront,
+             env=ENVIRONMENT) as rig:
         site = Site("scripted", rig.proxy, rig.pki, rig.backends)
-        return site.soak(ScriptedTraffic(site, rig), seconds)
+        is_flat = site.soak(ScriptedTraffic(site, rig), seconds)
+        assert all(site.counts[what] for what in (
+            "queued lists", "shared events", "named tokens", "refusals by rules")), site.counts
+        return is_flat

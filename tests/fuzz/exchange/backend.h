@@ -24,6 +24,12 @@ struct Call {
     return found.empty() ? "" : found.front();
   }
   bool target_has(std::string_view text) const { return target.find(text) != std::string::npos; }
+  // Of its token.
+  std::string owner() const {
+    const std::string token = value("authorization");
+    if (token.find("e30.") != std::string::npos) return "system:serviceaccount:a:b";
+    return token.substr(token.find(' ') + 1);
+  }
   // A pod answers it.
   bool is_proxied() const { return target_has("/a/exec") || target_has("/a/proxy/"); }
 
@@ -67,6 +73,8 @@ class BackendConnection final : public Peer {
     kEarlyHints,
     kUnknownType,
     kShortOfLength,
+    kOwner,  // of its token, as a SelfSubjectReview says it
+    kForbidden,
     kCount
   };
 
@@ -89,6 +97,15 @@ class BackendConnection final : public Peer {
       case Answer::kEmpty: return respond(call, 200, {{"content-length", "0"}}, "");
       case Answer::kEarlyHints: return respond(call, 103, {});
       case Answer::kUnknownType: return respond(call, 200, {{"content-type", "text/plain"}});
+      case Answer::kOwner:
+        return respond(call, 201, json,
+                       fmt::format(R"({{"status":{{"userInfo":{{"username":"{}",)"
+                                   R"("groups":["system:serviceaccounts"]}}}}}})",
+                                   call.owner()));
+      case Answer::kForbidden:
+        return respond(
+            call, 403, json,
+            fmt::format(R"({{"message":"forbidden: User \"{}\" cannot get"}})", call.owner()));
       default: return respond(call, 200, {{"content-length", "100"}});
     }
   }

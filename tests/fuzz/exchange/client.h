@@ -13,13 +13,17 @@ inline const std::string kForged = "forged";
 // The name of the user's field after a reload.
 inline const std::string kRenamedUserField = "x-user";
 
+// Its token is its name.
+inline const std::string kBlockedUser = "mallory";
+
 // One connection of a client.
 class Client final : public Peer {
  public:
   struct Request {
     std::string id;
     bool wants_bookmarks = false;
-    std::string response;  // its body so far, on HTTP/2
+    bool follows_block = false;  // it was sent after kBlockedUser was blocked
+    std::string response;        // its body so far, on HTTP/2
   };
 
   // `user` is empty unless it has a certificate that may be trusted.
@@ -31,12 +35,12 @@ class Client final : public Peer {
   }
 
   // A head with very many fields takes long to parse, so it uses `may_be_huge` up.
-  void send_request(Step step, bool& may_be_huge) {
+  void send_request(Step step, bool& may_be_huge, bool follows_block) {
     const Kind& kind = step.one_of(kKinds);
     const std::string target = fmt::format(fmt::runtime(kind.target), "/api/v1/namespaces/a");
     const uint32_t stream = static_cast<uint32_t>(requests_.size()) * 2 + 1;
     const std::string id = fmt::format("{}/{}", ip_, stream);
-    requests_[stream] = {id, target.find("Bookmarks") != std::string::npos};
+    requests_[stream] = {id, target.find("Bookmarks") != std::string::npos, follows_block};
 
     Fields fields{{":method", kind.method},
                   {":scheme", "https"},
@@ -78,7 +82,7 @@ class Client final : public Peer {
     const char* target;
     Body body = Body::kNone;
   };
-  static constexpr std::array<Kind, 16> kKinds{{
+  static constexpr std::array<Kind, 19> kKinds{{
       {"GET", "{}/pods", Body::kNone},
       {"POST", "{}/pods", Body::kWhole},
       {"GET", "{}/pods?watch=1&resourceVersion=1", Body::kNone},
@@ -96,9 +100,26 @@ class Client final : public Peer {
       {"GET", "{}/%zz", Body::kNone},
       {"OPTIONS", "*", Body::kNone},
       {"CONNECT", "{}", Body::kNone},
+      // These may be shared, and queued.
+      {"GET",
+       "/api/v1/services?watch=1&resourceVersion=1&allowWatchBookmarks=true&timeoutSeconds=300",
+       Body::kNone},
+      {"GET", "/api/v1/services?watch=1&resourceVersion=1&timeoutSeconds=20", Body::kNone},
+      {"GET", "/api/v1/services", Body::kNone},
   }};
 
-  enum class Extra { kNone, kTable, kForgery, kLarge, kExpect, kLength, kAny, kMany, kCount };
+  enum class Extra {
+    kNone,
+    kTable,
+    kForgery,
+    kLarge,
+    kExpect,
+    kLength,
+    kAny,
+    kMany,
+    kToken,
+    kCount
+  };
 
   static void add_extra(Extra extra, Step& step, bool& may_be_huge, Fields& fields) {
     switch (extra) {
@@ -119,6 +140,15 @@ class Client final : public Peer {
       case Extra::kMany:
         if (std::exchange(may_be_huge, false)) fields.resize(34000, {"a", "b"});
         break;
+      case Extra::kToken: {
+        const std::array<std::string, 4> tokens{
+            kBlockedUser, "new-" + fields[4].second, "carol",
+            "e30.eyJzdWIiOiJzeXN0ZW06c2VydmljZWFjY291bnQ6YTpiIn0." +
+                std::to_string(fields[4].second.size())};
+        std::erase_if(fields, [](const auto& field) { return field.first == "authorization"; });
+        fields.emplace_back("authorization", "bearer " + step.one_of(tokens));
+        break;
+      }
       default: break;
     }
   }

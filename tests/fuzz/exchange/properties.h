@@ -29,6 +29,18 @@ inline void require_right_identity(const Call& call, const std::deque<Client>& c
           "a request names its own user, and only beside the front-proxy certificate");
 }
 
+inline void require_block_holds(const Client::Request& request, const std::deque<Call>& calls) {
+  // What breaks the rules may happen to name the token's owner wrongly.
+  const auto may_lie = [](const Call& call) {
+    return call.garbled || call.connection.broke_rules();
+  };
+  if (!request.follows_block || std::ranges::any_of(calls, may_lie)) return;
+  for (const Call& call : calls) {
+    require(call.value(kRequestId) != request.id || call.owner() != kBlockedUser,
+            "a blocked user's request reaches no backend");
+  }
+}
+
 inline void require_no_write_twice(const std::deque<Call>& calls) {
   std::set<std::string> run;
   for (const Call& call : calls) {

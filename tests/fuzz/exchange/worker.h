@@ -16,10 +16,9 @@ struct Pki {
     return tls::sign_certificate({role, name}, {tls::unix_now() - 60, tls::unix_now() + 9'000'000},
                                  key.get(), issuer, key.get());
   }
-  static cluster::CredentialsPtr trusting(const tls::CertificatePtr& authority) {
-    const config::Config no_pki;
-    auto made = std::make_shared<cluster::Credentials>(
-        no_pki, std::make_shared<cluster::PkiFolder>(no_pki));
+  static route::KeyringPtr trusting(const tls::CertificatePtr& authority) {
+    auto made = std::make_shared<route::Keyring>();
+    made->backend_tls = std::make_shared<upstream::BackendTls>(tls::Pki(), "kubernetes");
     std::vector<tls::CertificatePtr> anchors;
     anchors.push_back(tls::share(authority.get()));
     made->verifier = std::make_shared<tls::ClientVerifier>(anchors);
@@ -33,17 +32,16 @@ struct Pki {
   tls::CertificatePtr bob = sign(tls::Role::kClient, "bob", ca.get());
   tls::CertificatePtr stranger = sign(tls::Role::kClient, "stranger", other_ca.get());
   // The first, the same renewed, and a set that trusts only the stranger.
-  std::array<cluster::CredentialsPtr, 3> credentials{trusting(ca), trusting(ca),
-                                                     trusting(other_ca)};
+  std::array<route::KeyringPtr, 3> credentials{trusting(ca), trusting(ca), trusting(other_ca)};
 };
 
 // Stands in for server::Worker, which has a thread, the real clock and TLS. The rest is real.
 class Worker final : public server::Session::Owner {
  public:
-  explicit Worker(cluster::CredentialsPtr first) : credentials(std::move(first)) {
+  explicit Worker(route::KeyringPtr first) : credentials(std::move(first)) {
     settings.limits.watch_event_bytes = 2048;
     reload();
-    pipeline_.cluster().pacer().set_rate(100);
+    shared.routing.pace.set_rate(100);
     for (size_t i = 0; i < kBackends; ++i) {
       statuses[i] = {.backend = std::make_shared<upstream::Backend>(fake::Network::address_of(i)),
                      .usable = true};
@@ -62,7 +60,11 @@ class Worker final : public server::Session::Owner {
     require(permit && permit->assign_address(client.ip(), 1), "a client is admitted");
     sessions_.add(std::make_unique<Session>(*this, std::move(permit), client, certificate));
   }
-  void reload() { pipeline_.configure(credentials); }
+  void reload() {
+    shedding_.memory.limit = settings.limits.buffered_bytes;
+    memory().borrow_anew();
+    pipeline_.configure(credentials);
+  }
   void publish() {
     upstream::BackendSet set{.versions_differ = versions_differ};
     for (const upstream::BackendStatus& status : statuses) {
@@ -84,9 +86,10 @@ class Worker final : public server::Session::Owner {
   fake::Clock clock;
   config::Config settings;
   Network network{clock.loop(), settings};
-  cluster::CredentialsPtr credentials;
+  route::KeyringPtr credentials;
   std::array<upstream::BackendStatus, kBackends> statuses;
   bool versions_differ = false;
+  pipeline::Shared shared;
 
  private:
   // As server::TerminatedSession, with a certificate that no handshake has brought.
@@ -118,7 +121,7 @@ class Worker final : public server::Session::Owner {
     void drain() override { http_->drain(); }
     void close() override { http_->close(); }
     Usage usage() override {
-      return {client_.credentials.id(), transport_.memory().held(),
+      return {client_.credentials.payer(), transport_.memory().held(),
               transport_.memory().is_flowing()};
     }
 
@@ -156,10 +159,10 @@ class Worker final : public server::Session::Owner {
                                    .head_timeout = settings.timeouts.request_head,
                                    .idle_timeout = settings.timeouts.client_idle};
   server::ConnectionLimiter limiter_{settings, 1};
-  pipeline::Shared shared_;
-  pipeline::Pipeline pipeline_{network, shared_};
+  server::LoadShedder::Shared shedding_{limiter_};
+  pipeline::Pipeline pipeline_{network, shared};
   OwnerSet<server::Session> sessions_;
-  server::LoadShedder shedder_{clock.loop(), sessions_, settings.limits, pipeline_.refusals()};
+  server::LoadShedder shedder_{clock.loop(), sessions_, pipeline_.counts(), shedding_};
 };
 
 }  // namespace kubefront::script

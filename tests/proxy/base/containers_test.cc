@@ -5,8 +5,9 @@
 #include <string>
 
 #include "proxy/base/byte_queue.h"
+#include "proxy/base/fair_share.h"
 #include "proxy/base/owner_set.h"
-#include "proxy/base/token_bucket.h"
+#include "proxy/base/rate_limiter.h"
 
 namespace kubefront {
 namespace {
@@ -64,16 +65,32 @@ TEST(OwnerSet, AVisitMissesNobodyWhileMembersLeave) {
   EXPECT_EQ(members.size(), 10U);
 }
 
-TEST(TokenBucket, AllowsABurstAndThenItsRate) {
-  TokenBucket bucket;
+TEST(RateLimiter, AllowsABurstAndThenItsRate) {
+  RateLimiter limiter;
   const auto take_all = [&](TimePoint now) {
     int taken = 0;
-    while (bucket.take(now, 10, 30)) ++taken;
+    while (limiter.take(now, {10, 30})) ++taken;
     return taken;
   };
   EXPECT_EQ(take_all(TimePoint{}), 30);
   EXPECT_EQ(take_all(TimePoint{} + 500ms), 5);
+  EXPECT_EQ(limiter.next_turn(TimePoint{} + 500ms, {10, 30}), TimePoint{} + 600ms);
   EXPECT_EQ(take_all(TimePoint{} + 1h), 30);
+}
+
+TEST(FairShare, GivesAMemberHalfAndAPartyThreeQuarters) {
+  FairShare share;
+  const auto take_all = [&](const Payer& payer) {
+    int taken = 0;
+    for (; share.has_room(payer, 100); ++taken) share.add(payer, 1);
+    return taken;
+  };
+  EXPECT_EQ(take_all({1, 1}), 50);
+  EXPECT_EQ(take_all({1, 2}), 25);
+  EXPECT_EQ(take_all({1, 3}), 0);
+  EXPECT_EQ(take_all({2, 1}), 13);
+  share.add({1, 1}, -50);
+  EXPECT_GT(take_all({1, 3}), 0);
 }
 
 }  // namespace

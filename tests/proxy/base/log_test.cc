@@ -17,6 +17,10 @@
 namespace kubefront::log {
 namespace {
 
+void open_and_configure(const Options& options) {
+  configure(options, open_access_log(options));
+}
+
 using namespace std::chrono_literals;
 using namespace std::string_view_literals;
 
@@ -141,7 +145,7 @@ TEST_F(Log, AnUnreadOrClosedPipeCostsOnlyLines) {
 }
 
 TEST_F(Log, CountsEachLineThatAFullDiskRefuses) {
-  configure({.access = "/dev/full"});
+  open_and_configure({.access = "/dev/full"});
   const uint64_t before = lost_lines();
   for (int i = 0; i < 7; ++i) log::access({{"user", "alice"}});
   EXPECT_TRUE(eventually([&] { return lost_lines() == before + 7; }));
@@ -149,12 +153,13 @@ TEST_F(Log, CountsEachLineThatAFullDiskRefuses) {
 
 TEST_F(Log, ReopensTheAccessLogAndKeepsItWhenThatFails) {
   const std::string file = path_ + ".access";
-  configure({.access = file});
+  open_and_configure({.access = file});
   log::access({{"user", "first"}});
   ASSERT_TRUE(gets(file, "request user=first\n"));
   std::filesystem::rename(file, path_ + ".old");
-  configure({.access = file});
-  EXPECT_THROW(configure({.format = Format::kJson, .access = file + "/below"}), std::system_error);
+  open_and_configure({.access = file});
+  EXPECT_THROW(open_and_configure({.format = Format::kJson, .access = file + "/below"}),
+               std::system_error);
   log::access({{"user", "second"}});
   EXPECT_TRUE(gets(file, "request user=second\n"));
   EXPECT_EQ(content_of(file).find("first"), std::string::npos);

@@ -1,6 +1,7 @@
 #include "proxy/health/health.h"
 
 #include <gtest/gtest.h>
+#include "proxy/health/round_trip.h"
 
 namespace kubefront::health {
 namespace {
@@ -78,6 +79,28 @@ TEST_F(HealthTest, SilenceTogetherNeverMeansDeadEvenIfAnotherWakesFirst) {
   EXPECT_EQ(stay_silent(20, false), Silence::kNone);
   EXPECT_EQ(stay_silent(200, false), Silence::kUnheard);
   EXPECT_EQ(stay_silent(8, true), Silence::kUnheard);
+}
+
+TEST(RoundTrip, IsLateOnlyBesideItsOwnBest) {
+  for (const Duration best : {Duration(200us), Duration(1200ms)}) {
+    RoundTrip trip;
+    TimePoint now(1h);
+    const auto is_late_after = [&](Duration took) {
+      trip.note_ping(now);
+      trip.note_pong(now += took);
+      return trip.is_late(now);
+    };
+    EXPECT_FALSE(is_late_after(best));
+    EXPECT_FALSE(is_late_after(best + 1ms));
+    EXPECT_TRUE(is_late_after(2 * best + 20ms));
+    EXPECT_FALSE(is_late_after(best));
+    trip.note_ping(now);
+    EXPECT_TRUE(trip.is_late(now += 2 * best + 20ms)) << "while it is awaited";
+
+    // The route has become longer for good.
+    for (const TimePoint end = now + 130s; now < end; now += 250ms) is_late_after(2 * best + 20ms);
+    EXPECT_FALSE(is_late_after(2 * best + 20ms));
+  }
 }
 
 }  // namespace

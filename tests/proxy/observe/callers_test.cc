@@ -11,8 +11,8 @@ using request::Principal;
 
 Source source_of(const std::string& user, const std::string& address = "10.0.0.1") {
   return {.principal = std::make_shared<Principal>(
-              Principal{Principal::Kind::kCertificate,
-                        std::make_shared<request::User>(user, std::vector<std::string>())}),
+              Principal{{std::make_shared<request::User>(user, std::vector<std::string>())},
+                        Principal::Kind::kCertificate}),
           .address = address,
           .agent = "agent of " + user,
           .resource = "pods",
@@ -44,7 +44,7 @@ TEST(CallerTable, FindsWhoeverLeadsInAnyMeasureAmongAHundredThousand) {
 
 TEST(CallerTable, NoNameCanPassForAnother) {
   Source claimed = source_of("");
-  *claimed.principal = {.kind = Principal::Kind::kToken, .claim = "a?b"};
+  *claimed.principal = {.kind = Principal::Kind::kToken, .claim = {"a?b"}};
   CallerTable table;
   const TimePoint now(1h);
   table.add(claimed, {.requests = 2}, now);
@@ -87,8 +87,6 @@ TEST(CertificateStats, StrangersCannotFireTheExpiryAlert) {
   stats.count(certificate("", 999), 1000);
   stats.count(certificate("", 1001, tls::Rejection::kUnknownAuthority), 1000);
   EXPECT_EQ(stats.by_time_left, (decltype(stats.by_time_left){1, 1, 1}));
-  EXPECT_EQ(stats.rejections[tls::Rejection::kExpired], 1U);
-  EXPECT_EQ(stats.rejections[tls::Rejection::kUnknownAuthority], 1U);
 }
 
 }  // namespace

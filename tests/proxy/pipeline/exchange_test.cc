@@ -21,7 +21,7 @@ TEST_F(Exchange, AReadTriesEachBackendOnce) {
   }
   EXPECT_EQ(tried.size(), 3U);
   EXPECT_EQ(read.status(), 503);
-  EXPECT_EQ(stats().retries[RetryReason::kConnectionLost], 2U);
+  EXPECT_EQ(count(kRetries, RetryReason::kConnectionLost), 2U);
 }
 
 TEST_F(Exchange, AWriteOfUnknownFateIsNeitherRepeatedNorInvitedAgain) {
@@ -60,7 +60,7 @@ TEST_F(Exchange, ABodyPastTheReplayLimitForfeitsOnlyTheRetry) {
   EXPECT_EQ(call().body, "body");
   call().fail(Failure::kRefused);
   EXPECT_EQ(write.status(), 503);
-  EXPECT_EQ(stats().refusals[Limit::kReplayBodyBytes], 1U);
+  EXPECT_EQ(count(kRefusals, Limit::kReplayBodyBytes), 1U);
 }
 
 TEST_F(Exchange, AGoawayIsNoMarkAgainstTheOnlyBackendButIsNotForgivenForever) {
@@ -82,7 +82,7 @@ TEST_F(Exchange, AnEmptyBudgetStopsOnlyTheRetriesThatABackendMayHaveSeen) {
   EXPECT_TRUE(read.is_open());
   call().fail();
   EXPECT_EQ(read.status(), 503);
-  EXPECT_EQ(stats().refusals[Limit::kRetriesPerSecond], 1U);
+  EXPECT_EQ(count(kRefusals, Limit::kRetriesPerSecond), 1U);
 }
 
 TEST_F(Exchange, ASmallResponseIsHeldSoThatItsLossCostsNothing) {
@@ -191,7 +191,7 @@ TEST_F(Pool, ADialThatFailsOrTimesOutSendsItsRequestsElsewhere) {
   EXPECT_TRUE(write.is_open());
   pass(200ms);
   EXPECT_EQ(write.status(), 503);
-  EXPECT_EQ(stats().retries[RetryReason::kNotSent], 2U);
+  EXPECT_EQ(count(kRetries, RetryReason::kNotSent), 2U);
 }
 
 TEST_F(Pool, FillsAConnectionBeforeItOpensAnotherAndKeepsWatchesApart) {

@@ -1,4 +1,5 @@
 // One client's use of what all clients share.
+#include "tests/proxy/pipeline/policy_rig.h"
 #include "tests/proxy/pipeline/watch_rig.h"
 
 namespace kubefront::pipeline {
@@ -6,14 +7,10 @@ namespace {
 
 using config::Limit;
 
-class Isolation : public Rig {
+class Isolation : public OnAnyWorkers<PolicyRig> {
  protected:
-  Connection& connect_as(const std::string& user) {
-    return connect(
-        certificates_
-            .emplace_back(sign({tls::Role::kClient, user}, key_.get(), ca_.get(), ca_key_.get()))
-            .get());
-  }
+  Isolation() { config_.review_tokens = false; }
+
   Request& begin_upload(Connection& connection, const Fields& fields = {}) {
     return send(connection, "POST", kPods, fields, false);
   }
@@ -33,11 +30,11 @@ class Isolation : public Rig {
       call().respond(call().backend == 0 ? 429 : 200);
     }
   }
-
-  std::vector<tls::CertificatePtr> certificates_;
 };
 
-TEST_F(Isolation, WhatTheApiserverWouldResetIsAnswered400) {
+INSTANTIATE_TEST_SUITE_P(Workers, Isolation, kWorkerCounts);
+
+TEST_P(Isolation, WhatTheApiserverWouldResetIsAnswered400) {
   for (const char* target : {"/a%zz", "/a%", "/a%1", "/a%1?b"})
     EXPECT_EQ(get(target).status(), 400) << target;
   EXPECT_EQ(calls(), 0U);
@@ -45,7 +42,7 @@ TEST_F(Isolation, WhatTheApiserverWouldResetIsAnswered400) {
   EXPECT_EQ(calls(), 1U);
 }
 
-TEST_F(Isolation, WhatCouldEndASharedConnectionGetsOneToItself) {
+TEST_P(Isolation, WhatCouldEndASharedConnectionGetsOneToItself) {
   const std::string large(16000, 'A');
   const auto is_shared = [&](std::string_view method, const std::string& target,
                              const Fields& fields) {
@@ -60,7 +57,7 @@ TEST_F(Isolation, WhatCouldEndASharedConnectionGetsOneToItself) {
   EXPECT_FALSE(is_shared("GET", kPods + "/a/proxy/metrics", {}));
 }
 
-TEST_F(Isolation, AnAnswerToOptionsProvesNoToken) {
+TEST_P(Isolation, AnAnswerToOptionsProvesNoToken) {
   Connection& forger = connect();
   send(forger, "OPTIONS", "*", {{"authorization", "Bearer made-up"}});
   call().respond(200);
@@ -68,13 +65,13 @@ TEST_F(Isolation, AnAnswerToOptionsProvesNoToken) {
   EXPECT_FALSE(call().multiplexed);
 }
 
-TEST_F(Isolation, OneClientGetsHalfOfTheRetryBudget) {
+TEST_P(Isolation, OneClientGetsHalfOfTheRetryBudget) {
   config_.limits.retries_per_second = 10;
   for (int i = 0; i < 100; ++i) {
     for (const Request& read = get(); read.is_open();) call().fail();
   }
-  EXPECT_GT(stats().refusals[Limit::kRetriesPerSecond], 80U);
-  EXPECT_LE(stats().retries[RetryReason::kConnectionLost], 20U);
+  EXPECT_GT(count(kRefusals, Limit::kRetriesPerSecond), 80U);
+  EXPECT_LE(count(kRetries, RetryReason::kConnectionLost), 20U);
 
   Connection& bob = connect_as("bob");
   for (int i = 0; i < 7; ++i) {
@@ -88,10 +85,10 @@ TEST_F(Isolation, OneClientGetsHalfOfTheRetryBudget) {
   EXPECT_TRUE(later.is_open());
 }
 
-TEST_F(Isolation, OneClientsUploadsLeaveRoomForAnothersRetry) {
+TEST_P(Isolation, OneClientsUploadsLeaveRoomForAnothersRetry) {
   config_.limits.replay_total_bytes = 100'000;
   for (int i = 0; i < 100; ++i) begin_upload(alice_).owned->on_data(std::string(1000, 'x'));
-  EXPECT_GT(stats().refusals[Limit::kReplayTotalBytes], 0U);
+  EXPECT_GT(count(kRefusals, Limit::kReplayTotalBytes), 0U);
 
   const Request& write = begin_upload(connect_as("bob"));
   write.owned->on_data(std::string(40'000, 'y'));
@@ -100,7 +97,7 @@ TEST_F(Isolation, OneClientsUploadsLeaveRoomForAnothersRetry) {
   EXPECT_EQ(call().body.size(), 40'000U);
 }
 
-TEST_F(Isolation, OneClientLowersABackendsWeightOnlyForItself) {
+TEST_P(Isolation, OneClientLowersABackendsWeightOnlyForItself) {
   std::vector<Connection*> others;
   for (const char* user : {"b", "c", "d", "e"}) others.push_back(&connect_as(user));
   for (int round = 0; round < 20; ++round) {
@@ -111,15 +108,15 @@ TEST_F(Isolation, OneClientLowersABackendsWeightOnlyForItself) {
   EXPECT_LT(spread(alice_)[0], 8);
 }
 
-TEST_F(Isolation, WhatManyClientsReportLowersItForAllUntilItIsStale) {
+TEST_P(Isolation, WhatManyClientsReportLowersItForAllUntilItIsStale) {
   for (int i = 0; i < 12; ++i) be_throttled_by_the_first_backend(connect_as(std::to_string(i)), 9);
   EXPECT_LT(spread(alice_)[0], 8);
   pass(11s);
   EXPECT_EQ(spread(alice_), (std::array{10, 10, 10}));
 }
 
-TEST_F(Isolation, UnprovenClientsLeaveBackendConnectionsForOthers) {
-  pipeline_.connection_share().set_capacity({.proven = 8, .unproven = 16});
+TEST_P(Isolation, UnprovenClientsLeaveBackendConnectionsForOthers) {
+  shared_.admission.set_connection_limits(16, 8);
   for (int i = 0; i < 50; ++i) {
     Connection& flooder = connect();
     for (int j = 0; j < 3; ++j)
@@ -135,8 +132,8 @@ TEST_F(Isolation, UnprovenClientsLeaveBackendConnectionsForOthers) {
   EXPECT_EQ(calls(), 15U) << "a proven client";
 }
 
-TEST_F(Isolation, AProvenTokenFreesItsPlaceAndItsWaitingRequestsNeedNone) {
-  pipeline_.connection_share().set_capacity({.proven = 8, .unproven = 1});
+TEST_P(Isolation, AProvenTokenFreesItsPlaceAndItsWaitingRequestsNeedNone) {
+  shared_.admission.set_connection_limits(1, 8);
   Connection& node = connect();
   for (int i = 0; i < 3; ++i) send(node, "GET", kWatch, {{"authorization", "Bearer node"}});
   send(connect(), "GET", kWatch, {{"authorization", "Bearer next"}});
@@ -146,8 +143,74 @@ TEST_F(Isolation, AProvenTokenFreesItsPlaceAndItsWaitingRequestsNeedNone) {
   EXPECT_EQ(std::ranges::count(network_.calls, true, &fake::Stream::multiplexed), 2);
 }
 
-TEST_F(Isolation, AWaitForAConnectionEndsIn429) {
-  pipeline_.connection_share().set_capacity({.proven = 1, .unproven = 1});
+TEST_P(Isolation, ATokenIsProvenHoweverItsSchemeIsSpelled) {
+  for (const char* authorization : {"bearer a", "BEARER b more", "\u00a0Bearer c\u2003"}) {
+    const size_t before = calls();
+    for (int i = 0; i < 20; ++i) send(connect(), "GET", kWatch, {{"authorization", authorization}});
+    ASSERT_EQ(calls(), before + 1);
+    call().answer(200, kJson);
+    pass(100ms);
+    EXPECT_EQ(calls(), before + 20);
+  }
+  EXPECT_EQ(std::ranges::count(network_.calls, false, &fake::Stream::multiplexed), 3);
+}
+
+TEST_P(Isolation, LongRequestsNeverFillTheWayIn) {
+  shared_.admission.set_connection_limits(4, 16);
+  network_.serve = [](fake::Stream& call) { call.answer(200); };
+  for (int i = 0; i < 30; ++i)
+    send(connect(nullptr, fmt::format("10.0.1.{}", i)), "GET", kPods + "/a/log");
+  EXPECT_EQ(running().size(), 12U);
+  EXPECT_EQ(requests_.back().status(), 429);
+
+  const Request& newcomer = send_token("new", kPods + "/a/log");
+  clock_.settle();
+  EXPECT_EQ(newcomer.status(), 200);
+}
+
+TEST_P(Isolation, OnePodCannotTakeItsSiblingsRetriesNorItsAccountEveryones) {
+  config_.review_tokens = true;
+  config_.limits.retries_per_second = 25;
+  learn_local_signer();
+  const auto retries_of = [&](const std::string& token) {
+    send_token(token, kPods + "/a");
+    call().respond(200);
+    const uint64_t before = count(kRetries, RetryReason::kConnectionLost);
+    for (int i = 0; i < 60; ++i) {
+      for (const Request& read = send_token(token, kPods + "/a"); read.is_open();) call().fail();
+    }
+    return count(kRetries, RetryReason::kConnectionLost) - before;
+  };
+  EXPECT_GT(retries_of(account_token("one")), 30U);
+  EXPECT_GT(retries_of(account_token("two")), 10U);
+  for (int pod = 0; pod < 5; ++pod) retries_of(account_token(std::to_string(pod)));
+  EXPECT_LE(count(kRetries, RetryReason::kConnectionLost), 75U);
+
+  const Request& read = get();
+  call().fail();
+  EXPECT_TRUE(read.is_open());
+}
+
+TEST_P(Isolation, OneClientHasTheWholeRetryBudgetOfItsShare) {
+  for (int i = 0; i < 100; ++i) get(kPods + "/a");
+  const Request& write = post(std::string(1'200'000, 'x'));
+  call().fail(http::Failure::kRefused);
+  for (size_t i = 0; i < 100; ++i) network_.calls[i].fail();
+  EXPECT_EQ(running().size(), 101U);
+  EXPECT_TRUE(write.is_open());
+}
+
+TEST_P(Isolation, FewClientsAreSpreadOverTheBackends) {
+  std::array<int, 3> watches{};
+  for (int i = 0; i < 12; ++i) {
+    send(connect_as(std::to_string(i)), "GET", kWatch);
+    ++watches.at(call().backend);
+  }
+  EXPECT_EQ(watches, (std::array{4, 4, 4}));
+}
+
+TEST_P(Isolation, AWaitForAConnectionEndsIn429) {
+  shared_.admission.set_connection_limits(1, 1);
   send(connect(), "GET", kPods + "/a/log");
   Request& write = begin_upload(connect());
   const Request& watch = send(connect(), "GET", kWatch);
@@ -157,12 +220,12 @@ TEST_F(Isolation, AWaitForAConnectionEndsIn429) {
   pass(2s);
   EXPECT_EQ(write.status(), 429);
   EXPECT_EQ(watch.field("retry-after"), "1");
-  EXPECT_EQ(stats().refusals[Limit::kBackendConnections], 2U);
+  EXPECT_EQ(count(kRefusals, Limit::kBackendConnections), 2U);
   EXPECT_EQ(calls(), 1U);
 }
 
-TEST_F(Isolation, OnlyAClientThatHoldsMuchIsRefusedForMemory) {
-  config_.limits.buffered_bytes = 1 << 20;
+TEST_P(Isolation, OnlyAClientThatHoldsMuchIsRefusedForMemory) {
+  memory_pool_.limit = 1 << 20;
   Connection& bob = connect_as("bob");
   while (get(kPods, {{"a", std::string(10'000, 'x')}}).is_open()) ASSERT_LT(calls(), 100U);
   EXPECT_EQ(requests_.back().status(), 429);
@@ -170,7 +233,7 @@ TEST_F(Isolation, OnlyAClientThatHoldsMuchIsRefusedForMemory) {
   EXPECT_TRUE(begin_upload(bob).is_open());
 }
 
-TEST_F(Isolation, AnOpenWatchIsNotChargedButItsPartialEventIs) {
+TEST_P(Isolation, AnOpenWatchIsNotChargedButItsPartialEventIs) {
   get(kWatch);
   EXPECT_GT(alice_.memory.held(), 0U);
   call().answer(200, kJson);

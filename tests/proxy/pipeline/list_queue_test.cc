@@ -6,213 +6,151 @@ namespace {
 const std::string kMaps = "/api/v1/configmaps?resourceVersion=0";
 const std::string kLargeBody(size_t{600} * 1024, 'x');
 
-class Lists : public PolicyRig {
+class Lists : public OnAnyWorkers<PolicyRig> {
  protected:
-  void teach(const std::string& target = kMaps, std::string_view body = kLargeBody) {
-    get(target);
-    call().respond(200, body);
+  // What the main thread does every 20 ms. Returns whether it is to go on.
+  bool measure(bool is_strained, int times = 1) {
+    bool goes_on = false;
+    for (int i = 0; i < times; ++i) {
+      shared_.admission.lists.change(
+          [&](admit::ListAllowance& lists) { goes_on = lists.note_strain(is_strained); });
+      clock_.advance(20ms);
+    }
+    return goes_on;
   }
-  void storm(const std::string& target = kMaps, int count = 50) {
-    for (int i = 0; i < count; ++i) get(target);
+
+  // Each list is on a connection of its own, and so on any worker.
+  void storm(const std::string& target = kMaps, int lists = 50) {
+    for (int i = 0; i < lists; ++i) send(connect(certificate_.get()), "GET", target);
   }
+
   // Whether a backend gets it at once.
   bool starts(Connection& client, const std::string& target, std::string_view method = "GET") {
     const size_t before = calls();
     send(client, method, target);
     return calls() > before;
   }
-  size_t limit() const { return shared_.list_queue.stats().limit; }
-  // Backends that run `cores` lists at full speed.
-  void run_rounds(size_t cores, int rounds) {
-    for (int i = 0; i < rounds; ++i) {
-      storm(kMaps, 80 - static_cast<int>(std::ranges::count_if(requests_, &Request::is_open)));
-      const std::vector<fake::Stream*> calls = running();
-      pass(20ms * static_cast<int>(std::max(cores, calls.size())) / static_cast<int>(cores));
-      for (fake::Stream* call : calls) call->respond(200, kLargeBody);
-      for (Request& request : requests_) request.body = std::string();
-    }
-  }
 
   Connection& bob_ = connect_as("bob");
 };
 
-TEST_F(Lists, OnlyExpensiveListsWaitAndNotAnAdministrators) {
-  teach(kPods, "{}");
-  teach();
+INSTANTIATE_TEST_SUITE_P(Workers, Lists, kWorkerCounts);
+
+TEST_P(Lists, WithNoStrainAllStartAtOnceHoweverLongTheyTake) {
+  storm(kMaps, 200);
+  EXPECT_EQ(running().size(), 5U);
+  EXPECT_TRUE(measure(false, 5));
+  EXPECT_EQ(running().size(), 200U);
+  EXPECT_FALSE(measure(false, 2));
+}
+
+TEST_P(Lists, UnderStrainAPartyRunsOneListOfAResourceAtATime) {
+  measure(true);
   storm();
-  EXPECT_EQ(running().size(), 4U);
+  EXPECT_EQ(running().size(), 1U);
+  call().respond(200, kLargeBody);
+  EXPECT_EQ(running().size(), 1U);
+  EXPECT_EQ(queue().waiting, 48U);
+
+  EXPECT_TRUE(starts(bob_, kMaps));
+  for (int i = 0; i < 73; ++i) EXPECT_TRUE(starts(alice_, "/api/v1/kind" + std::to_string(i)));
+  measure(false, 6);
+  EXPECT_EQ(queue().waiting, 0U);
+}
+
+TEST_P(Lists, OnlyWhatMayBeLargeWaitsAndNotAnAdministrators) {
+  get(kMaps + "&labelSelector=small");
+  pass(1200ms);
+  call().respond(200);
+  measure(true);
+  storm();
   for (const std::string& target :
-       {kPods, kPods + "/a", kMaps + "&limit=1", kPods + "?fieldSelector=metadata.name%3Da",
+       {kMaps + "&labelSelector=small", kPods + "/a", kPods + "?fieldSelector=metadata.name%3Da",
         std::string("/api/v1/configmaps?watch=1&resourceVersion=5"), std::string("/readyz")}) {
-    EXPECT_TRUE(starts(alice_, target)) << target;
+    for (int i = 0; i < 3; ++i) EXPECT_TRUE(starts(alice_, target)) << target;
   }
   EXPECT_TRUE(starts(alice_, kMaps, "POST"));
-  EXPECT_FALSE(starts(alice_, kMaps + "&timeoutSeconds=7&x=y"));
+  EXPECT_FALSE(starts(alice_, kMaps + "&labelSelector=other"));
   Connection& admin = connect_as("admin", {"kubeadm:cluster-admins"});
   for (int i = 0; i < 10; ++i) EXPECT_TRUE(starts(admin, kMaps));
 }
 
-TEST_F(Lists, AnExemptRuleOrTheKeyTurnsItOff) {
-  teach();
+TEST_P(Lists, AnExemptRuleOrTheKeyTurnsItOff) {
+  measure(true);
   set_rules("- {match: {user: bob}, exempt: true}");
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(starts(bob_, kMaps));
   config_.queue_lists = false;
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(starts(alice_, kMaps));
 }
 
-TEST_F(Lists, AStormOfUnknownCostWaitsForItsFirstAnswer) {
+TEST_P(Lists, AListThatProvesSmallStopsWaitingAndOneThatHasGrownWaitsAgain) {
+  measure(true);
   storm();
-  ASSERT_EQ(running().size(), 8U);
-  for (fake::Stream* call : running()) call->respond(200, kLargeBody);
-  pass(10ms);
-  EXPECT_EQ(running().size(), limit());
-
-  const size_t before = running().size();
-  storm(kPods);
   call().respond(200);
-  pass(10ms);
-  EXPECT_EQ(running().size(), before + 49);
-}
-
-TEST_F(Lists, WithNoAnswerToLearnFromTheyAllGoInTime) {
+  ASSERT_EQ(running().size(), 49U);
+  call().respond(200, kLargeBody.substr(0, 40000), {{"content-encoding", "gzip"}});
   storm();
-  pass(2s);
-  EXPECT_EQ(running().size(), 50U);
+  EXPECT_EQ(queue().waiting, 49U);
 }
 
-TEST_F(Lists, AnotherCallerGoesAheadOfTheStorm) {
-  teach();
-  storm();
-  EXPECT_TRUE(starts(bob_, kMaps));
-  const Request& second = send(bob_, "GET", kMaps);
-  for (int i = 0; i < 6; ++i) running().front()->respond(200, kLargeBody);
-  for (fake::Stream* call : running()) call->respond(200, kLargeBody);
-  EXPECT_EQ(second.status(), 200);
-}
-
-TEST_F(Lists, AWaitEndsInA429AfterTenSeconds) {
-  teach();
+TEST_P(Lists, AWaitEndsInA429AfterTenSeconds) {
+  measure(true);
   storm();
   pass(9s);
   EXPECT_EQ(requests_.back().status(), 0);
   pass(1250ms);
   EXPECT_EQ(requests_.back().status(), 429);
   EXPECT_EQ(requests_.back().field("retry-after"), "1");
-  EXPECT_GT(stats().refusals[config::Limit::kListQueue], 0U);
-  EXPECT_EQ(shared_.list_queue.stats().waiting, 0U);
+  EXPECT_GT(count(kRefusals, config::Limit::kListQueue), 0U);
+  EXPECT_EQ(queue().waiting, 0U);
 }
 
-TEST_F(Lists, SlowReadersGiveUpTheirPlacesAndHoldUpOnlyThemselves) {
-  teach();
-  for (int i = 0; i < 40; ++i) get(kMaps).unread = 1;
-  pass(8s);
-  EXPECT_LE(running().size(), 20U);
-  EXPECT_EQ(shared_.list_queue.stats().running, 0U);
-  for (int i = 0; i < 4; ++i) EXPECT_TRUE(starts(bob_, kMaps));
-}
-
-TEST_F(Lists, ASlowReaderGetsNoPlaceByAListThatHasGrown) {
-  teach(kMaps, "{}");
-  get(kMaps).unread = 1;
-  pass(2s);
-  call().answer(200);
-  call().write(kLargeBody);
-  EXPECT_EQ(shared_.list_queue.stats().running, 0U);
-}
-
-TEST_F(Lists, AControllerStartsAllOfItsLargeListsAtOnce) {
-  for (int i = 0; i < 20; ++i) teach("/api/v1/kind" + std::to_string(i));
-  for (int i = 0; i < 73; ++i) EXPECT_TRUE(starts(bob_, "/api/v1/kind" + std::to_string(i)));
-}
-
-TEST_F(Lists, VaryingTheSelectorIsNoWayRound) {
-  teach();
-  for (int i = 0; i < 100; ++i) get(kMaps + "&labelSelector=a!%3D" + std::to_string(i));
-  pass(2s);
-  EXPECT_LE(running().size(), 40U);
-  EXPECT_TRUE(starts(bob_, kMaps + "&labelSelector=mine"));
-}
-
-TEST_F(Lists, CompressedAndSlowListsAreExpensiveToo) {
-  get(kMaps);
-  call().respond(200, kLargeBody.substr(0, 40000), {{"content-encoding", "gzip"}});
-  for (int i = 0; i < 2; ++i) {
-    get(kPods);
-    pass(1s);
-    call().respond(200);
-  }
-  storm(kMaps);
-  storm(kPods);
-  EXPECT_EQ(running().size(), 4U);
-}
-
-TEST_F(Lists, AListThatHasShrunkStopsWaiting) {
-  teach();
-  storm();
-  for (int i = 0; i < 3; ++i) running().front()->respond(200);
-  pass(10ms);
-  EXPECT_EQ(running().size(), 47U);
-}
-
-TEST_F(Lists, AWatchHoldsAPlaceOnlyForItsOpeningEvents) {
+TEST_P(Lists, AWatchHoldsItsTurnOnlyForItsOpeningEvents) {
   const std::string added = R"({"type":"ADDED","object":{"data":")" + kLargeBody + "\"}}\n";
   const std::string end = R"({"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9",)"
                           R"("annotations":{"k8s.io/initial-events-end":"true"}}}})"
                           "\n";
-  const auto open = [&](fake::Stream& call) {
-    call.answer(200, {{"content-type", "application/json"}});
-    call.write(added);
-  };
-  const std::string watch_list = kPods + "?watch=1&sendInitialEvents=true&allowWatchBookmarks=true";
-  get(watch_list);
+  measure(true);
+  storm(kPods + "?watch=1&sendInitialEvents=true&allowWatchBookmarks=true", 3);
+  call().answer(200, {{"content-type", "application/json"}});
+  call().write(added);
+  ASSERT_EQ(running().size(), 1U);
+  call().write(end);
+  EXPECT_EQ(running().size(), 2U);
+}
+
+TEST_P(Lists, AWatchWithNoVersionIsSmallHoweverBusyItsObjectIs) {
+  measure(true);
+  storm("/api/v1/configmaps?watch=1", 30);
   fake::Stream& first = call();
-  open(first);
-  storm(watch_list, 10);
-  pass(1s);
-  EXPECT_EQ(running().size(), 4U);
-  first.write(end);
-  EXPECT_EQ(running().size(), 5U);
-
-  for (Request& request : requests_) leave(request);
-  get(kPods + "?watch=1");
-  open(call());
-  EXPECT_EQ(shared_.list_queue.stats().running, 1U);
-  pass(500ms);
-  EXPECT_EQ(shared_.list_queue.stats().running, 0U);
-}
-
-TEST_F(Lists, ATokenIsNamedBeforeItWaitsSoThatAllPodsOfAnAccountAreOneCaller) {
-  teach();
-  network_.serve = [](fake::Stream& call) {
-    if (is_review(call))
-      name(call, "agent", call.field("authorization").ends_with("root") ? "system:masters" : "g");
-  };
-  for (int i = 0; i < 30; ++i) send_token(account_token(std::to_string(i)), kMaps);
-  pass(100ms);
-  const size_t before = running().size();
-  EXPECT_LE(before, 6U);
-  send_token("root", kMaps);
-  pass(100ms);
-  EXPECT_EQ(running().size(), before + 1);
-}
-
-TEST_F(Lists, TheLimitFollowsWhatTheBackendsCarry) {
-  teach();
-  run_rounds(12, 45);
-  EXPECT_GE(limit(), 16U);
-  run_rounds(2, 30);
-  EXPECT_LE(limit(), 6U);
-}
-
-TEST_F(Lists, TheLimitFallsWhileSingleReadsAreSlow) {
-  teach();
-  for (int i = 0; i < 30; ++i) {
-    get(kPods + "/a");
-    pass(200ms);
-    call().respond(200);
+  first.answer(200, {{"content-type", "application/json"}});
+  for (int i = 0; i < 11; ++i) {
+    first.write(R"({"type":"MODIFIED","object":{"data":")" + std::string(40000, 'x') + "\"}}\n");
+    clock_.advance(100ms);
   }
-  run_rounds(100, 5);
-  EXPECT_EQ(limit(), 2U);
+  EXPECT_EQ(running().size(), 30U);
+}
+
+TEST_P(Lists, AnAccountIsOneCallerWhosePodsTakeTurns) {
+  network_.serve = [](fake::Stream& call) {
+    if (!is_review(call)) return;
+    call.field("authorization").ends_with("root") ? name(call, "root", "system:masters")
+                                                  : name_account(call);
+  };
+  measure(true);
+  send(connect(), "GET", kMaps);  // a stranger's
+  for (int i = 0; i < 30; ++i) send_token(account_token("greedy"), kMaps);
+  pass(250ms);
+  const Request& sibling = send_token(account_token("sibling"), kMaps);
+  send_token("root", kMaps);
+  pass(250ms);
+  ASSERT_EQ(running().size(), 3U);
+
+  for (int i = 0; i < 2; ++i) {
+    for (fake::Stream* call : running()) call->respond(200, kLargeBody);
+  }
+  running().front()->respond(200, kLargeBody);
+  EXPECT_EQ(sibling.status(), 200);
 }
 
 }  // namespace

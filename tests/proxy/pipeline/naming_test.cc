@@ -3,7 +3,7 @@
 namespace kubefront::pipeline {
 namespace {
 
-using naming::ReviewResult;
+using admit::ReviewResult;
 using observe::Grouping;
 
 // A JWT that says it is bob's.
@@ -88,7 +88,7 @@ TEST_F(Naming, A401EndsTheNameButNotForAnOpenWatch) {
   call().answer(200);
   name(call(), "carol");
   use_token(401);
-  EXPECT_EQ(shared_.token_names.size(), 0U);
+  EXPECT_EQ(shared_.admission.tokens.size(), 0U);
   use_token(401);
   EXPECT_EQ(users()["carol"].open_watches, 1U);
   EXPECT_EQ(users()["(token)~carol"].errors, 2U);
@@ -110,13 +110,15 @@ TEST_F(Naming, TheKeyTurnsReviewsOff) {
 
 TEST_F(Naming, AFailedReviewIsRepeatedSoonAndARefusedOneLate) {
   use_token(200);
-  pass(5250ms);  // it is never answered
+  pass(8250ms);  // neither it nor the question that follows is answered
   use_token(200);
   EXPECT_EQ(reviews(), 1U);
   pass(2s);
   use_token(200);
   ASSERT_EQ(reviews(), 2U);
   call().respond(403);
+  call().respond(404);
+
   clock_.turn_after(9min);
   use_token(200);
   EXPECT_EQ(reviews(), 2U);
@@ -124,8 +126,9 @@ TEST_F(Naming, AFailedReviewIsRepeatedSoonAndARefusedOneLate) {
   use_token(200);
   ASSERT_EQ(reviews(), 3U);
   call().respond(201, R"({"status":{"userInfo":{"username":7}}})");
-  EXPECT_EQ(stats().token_reviews[ReviewResult::kFailed], 1U);
-  EXPECT_EQ(stats().token_reviews[ReviewResult::kRefused], 2U);
+  call().respond(403);
+  EXPECT_EQ(count(admit::kReviews, ReviewResult::kFailed), 1U);
+  EXPECT_EQ(count(admit::kReviews, ReviewResult::kRefused), 2U);
   EXPECT_EQ(users().count("(token)~bob"), 1U);
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "proxy/exchange/retry_reason.h"
 #include "proxy/pipeline/pipeline.h"
 #include "tests/proxy/fakes.h"
 #include "tls/signing.h"
@@ -9,6 +10,8 @@
 namespace kubefront::pipeline {
 
 using Fields = std::map<std::string, std::string>;
+using config::kRefusals;
+using exchange::kRetries;
 using exchange::RetryReason;
 using upstream::MoveReason;
 
@@ -20,7 +23,7 @@ inline tls::CertificatePtr sign(const tls::Profile& profile, EVP_PKEY* key, X509
                                issuer, issuer_key);
 }
 
-// One worker's pipeline before three backends, which answer only when the test does so for them.
+// The workers' pipelines before three backends, which answer only when the test does so for them.
 class Rig : public testing::Test {
  protected:
   struct Request : fake::Stream {
@@ -31,8 +34,9 @@ class Rig : public testing::Test {
 
   // A client's connection.
   struct Connection {
-    Connection(Pipeline& pipeline, MemoryBudget& budget, X509* certificate, std::string_view ip)
-        : memory(&budget),
+    Connection(Pipeline& worker, MemoryBudget& budget, X509* certificate, std::string_view ip)
+        : pipeline(worker),
+          memory(&budget),
           client(pipeline.make_client(
               [certificate] {
                 std::vector<tls::CertificatePtr> chain;
@@ -43,15 +47,19 @@ class Rig : public testing::Test {
 
     void ask_to_reconnect() { asked_to_reconnect = true; }
 
+    Pipeline& pipeline;
     MemoryAccount memory;
     Client client;
     bool asked_to_reconnect = false;
   };
 
-  Rig() {
+  explicit Rig(size_t workers = 1) {
+    while (workers_.size() < workers) workers_.emplace_back(network_, shared_);
+    reload();
+    memory_pool_.limit = config_.limits.buffered_bytes;
     log::configure({.level = log::Level::kError});
     config_.review_tokens = false;  // so that each call is a client's
-    pipeline_.cluster().pacer().set_rate(1000);
+    shared_.routing.pace.set_rate(1000);
     for (size_t i = 0; i < 3; ++i) {
       backends_.backends.push_back(
           {.backend = std::make_shared<upstream::Backend>(fake::Network::address_of(i)),
@@ -68,24 +76,31 @@ class Rig : public testing::Test {
     }
     clock_.settle();
     requests_.clear();
-    EXPECT_EQ(memory_.used(), 0U);
-    for (const auto& host : pipeline_.cluster().hosts()) EXPECT_TRUE(host->idle());
+    EXPECT_EQ(memory_.used_here(), 0U);
+    EXPECT_EQ(queue().running + queue().waiting, 0U);
+    pass(10s);  // for reviews that run beside requests
+    for (Pipeline& worker : workers_) {
+      for (const auto& host : worker.cluster().hosts()) EXPECT_TRUE(host->idle());
+    }
   }
 
   // Also new credentials for the backends, as after any change to the pki folder.
   void trust(X509* ca) {
-    const config::Config no_pki;
-    auto credentials = std::make_shared<cluster::Credentials>(
-        no_pki, std::make_shared<cluster::PkiFolder>(no_pki));
+    auto keyring = std::make_shared<route::Keyring>();
+    keyring->backend_tls = std::make_shared<upstream::BackendTls>(tls::Pki(), "kubernetes");
     std::vector<tls::CertificatePtr> anchors;
     anchors.push_back(tls::share(ca));
-    credentials->verifier = std::make_shared<tls::ClientVerifier>(anchors);
-    credentials_ = credentials;
+    keyring->verifier = std::make_shared<tls::ClientVerifier>(anchors);
+    keyring_ = keyring;
     reload();
   }
-  void reload() { pipeline_.configure(credentials_); }
+  void reload() {
+    for (Pipeline& worker : workers_) worker.configure(keyring_);
+  }
 
-  void publish() { pipeline_.cluster().update(backends_); }
+  void publish() {
+    for (Pipeline& worker : workers_) worker.cluster().update(backends_);
+  }
   // What the health checks conclude. It takes effect on the loop's next turn.
   void evacuate(size_t backend, MoveReason reason) {
     backends_.backends[backend].usable = false;
@@ -101,13 +116,14 @@ class Rig : public testing::Test {
   void pass(Duration duration) {
     for (; duration > 0s; duration -= 250ms) {
       clock_.advance(std::min<Duration>(duration, 250ms));
-      pipeline_.sweep();
+      for (Pipeline& worker : workers_) worker.sweep();
     }
     clock_.settle();
   }
 
   Connection& connect(X509* certificate = nullptr, std::string_view ip = "10.0.0.9") {
-    return connections_.emplace_back(pipeline_, memory_, certificate, ip);
+    return connections_.emplace_back(workers_[connections_.size() % workers_.size()], memory_,
+                                     certificate, ip);
   }
 
   Request& send(Connection& connection, std::string_view method, std::string_view target,
@@ -117,7 +133,7 @@ class Rig : public testing::Test {
     head.set_target(target);
     for (const auto& [name, value] : fields) head.add(name, value);
     Request& request = requests_.emplace_back();
-    request.owned = pipeline_.open(connection.client, request, std::move(head), end);
+    request.owned = connection.pipeline.open(connection.client, request, std::move(head), end);
     clock_.settle();
     return request;
   }
@@ -145,7 +161,16 @@ class Rig : public testing::Test {
     return network_.calls.size();
   }
   void on_memory_exceeded() { memory_was_exceeded_ = true; }
-  observe::Stats stats() const { return pipeline_.stats(); }
+  observe::Stats stats() const {
+    observe::Stats sum;
+    for (const Pipeline& worker : workers_) sum.merge(worker.stats());
+    return sum;
+  }
+  template <class... Which>
+  uint64_t count(const Metric& metric, Which... which) const {
+    return stats().counts.of(metric, which...);
+  }
+  admit::QueueStats queue() const { return admit::QueueStats::of(shared_.admission.lists); }
 
   tls::KeyPtr key_ = tls::generate_ecdsa_key();
   tls::KeyPtr ca_key_ = tls::generate_ecdsa_key();
@@ -159,11 +184,13 @@ class Rig : public testing::Test {
   bool memory_was_exceeded_ = false;
   fake::Clock clock_;
   config::Config config_;
-  MemoryBudget memory_{config_.limits.buffered_bytes, Callback::to<&Rig::on_memory_exceeded>(this)};
+  MemoryPool memory_pool_;
+  MemoryBudget memory_{memory_pool_, Callback::to<&Rig::on_memory_exceeded>(this)};
   fake::Network network_{clock_.loop(), config_};
   Shared shared_;
-  Pipeline pipeline_{network_, shared_};
-  cluster::CredentialsPtr credentials_;
+  std::deque<Pipeline> workers_;
+  Pipeline& pipeline_ = workers_.emplace_back(network_, shared_);
+  route::KeyringPtr keyring_;
   upstream::BackendSet backends_;
   std::deque<Connection> connections_;
   std::deque<Request> requests_;
@@ -172,5 +199,14 @@ class Rig : public testing::Test {
     return connect(certificate_.get());
   }();
 };
+
+// Its tests must give the same results however many workers there are.
+template <class Base>
+class OnAnyWorkers : public testing::WithParamInterface<size_t>, public Base {
+ protected:
+  OnAnyWorkers() : Base(GetParam()) {}
+};
+
+inline const auto kWorkerCounts = testing::Values(1, 4, 64);
 
 }  // namespace kubefront::pipeline

@@ -6,7 +6,7 @@ namespace {
 const std::string kOnePod = kPods + "/a";
 const std::string kPodWatch = kPods + "?watch=1&resourceVersion=1";
 
-class Rules : public PolicyRig {
+class Rules : public OnAnyWorkers<PolicyRig> {
  protected:
   // With backends that answer at once.
   int status_of(Connection& client, std::string_view target = kOnePod, const Fields& fields = {}) {
@@ -21,7 +21,9 @@ class Rules : public PolicyRig {
   }
 };
 
-TEST_F(Rules, TheFirstMatchWinsAndABlockNamesItsRule) {
+INSTANTIATE_TEST_SUITE_P(Workers, Rules, kWorkerCounts);
+
+TEST_P(Rules, TheFirstMatchWinsAndABlockNamesItsRule) {
   set_rules(
       "- {match: {group: ops}, exempt: true}\n- {name: no-pods, match: {resource: pods}, block: "
       "true}");
@@ -38,13 +40,16 @@ TEST_F(Rules, TheFirstMatchWinsAndABlockNamesItsRule) {
   EXPECT_EQ(counts(1).refused, 1U);
 }
 
-TEST_F(Rules, EachKeyIsReadAsTheApiserverOrTopWritesIt) {
+TEST_P(Rules, EachKeyIsReadAsTheApiserverOrTopWritesIt) {
   const std::string scale = "/apis/apps/v1/namespaces/ns/deployments/d/scale";
   for (const auto& [match, target, status] :
        std::initializer_list<std::tuple<std::string, std::string, int>>{
            {"group: 'system:authenticated'", "/version", 403},
            {"agent: 'curl/*'", "/version", 403},
            {"address: 10.0.0.0/24, user: alice", "/version", 403},
+           {"address: '::ffff:10.0.0.9'", "/version", 403},
+           {"address: '::FFFF:a00:9'", "/version", 403},
+           {"address: '::ffff:10.0.*'", "/version", 403},
            {"address: 10.0.1.0/24, user: alice", "/version", 200},
            {"path: /metrics", "//m%65trics/", 403},
            {"resource: '*'", "/version", 200},
@@ -61,7 +66,7 @@ TEST_F(Rules, EachKeyIsReadAsTheApiserverOrTopWritesIt) {
   EXPECT_EQ(status_of(connect()), 403);
 }
 
-TEST_F(Rules, ImpersonationCanGetARequestBlockedAndNothingElse) {
+TEST_P(Rules, ImpersonationCanGetARequestBlockedAndNothingElse) {
   set_rules("- {match: {group: ops}, exempt: true}\n- {match: {user: bob}, block: true}");
   EXPECT_EQ(status_of(connect_as("bob"), kOnePod,
                       {{"impersonate-user", "x"}, {"impersonate-group", "ops"}}),
@@ -70,13 +75,13 @@ TEST_F(Rules, ImpersonationCanGetARequestBlockedAndNothingElse) {
   EXPECT_EQ(status_of(alice_), 200);
 }
 
-TEST_F(Rules, ACertificateIsBlockedAndNotItsUser) {
+TEST_P(Rules, ACertificateIsBlockedAndNotItsUser) {
   set_rules("- {block: true, match: {certificate: " + tls::sha256_of(certificate_.get()) + "}}");
   EXPECT_EQ(status_of(alice_), 403);
   EXPECT_EQ(status_of(connect_as("alice")), 200);
 }
 
-TEST_F(Rules, ATrialCountsAndLetsLaterRulesDecide) {
+TEST_P(Rules, ATrialCountsAndLetsLaterRulesDecide) {
   set_rules(R"(
 - {match: {}, block: true, count_only: true}
 - {match: {}, throttle: {rate: 2}, count_only: true}
@@ -87,7 +92,7 @@ TEST_F(Rules, ATrialCountsAndLetsLaterRulesDecide) {
   EXPECT_EQ(status_of(connect_as("bob")), 403);
 }
 
-TEST_F(Rules, ACommandsThrottleOutranksAnExemptionButLiftsNoBlock) {
+TEST_P(Rules, ACommandsThrottleOutranksAnExemptionButLiftsNoBlock) {
   set_rules(R"(
 - {match: {user: alice}, throttle: {rate: 0.1}}
 - {match: {resource: secrets}, block: true}
@@ -98,7 +103,7 @@ TEST_F(Rules, ACommandsThrottleOutranksAnExemptionButLiftsNoBlock) {
   EXPECT_EQ(status_of(alice_), 0);
 }
 
-TEST_F(Rules, AThrottleHoldsBrieflyAndThenRefuses) {
+TEST_P(Rules, AThrottleHoldsBrieflyAndThenRefuses) {
   set_rules("- {match: {user: alice}, throttle: {rate: 10}}");
   answer_at_once();
   for (int i = 0; i < 30; ++i) get(kOnePod);
@@ -113,19 +118,19 @@ TEST_F(Rules, AThrottleHoldsBrieflyAndThenRefuses) {
   EXPECT_EQ(counts(0).delayed, 10U);
 }
 
-TEST_F(Rules, ARateIsSharedUnlessItIsPerUserOrAddress) {
+TEST_P(Rules, ARateIsSharedUnlessItIsPerUserOrAddress) {
   for (const auto& [per, passed] : {std::pair{"rule", 1}, {"user", 2}, {"address", 3}}) {
     set_rules(std::string("- {match: {}, throttle: {rate: 0.1, per: ") + per + "}}");
-    int count = 0;
+    int served = 0;
     for (const char* user : {"a", "b"}) {
       for (const char* ip : {"10.0.0.1", "10.0.0.2", "10.0.0.3"})
-        count += status_of(connect_as(user, {}, ip)) == 200 ? 1 : 0;
+        served += status_of(connect_as(user, {}, ip)) == 200 ? 1 : 0;
     }
-    EXPECT_EQ(count, passed) << per;
+    EXPECT_EQ(served, passed) << per;
   }
 }
 
-TEST_F(Rules, ASlotPassesToWhoeverWaitsAndAWaiterMayLeave) {
+TEST_P(Rules, ASlotPassesToWhoeverWaitsAndAWaiterMayLeave) {
   set_rules("- {match: {}, throttle: {concurrent: 1}}");
   get(kOnePod);
   leave(get(kOnePod));
@@ -138,7 +143,7 @@ TEST_F(Rules, ASlotPassesToWhoeverWaitsAndAWaiterMayLeave) {
   EXPECT_EQ(write.status(), 201);
 }
 
-TEST_F(Rules, AThrottleOnWatchesBoundsThoseThatAreOpenAlready) {
+TEST_P(Rules, AThrottleOnWatchesBoundsThoseThatAreOpenAlready) {
   network_.serve = [](fake::Stream& call) { call.answer(200); };
   for (int i = 0; i < 5; ++i) get(kPodWatch);
   clock_.settle();
@@ -153,7 +158,7 @@ TEST_F(Rules, AThrottleOnWatchesBoundsThoseThatAreOpenAlready) {
   EXPECT_EQ(running().size(), 2U);
 }
 
-TEST_F(Rules, ABlockEndsWatchesAndWaitsButNoWriteThatHasBeenSent) {
+TEST_P(Rules, ABlockEndsWatchesAndWaitsButNoWriteThatHasBeenSent) {
   const Request& watch = get(kPodWatch);
   call().answer(200);
   const Request& others = send(connect_as("bob"), "GET", kPodWatch);
@@ -172,7 +177,7 @@ TEST_F(Rules, ABlockEndsWatchesAndWaitsButNoWriteThatHasBeenSent) {
   EXPECT_EQ(write.status(), 201);
 }
 
-TEST_F(Rules, BackendsFallBackToTheRest) {
+TEST_P(Rules, BackendsFallBackToTheRest) {
   set_rules("- {match: {user: alice}, backends: ['127.0.0.1:3']}");
   for (int i = 0; i < 4; ++i) {
     get(kOnePod);
@@ -183,101 +188,7 @@ TEST_F(Rules, BackendsFallBackToTheRest) {
   EXPECT_NE(call().backend, 2U);
 }
 
-TEST_F(Rules, AnAccountsTokenThatWasNeverSeenIsBlockedWithNoApiserver) {
-  for (const char* match :
-       {"user: 'system:serviceaccount:a:b'", "group: 'system:serviceaccounts:a'"}) {
-    set_rules(std::string("- {block: true, match: {") + match + "}}");
-    EXPECT_EQ(send_token(account_token()).status(), 403);
-  }
-  EXPECT_EQ(calls(), 0U);
-  set_rules("- {block: true, match: {group: batch}}");
-  send_token(account_token());
-  EXPECT_FALSE(is_review(call()));
-}
-
-TEST_F(Rules, AnyOtherTokenIsNamedBeforeABlockMayBePassed) {
-  set_rules("- {block: true, match: {group: batch}}");
-  const Request& first = send_token("opaque");
-  const Request& second = send_token("opaque");
-  ASSERT_EQ(calls(), 1U);
-  name(call(), "carol", "batch");
-  pass(20ms);
-  EXPECT_EQ(first.status(), 403);
-  EXPECT_EQ(second.status(), 403);
-
-  send_token(account_token("oddly\tspelled"));
-  name(call(), "dave", "staff");
-  EXPECT_EQ(running().size(), 1U);
-}
-
-TEST_F(Rules, AFailedReviewTriesEachBackendAndOpensNoWayRoundABlock) {
-  set_rules("- {block: true, match: {user: carol}}");
-  const Request& request = send_token("opaque");
-  for (int i = 0; i < 3; ++i) call().respond(429);
-  EXPECT_EQ(calls(), 3U);
-  EXPECT_EQ(request.status(), 429);
-  EXPECT_EQ(request.field("retry-after"), "1");
-
-  send_token("invalid");
-  call().respond(401);
-  ASSERT_EQ(running().size(), 1U);
-  call().respond(401);
-  send_token("invalid");
-  EXPECT_TRUE(is_review(call()));
-}
-
-TEST_F(Rules, ATokenThatMightBeExemptIsAskedToRetryWhileItCannotBeNamed) {
-  set_rules("- {match: {group: ops}, exempt: true}\n- {match: {}, block: true}");
-  const Request& request = send_token("opaque");
-  pass(5s);
-  EXPECT_EQ(request.status(), 429);
-}
-
-TEST_F(Rules, AReviewEndsWithItsRequestAndAnotherTakesOver) {
-  set_rules("- {block: true, match: {user: carol}}");
-  Request& first = send_token("opaque");
-  const fake::Stream& review = call();
-  const Request& second = send_token("opaque");
-  leave(first);
-  pass(20ms);
-  EXPECT_TRUE(review.was_reset);
-  name(call(), "carol");
-  clock_.settle();
-  EXPECT_EQ(second.status(), 403);
-}
-
-TEST_F(Rules, AWatchEndsWhenItsTokenTurnsOutToBeBlocked) {
-  const Request& watch = send_token("opaque", kPodWatch);
-  call().answer(200);
-  set_rules("- {block: true, match: {user: carol}}");
-  EXPECT_TRUE(watch.is_open());
-  name(call(), "carol");
-  pass(250ms);
-  EXPECT_TRUE(watch.ended);
-}
-
-TEST_F(Rules, AForgedTokenGetsNoExemptionAndUsesNoneOfItsVictimsRate) {
-  network_.serve = [](fake::Stream& call) {
-    if (!call.field("authorization").ends_with("real")) return call.respond(401);
-    is_review(call) ? name(call, "system:serviceaccount:a:b") : call.respond(200);
-  };
-  set_rules("- {match: {user: 'system:serviceaccount:a:b'}, throttle: {rate: 0.1}}");
-  for (int i = 0; i < 5; ++i) send_token(account_token("forged"), kOnePod);
-  pass(100ms);
-  const Request& victims = send_token(account_token("real"), kOnePod);
-  pass(100ms);
-  EXPECT_EQ(victims.status(), 200);
-
-  set_rules(
-      "- {match: {user: 'system:serviceaccount:a:b'}, exempt: true}\n- {match: {}, block: true}");
-  const Request& forged = send_token(account_token("forged"), kOnePod);
-  const Request& unseen = send_token(account_token("also-real"), kOnePod);
-  pass(100ms);
-  EXPECT_EQ(forged.status(), 403);
-  EXPECT_EQ(unseen.status(), 200);
-}
-
-TEST_F(Rules, AnImpactIsEstimatedFromASample) {
+TEST_P(Rules, AnImpactIsEstimatedFromASample) {
   config_.state_dir = "/state";
   Connection& bob = connect_as("bob");
   for (int i = 0; i < 400; ++i) {
@@ -286,11 +197,16 @@ TEST_F(Rules, AnImpactIsEstimatedFromASample) {
   }
   config::Match match;
   match.add(config::MatchKey::kUser, "alice");
-  const rules::Impact impact = pipeline_.measure(match);
+  const auto measure = [&] {
+    admit::Impact sum;
+    for (Pipeline& worker : workers_) sum.merge(worker.measure(match));
+    return sum;
+  };
+  const admit::Impact impact = measure();
   EXPECT_NEAR(impact.per_second.all, 50, 15);
   EXPECT_NEAR(impact.per_second.matched / impact.per_second.all, 0.75, 0.2);
   pass(11s);
-  EXPECT_EQ(pipeline_.measure(match).per_second.all, 0);
+  EXPECT_EQ(measure().per_second.all, 0);
 }
 
 }  // namespace

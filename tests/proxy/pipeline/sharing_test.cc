@@ -69,9 +69,9 @@ TEST_F(Sharing, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
   EXPECT_EQ(follower.body, changes(2, 3));
   EXPECT_EQ(refused.body, "{}");
   EXPECT_EQ(unanswered.body, "");
-  EXPECT_EQ(stats().sharing.followers, 1U);
-  EXPECT_EQ(stats().sharing.events, 2U);
-  EXPECT_EQ(stats().sharing.bytes, changes(2, 3).size());
+  EXPECT_EQ(count(watch::kFollowers), 1U);
+  EXPECT_EQ(count(watch::kSharedEvents), 2U);
+  EXPECT_EQ(count(watch::kSharedBytes), changes(2, 3).size());
 }
 
 TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
@@ -201,7 +201,7 @@ TEST_F(Sharing, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
   pass(250ms);
   EXPECT_TRUE(revoked.ended);
   EXPECT_EQ(revoked.body, "");
-  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kNotReadmitted], 1U);
+  EXPECT_EQ(count(watch::kFallbacks, Fallback::kNotReadmitted), 1U);
 }
 
 TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing) {
@@ -220,7 +220,7 @@ TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing)
       if (stream != &leader) stream->answer(200, kJson);
     }
   }
-  EXPECT_EQ(stats().sharing.readmissions, 300U);
+  EXPECT_EQ(count(watch::kReadmissions), 300U);
   EXPECT_EQ(calls(), 602U);
   for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, version));
 }
@@ -264,7 +264,7 @@ TEST_F(Sharing, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
   emit(changes(2, 2));
   EXPECT_EQ(slow.body, "");
   EXPECT_TRUE(asks_from(1));
-  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kSlow], 1U);
+  EXPECT_EQ(count(watch::kFallbacks, Fallback::kSlow), 1U);
 
   leader.unread = slow.unread;
   first.write(changes(3, 3));
@@ -297,7 +297,7 @@ TEST_F(Sharing, AnErrorOrAnOversizedEventIsNeverPassedOn) {
     leave(follower);
     pass(250ms);
   }
-  EXPECT_EQ(stats().sharing.fallbacks[Fallback::kUnshareable], 3U);
+  EXPECT_EQ(count(watch::kFallbacks, Fallback::kUnshareable), 3U);
 }
 
 TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
@@ -310,7 +310,7 @@ TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
 }
 
 TEST_F(Sharing, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
-  pipeline_.cluster().pacer().set_rate(2);
+  shared_.routing.pace.set_rate(2);
   for (int i = 0; i < 10; ++i) open("a");
   pipeline_.cluster().begin_shutdown();
   pass(2s);
@@ -424,9 +424,9 @@ TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
       EXPECT_TRUE(each.request.is_open()) << each.user;
     }
   }
-  EXPECT_GT(stats().sharing.events, 500U);
-  EXPECT_GT(stats().sharing.handovers, 0U);
-  EXPECT_GT(stats().sharing.readmissions, 0U);
+  EXPECT_GT(count(watch::kSharedEvents), 500U);
+  EXPECT_GT(count(watch::kHandovers), 0U);
+  EXPECT_GT(count(watch::kReadmissions), 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomSharing, testing::Range(1U, 7U));

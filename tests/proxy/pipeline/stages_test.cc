@@ -20,7 +20,7 @@ TEST_F(Identify, ACertificateBecomesHeadersAndTheClientsOwnAreDropped) {
   EXPECT_EQ(call().field("x_remote_group") + call().field("authorization"), "");
 }
 
-TEST_F(Identify, ATokenSharesConnectionsFromItsFirst2xxUntilItsFirst401) {
+TEST_F(Identify, ATokenSharesConnectionsFromItsAcceptanceUntilItsFirst401) {
   Connection& pod = connect();
   const auto is_shared = [&](const std::string& token, int status) {
     send(pod, "GET", kPods, {{"authorization", token}});
@@ -29,8 +29,9 @@ TEST_F(Identify, ATokenSharesConnectionsFromItsFirst2xxUntilItsFirst401) {
     pass(250ms);
     return call().multiplexed;
   };
+  for (const int before_authentication : {400, 431, 500, 503, 504})
+    EXPECT_FALSE(is_shared("Bearer a", before_authentication));
   EXPECT_FALSE(is_shared("Bearer a", 403));
-  EXPECT_FALSE(is_shared("Bearer a", 200));
   EXPECT_FALSE(is_shared("Bearer b", 401));
   EXPECT_TRUE(is_shared("Bearer a", 401));
   EXPECT_FALSE(is_shared("Bearer a", 200));
@@ -64,7 +65,7 @@ TEST_F(Admit, WhatIsNoKubernetesRequestIsAnsweredWithoutABackend) {
   EXPECT_EQ(send(alice_, "CONNECT", "example.com:443").status(), 405);
   EXPECT_EQ(get("api/v1").status(), 400);
   EXPECT_EQ(calls(), 0U);
-  EXPECT_EQ(stats().refusals[config::Limit::kMalformed], 2U);
+  EXPECT_EQ(count(kRefusals, config::Limit::kMalformed), 2U);
   EXPECT_EQ(stats().local.requests, 2U);
 }
 

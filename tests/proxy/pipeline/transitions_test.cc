@@ -93,7 +93,7 @@ class Transition : public Rig,
   void on_stream() override { first_.send_head(""); }
   void on_response_head(http::Head& head, bool /*end*/) override {
     watch::Subscriber& subscriber = *this;
-    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, worker_);
+    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, catch_ups_);
   }
   void on_attempt_failed(http::Failure /*failure*/) override { FAIL(); }
 
@@ -109,9 +109,9 @@ class Transition : public Rig,
   bool has_followers() const override { return false; }
 
   request::RequestInfo request_{watch_request(), true, clock_.now()};
-  cluster::Route route_{pipeline_.cluster(), alice_.client.affinity, request_};
+  route::Route route_{pipeline_.cluster(), alice_.client.affinity, request_};
   exchange::Attempt first_{route_, *this};
-  watch::WorkerState worker_;
+  watch::CatchUpSchedule catch_ups_;
   std::optional<watch::ResumableWatch> watch_;
 };
 

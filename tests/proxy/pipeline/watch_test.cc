@@ -24,7 +24,7 @@ class Watch : public Rig {
     pass(200ms);
     EXPECT_TRUE(watch.ended);
     EXPECT_FALSE(watch.was_reset);
-    EXPECT_EQ(stats().watches_ended, 1U);
+    EXPECT_EQ(count(watch::kWatchesEnded), 1U);
   }
 };
 
@@ -43,7 +43,7 @@ TEST_F(Watch, ContinuesElsewhereFromItsLastWholeEventWithTheTimeThatIsLeft) {
   call().finish();
   EXPECT_EQ(watch.body, event("ADDED", 2) + event("MODIFIED", 3));
   EXPECT_TRUE(watch.ended);
-  EXPECT_EQ(stats().watch_resumptions[MoveReason::kConnectionLost], 1U);
+  EXPECT_EQ(count(watch::kResumptions, MoveReason::kConnectionLost), 1U);
 }
 
 TEST_F(Watch, FollowsBookmarksAndShowsThemOnlyToAClientThatAsked) {
@@ -131,7 +131,7 @@ TEST_F(Watch, AnEndCountsAsALossOnlyIfTheBackendIsStopping) {
   call().goaway = true;
   call().finish();
   call().answer(200, kJson);
-  EXPECT_EQ(stats().watch_resumptions[MoveReason::kStopping], 1U);
+  EXPECT_EQ(count(watch::kResumptions, MoveReason::kStopping), 1U);
   call().finish();
   EXPECT_TRUE(watch.ended);
 }
@@ -159,7 +159,7 @@ TEST_F(Watch, AQuietOneSurvivesALossWhileItWaitsToMoveForTheSecondTime) {
 }
 
 TEST_F(Watch, MovesArePaced) {
-  pipeline_.cluster().pacer().set_rate(10);
+  shared_.routing.pace.set_rate(10);
   config_.balance = config::Balance::kConnection;
   for (int i = 0; i < 30; ++i) open();
   evacuate(call().backend, MoveReason::kDrained);
@@ -230,7 +230,7 @@ TEST_F(Watch, AnOversizedEventPassesUnreadUpToEightTimesTheLimit) {
   EXPECT_EQ(watch.body.size(), 800U);
   call().write("x");
   EXPECT_TRUE(watch.was_reset);
-  EXPECT_EQ(stats().refusals[config::Limit::kWatchEventBytes], 1U);
+  EXPECT_EQ(count(kRefusals, config::Limit::kWatchEventBytes), 1U);
 }
 
 // Whatever happens to the backends, the client sees each event once and in order.

@@ -5,8 +5,7 @@
 #include "proxy/request/audit_id.h"
 #include "proxy/request/bearer_token.h"
 #include "proxy/request/reserved_headers.h"
-#include "proxy/request/token_cache.h"
-#include "proxy/request/token_names.h"
+#include "proxy/request/token_table.h"
 
 namespace kubefront::request {
 namespace {
@@ -24,53 +23,53 @@ TEST(ReservedHeaders, CoverEverySpellingAndTheDefaultsBesideCustomNames) {
   }
 }
 
-TEST(TokenCache, ATokenInUseOutlivesAFloodOfOthers) {
-  TokenCache tokens;
-  const tls::Sha256 busy = tls::sha256("Bearer busy");
-  const tls::Sha256 idle = tls::sha256("Bearer idle");
-  tokens.insert(busy);
-  tokens.insert(idle);
-  for (uint64_t other = 1; other <= 70000; ++other) {
-    tokens.insert(tls::sha256(std::to_string(other)));
-    if (other % 1000 == 0) {
-      ASSERT_TRUE(tokens.contains(busy));
-    }
-  }
-  EXPECT_FALSE(tokens.contains(idle));
-  tokens.erase(busy);
-  EXPECT_FALSE(tokens.contains(busy));
+Principal principal_for(std::string_view token) {
+  return {
+      .kind = Principal::Kind::kToken, .claim = claim_of(token), .credential = tls::sha256(token)};
 }
 
-TEST(TokenCache, KeepsTheTokensOfALargeClustersPods) {
-  constexpr int kPods = 20000;
-  TokenCache tokens;
-  for (int pod = 0; pod < kPods; ++pod) tokens.insert(tls::sha256(std::to_string(pod)));
-  for (int turn = 0; turn < 3 * kPods; ++turn) {
-    ASSERT_TRUE(tokens.contains(tls::sha256(std::to_string(turn % kPods)))) << turn;
-  }
-}
-
-TEST(TokenNames, StayBoundedAndKeepWhatIsInUse) {
-  TokenNames names;
-  const auto user = std::make_shared<User>("system:serviceaccount:monitoring:agent",
-                                           std::vector<std::string>{"system:authenticated"});
-  const auto is_named = [&names](std::string_view token) {
-    Principal principal{.kind = Principal::Kind::kToken, .token = tls::sha256(token)};
-    names.resolve(principal);
+TEST(TokenTable, StaysBoundedAndKeepsALargeClustersPodsAndWhatIsInUse) {
+  TokenTable tokens;
+  const UserPtr user = make_account("system:serviceaccount:monitoring:agent");
+  const auto is_named = [&tokens](size_t token) {
+    Principal principal = principal_for(std::to_string(token));
+    tokens.recall(principal);
     return principal.user != nullptr;
   };
-  for (size_t i = 0; i < 150'000; ++i) {
-    names.end_review(tls::sha256(std::to_string(i)), user, kLongAgo);
+  for (size_t i = 0; i < 100'000; ++i) {
+    Principal principal = principal_for(std::to_string(i));
+    tokens.note_review(principal, {user, Naming::kNamed});
     if (i % 1000 == 0) {
-      ASSERT_TRUE(is_named("0"));
+      ASSERT_TRUE(is_named(0));
     }
   }
-  EXPECT_LT(names.size(), 70'000U);
-  EXPECT_FALSE(is_named("1"));
-  EXPECT_TRUE(is_named("149999"));
+  EXPECT_LT(tokens.size(), 70'000U);
+  EXPECT_FALSE(is_named(1));
+  EXPECT_TRUE(is_named(80'000));
 
-  for (const TimePoint now : {TimePoint(1h), TimePoint(2h)}) names.expire(now);
-  EXPECT_EQ(names.size(), 0U);
+  for (const TimePoint now : {TimePoint(1h), TimePoint(2h)}) tokens.expire(now);
+  EXPECT_EQ(tokens.size(), 0U);
+}
+
+TEST(TokenTable, NamesAnAccountOnlyOnceItIsAcceptedAndItsSignerIsKnown) {
+  const std::string start = ".eyJzdWIiOiJzeXN0ZW06c2VydmljZWFjY291bnQ6YTpiIn0.";
+  TokenTable tokens;
+  Principal first = principal_for("e30" + start + "1");
+  Principal second = principal_for("e30" + start + "2");
+  Principal forged = principal_for("e30" + start + "3");
+  Principal other_key = principal_for("eyJraWQiOiIyIn0" + start + "4");
+  for (Principal* each : {&first, &second, &other_key}) tokens.note_accepted(*each);
+  EXPECT_EQ(first.payer().party, second.payer().party);
+  EXPECT_NE(first.payer().member, second.payer().member);
+
+  tokens.note_review(first, {make_account("system:serviceaccount:a:b"), Naming::kNamed});
+  for (Principal* each : {&second, &forged, &other_key}) tokens.recall(*each);
+  EXPECT_EQ(second.name(), "system:serviceaccount:a:b");
+  EXPECT_EQ(forged.name(), "(token)");
+  EXPECT_NE(other_key.payer().party, first.payer().party);
+
+  tokens.forget(principal_for("e30" + start + "2"));
+  EXPECT_FALSE(second.is_accepted_token());
 }
 
 TEST(BearerToken, IsTheOneThatTheApiserverTriesFirst) {
@@ -79,7 +78,8 @@ TEST(BearerToken, IsTheOneThatTheApiserverTriesFirst) {
     http::Head head;
     head.upgrade = upgrade;
     for (const auto& [name, value] : fields) head.add(name, value);
-    return bearer_token_of(head);
+    if (upgrade) head.add("upgrade", "websocket");
+    return bearer_token_of(head).value_or("(unsure)");
   };
   EXPECT_EQ(token_of({{"authorization", "bEaReR a b"}}), "a");
   EXPECT_EQ(token_of({{"authorization", "Bearer a"}, {"authorization", "Bearer b"}}), "a");
@@ -89,7 +89,14 @@ TEST(BearerToken, IsTheOneThatTheApiserverTriesFirst) {
   const std::string offer = "v5.channel.k8s.io, base64url.bearer.authorization.k8s.io.";
   EXPECT_EQ(token_of({{"sec-websocket-protocol", offer + "Pz8-fg"}}, true), "?\?>~");
   EXPECT_EQ(token_of({{"sec-websocket-protocol", offer + "Pz8-fg"}}), "");
-  EXPECT_EQ(token_of({{"sec-websocket-protocol", offer + "YQ0KYjog"}}, true), "") << "a\\r\\nb: ";
+  EXPECT_EQ(token_of({{"sec-websocket-protocol", offer + "YQ0KYjog"}}, true), "(unsure)")
+      << "a\\r\\nb: ";
+  EXPECT_EQ(token_of({{"sec-websocket-protocol", offer + "YQo"}}, true), "a") << "a\\n";
+  EXPECT_EQ(
+      token_of({{"authorization", "Bearer b"}, {"sec-websocket-protocol", offer + "YQ"}}, true),
+      "(unsure)");
+  EXPECT_EQ(token_of({{"authorization", "\u0085bearer a\u00a0"}}), "a");
+  EXPECT_EQ(token_of({{"authorization", "Bearer a\u00a0 b"}}), "(unsure)");
 }
 
 TEST(BearerToken, AClaimIsNeverASecret) {

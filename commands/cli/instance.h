@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "commands/cli/command.h"
+#include "proxy/base/descriptor.h"
+
+namespace kubefront::cli {
+
+// The running kubefront that a command is meant for.
+class Instance {
+ public:
+  // --config, --state-dir and --admin, which the constructor reads.
+  static std::vector<Option> options();
+
+  // Throws Error.
+  explicit Instance(const Arguments& arguments);
+
+  // It runs, but only root and its own user, on its own host, may use its control socket.
+  class Forbidden : public Error {
+   public:
+    using Error::Error;
+  };
+
+  // To its control socket. Looks afresh each time, since a restart can move it. Throws Error.
+  Descriptor connect() const;
+  // What its admin listener tells anyone. Throws Error.
+  std::string read_public(const std::string& path) const;
+  bool has_admin_listener() const { return admin_.has_value(); }
+
+ private:
+  void use_config(const std::filesystem::path& file);
+  void use_defaults();
+  Descriptor connect_in_runtime_folder() const;
+  Descriptor connect_by_admin_listener() const;
+
+  // The first of these that is set leads to the socket.
+  std::filesystem::path state_dir_;
+  std::optional<std::filesystem::path> config_file_;  // empty for an instance that has none
+  std::optional<files::HostPort> admin_;
+};
+
+}  // namespace kubefront::cli

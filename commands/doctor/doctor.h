@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "commands/doctor/findings.h"
+#include "proxy/client/http.h"
+#include "proxy/config/config.h"
+
+namespace kubefront::doctor {
+
+// Checks a configuration against the live cluster, and changes nothing. With an administrator's
+// kubeconfig it checks the cluster's own records too.
+Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig);
+
+}  // namespace kubefront::doctor

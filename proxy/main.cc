@@ -1,9 +1,0 @@
-#include <csignal>
-
-#include "proxy/cli/commands.h"
-#include "proxy/cli/parser.h"
-
-int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);  // a reader that leaves must not stop a command halfway
-  return kubefront::cli::dispatch(kubefront::cli::all_commands(), argc, argv);
-}

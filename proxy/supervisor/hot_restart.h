@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/net/loop.h"
+#include "proxy/process/hot_restart.h"
+#include "proxy/supervisor/hot_restart_state.h"
+
+namespace kubefront::supervisor {
+
+// The old process's side of a binary upgrade. A failure is logged, and changes nothing.
+class HotRestart {
+ public:
+  using Ended = std::function<void(bool succeeded)>;
+
+  HotRestart(net::Loop& loop, Ended on_ended);
+
+  void begin(const std::vector<int>& listening_sockets, const HotRestartState& note);
+  // Kills a new process that is not ready yet.
+  void cancel();
+
+ private:
+  void on_child_answered();
+  void on_timeout();
+  void fail(const std::string& cause);
+
+  net::Loop& loop_;
+  Ended on_ended_;
+  std::optional<process::ChildProcess> child_;
+  std::optional<net::Readiness> answered_;
+  net::Timer deadline_;
+};
+
+}  // namespace kubefront::supervisor

@@ -1,0 +1,15 @@
+#include "proxy/supervisor/run.h"
+
+#include "proxy/supervisor/supervisor.h"
+
+namespace kubefront::supervisor {
+
+void run(const std::function<config::Config()>& load_config) {
+  struct FlushLog {
+    ~FlushLog() { log::flush(); }
+  } const flush_on_exit;
+  process::ParentProcess parent;
+  Supervisor(load_config, parent).run();
+}
+
+}  // namespace kubefront::supervisor

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "proxy/config/config.h"
+
+namespace kubefront::supervisor {
+
+// Serves until SIGTERM, SIGINT or a binary upgrade. `load_config` is called at the start and on
+// each SIGHUP, and throws Error for a bad file. Throws Error if the proxy cannot start.
+void run(const std::function<config::Config()>& load_config);
+
+}  // namespace kubefront::supervisor
