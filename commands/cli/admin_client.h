@@ -91,6 +91,7 @@ struct ClientCertificateList {
 class AdminClient {
  public:
   explicit AdminClient(const Arguments& arguments) : control_(arguments) {}
+  explicit AdminClient(const config::Config& config) : control_(config) {}
 
   // A user who may not use the control socket gets what the admin listener tells anyone.
   ProxyStatus status() const;

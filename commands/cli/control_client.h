@@ -14,6 +14,7 @@ class ControlClient {
   using Json = nlohmann::ordered_json;
 
   explicit ControlClient(const Arguments& arguments) : instance_(arguments) {}
+  explicit ControlClient(const config::Config& config) : instance_(config) {}
 
   std::string get(const std::string& target) const { return call("GET", target); }
   // `target` has a query.

@@ -21,9 +21,9 @@ void add_discovered_backends(config::Config& config) {
 }
 
 // Some faults show only in the traffic, such as a rule that refuses tokens which it cannot name.
-void add_warnings_of_instance(const Arguments& arguments, doctor::Findings& findings) {
+void add_warnings_of_instance(const config::Config& config, doctor::Findings& findings) {
   try {
-    for (const std::string& warning : AdminClient(arguments).status().warnings) {
+    for (const std::string& warning : AdminClient(config).status().warnings) {
       const size_t fix = warning.rfind("; ");
       doctor::Reporter(findings, "the running kubefront")
           .warn("instance", warning.substr(0, fix),
@@ -46,7 +46,7 @@ int doctor(const Arguments& arguments) {
   });
 
   doctor::Findings findings = doctor::diagnose(config, kubeconfig);
-  add_warnings_of_instance(arguments, findings);
+  add_warnings_of_instance(config, findings);
   const bool as_json = arguments.value("--output") == "json";
   fmt::print("{}", as_json ? doctor::to_json(findings) : doctor::to_text(findings));
   return doctor::is_healthy(findings) ? kExitSuccess : kExitFailure;

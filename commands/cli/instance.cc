@@ -77,11 +77,11 @@ Instance::Instance(const Arguments& arguments)
     : state_dir_(arguments.value("--state-dir")),
       admin_(arguments.parse("--admin", parse_admin_address)) {
   if (admin_ || !state_dir_.empty()) return;
-  arguments.has("--config") ? use_config(arguments.value("--config")) : use_defaults();
+  arguments.has("--config") ? use_config(config::load({.config = arguments.value("--config")}))
+                            : use_defaults();
 }
 
-void Instance::use_config(const fs::path& file) {
-  const config::Config config = config::load({.config = file});
+void Instance::use_config(const config::Config& config) {
   state_dir_ = config.state_dir;
   config_file_ = config.file;
   admin_ = config.admin;
@@ -91,7 +91,7 @@ void Instance::use_config(const fs::path& file) {
 // Then comes whichever has that port, and last one that runs on flags alone.
 void Instance::use_defaults() {
   try {
-    use_config(kPackagesConfig);
+    use_config(config::load({.config = kPackagesConfig}));
     if (state_dir_.empty() ? !live_runtime_folders(kPackagesConfig).empty() : is_in_use(state_dir_))
       return;
   } catch (const Error&) {

@@ -5,6 +5,7 @@
 
 #include "commands/cli/command.h"
 #include "proxy/base/descriptor.h"
+#include "proxy/config/config.h"
 
 namespace kubefront::cli {
 
@@ -16,6 +17,7 @@ class Instance {
 
   // Throws Error.
   explicit Instance(const Arguments& arguments);
+  explicit Instance(const config::Config& config) { use_config(config); }
 
   // It runs, but only root and its own user, on its own host, may use its control socket.
   class Forbidden : public Error {
@@ -30,7 +32,7 @@ class Instance {
   bool has_admin_listener() const { return admin_.has_value(); }
 
  private:
-  void use_config(const std::filesystem::path& file);
+  void use_config(const config::Config& config);
   void use_defaults();
   Descriptor connect_in_runtime_folder() const;
   Descriptor connect_by_admin_listener() const;

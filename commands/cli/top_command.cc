@@ -26,7 +26,7 @@ std::vector<std::string> containment_lines(const CallerList& list, size_t rules)
   }
   std::vector<std::string> lines = rule_table(shown, list.now);
   if (const CallerList::ListQueue& queue = list.list_queue; queue.running + queue.waiting > 0) {
-    lines.push_back(fmt::format("Expensive lists: {} running, {} waiting, limit {}", queue.running,
+    lines.push_back(fmt::format("Large lists: {} running, {} waiting, limit {}", queue.running,
                                 queue.waiting, queue.limit));
   }
   if (!lines.empty()) lines.insert(lines.begin(), "");

@@ -63,7 +63,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} keeps refusing expensive lists; `kubefront top --sort bytes` shows whose"
+          summary: "{{ $labels.instance }} keeps refusing large lists; `kubefront top --sort bytes` shows whose"
 
       - alert: KubefrontCertificateExpiring
         expr: kubefront_certificate_expiry_timestamp_seconds - time() < 30 * 86400
@@ -135,6 +135,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused new settings, and might not survive a restart"
+
+      - alert: KubefrontStateNotSaved
+        expr: kubefront_state_unsaved == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot save its rules and drains, so a restart would undo them"
 
       - alert: KubefrontLosingLogLines
         expr: rate(kubefront_log_lines_lost_total[5m]) > 0

@@ -63,7 +63,14 @@ tests:
       - {series: 'kubefront_refusals_total{instance="b", limit="list_queue"}', values: 0+5x20}
       - {series: 'kubefront_log_lines_lost_total{instance="a"}', values: 0+5x20}
       - {series: 'kubefront_log_lines_lost_total{instance="b"}', values: 7x20}
+      - {series: 'kubefront_state_unsaved{instance="a"}', values: 1x20}
+      - {series: 'kubefront_state_unsaved{instance="b"}', values: 0x20}
     alert_rule_test:
+      - eval_time: 15m
+        alertname: KubefrontStateNotSaved
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot save its rules and drains, so a restart would undo them"}
       - eval_time: 15m
         alertname: KubefrontServerErrors
         exp_alerts:
@@ -78,7 +85,7 @@ tests:
         alertname: KubefrontListStorm
         exp_alerts:
           - exp_labels: {severity: warning, instance: b, limit: list_queue}
-            exp_annotations: {summary: "b keeps refusing expensive lists; `kubefront top --sort bytes` shows whose"}
+            exp_annotations: {summary: "b keeps refusing large lists; `kubefront top --sort bytes` shows whose"}
       - eval_time: 15m
         alertname: KubefrontLosingLogLines
         exp_alerts:

@@ -36,7 +36,8 @@ void QueuedList::note_complete() {
 }
 
 void QueuedList::on_lease_over() {
-  has_head_&& ticket_.need().key.is_watch ? note_complete() : ticket_.leave();
+  if (has_head_ && ticket_.need().key.is_watch) return note_complete();
+  ticket_.leave();
 }
 
 void QueuedList::note_size(bool is_small) {

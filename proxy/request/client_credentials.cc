@@ -132,8 +132,10 @@ PrincipalPtr ClientCredentials::forget(const PrincipalPtr& token) {
 
 // It is a new Principal, so that requests that were accepted before keep the name.
 PrincipalPtr ClientCredentials::without_name(const PrincipalPtr& token) {
-  auto unnamed = std::make_shared<Principal>(Principal{
-      .kind = Principal::Kind::kToken, .claim = token->claim, .credential = token->credential});
+  auto unnamed = std::make_shared<Principal>();
+  unnamed->kind = Principal::Kind::kToken;
+  unnamed->claim = token->claim;
+  unnamed->credential = token->credential;
   if (!unnamed->claim.is_account) unnamed->claim.user = token->name().substr(0, kMaxShownName);
   if (last_token_ && last_token_->principal == token) last_token_->principal = unnamed;
   return unnamed;

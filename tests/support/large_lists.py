@@ -1,4 +1,4 @@
-"""A cluster with lists that are expensive, and users who are no administrators."""
+"""A cluster with large lists, and users who are no administrators."""
 
 import json
 import random

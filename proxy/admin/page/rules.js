@@ -1,4 +1,4 @@
-// The rules, and the queue of expensive lists.
+// The rules, and the queue of large lists.
 import {byId, element, pill, show, table} from './dom.js';
 import {count, duration} from './format.js';
 
@@ -32,6 +32,6 @@ export function showRules(status) {
   ], 'None.'));
   const {limit, running, waiting, delayed} = status.list_queue;
   show(byId('list-queue'), status.mode === 'passthrough' ? '' :
-    `Expensive lists: ${count(running)} running, with a limit of ${count(limit)}; ` +
+    `Large lists: ${count(running)} running, with a limit of ${count(limit)}; ` +
     `${count(waiting)} waiting; ${count(delayed)} delayed so far.`);
 }

@@ -127,6 +127,7 @@ TEST_P(Rules, ARateIsSharedUnlessItIsPerUserOrAddress) {
         served += status_of(connect_as(user, {}, ip)) == 200 ? 1 : 0;
     }
     EXPECT_EQ(served, passed) << per;
+    pass(1s);  // Those that are held would come under the next rule.
   }
 }
 
