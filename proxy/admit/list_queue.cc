@@ -29,27 +29,40 @@ bool ListAllowance::try_take(Need& need) {
 Freed ListAllowance::give_back(const Need& need) {
   if (need.way == Need::Way::kSmall) return Freed::kNobody;
   --running_;
+  samples_since_end_ = 0;
   if (need.way == Need::Way::kAlone) {
     alone_.erase(party_and_resource(need));
     return Freed::kItsParty;
   }
-  if (step_ == 0 || !is_measured_) return Freed::kNobody;
+  if (is_strained_ || !is_measured_) return Freed::kNobody;
   ++allowance_;
   return Freed::kAnyone;
 }
 
 bool ListAllowance::note_strain(bool is_strained) {
   constexpr size_t kMost = 4096;
-  is_measured_ = std::exchange(was_used_, false) || is_strained || step_ < kAtRest;
+  is_strained_ = is_strained;
+  ++samples_since_end_;
+  calm_samples_ = is_strained ? 0 : calm_samples_ + 1;
+  is_measured_ =
+      std::exchange(was_used_, false) || is_strained || step_ < kAtRest || allowance_ == 0;
   if (is_strained) {
-    step_ = 0;
+    allowance_ = step_ = 0;
   } else if (!is_measured_) {
-    step_ = kAtRest;
-  } else if (allowance_ == 0 || step_ < kAtRest) {
-    step_ = std::clamp<size_t>(2 * step_, 1, kMost);
+    allowance_ = step_ = kAtRest;
+  } else if (calm_samples_ >= calm_needed()) {
+    calm_samples_ = 0;
+    if (allowance_ == 0 || step_ < kAtRest) step_ = std::clamp<size_t>(2 * step_, 1, kMost);
+    allowance_ = step_;
   }
-  allowance_ = step_;
   return is_measured_;
+}
+
+// While lists keep ending, the apiservers are at work on them, and a calm sample may be luck. While
+// none ends and it is calm, they wait for something else, such as their clients.
+size_t ListAllowance::calm_needed() const {
+  if (samples_since_end_ > kCalmAfterStrain) return step_ < kAtRest ? 1 : 2;
+  return step_ == 0 ? kCalmAfterStrain : kCalmAfterStrain / 2;
 }
 
 void ListAllowance::note_size(const ListKey& key, bool is_small) {

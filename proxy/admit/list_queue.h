@@ -13,9 +13,9 @@ namespace kubefront::admit {
 // The limit of the list queue, which delays lists only while the apiservers are strained.
 //
 // A list needs no allowance if it is known to be small, or is its party's only one of that
-// resource. Every other list takes one. The allowance is none while the apiservers are strained,
-// and doubles for as long as they are not and it is used up. Starting small gives the strain of a
-// sudden storm the time to show.
+// resource. Every other list takes one. The allowance is none while the apiservers are strained.
+// While they are not, a list that ends is replaced, and the allowance doubles whenever it is used
+// up. Starting small gives the strain of a sudden storm the time to show.
 class ListAllowance {
  public:
   struct Need {
@@ -42,13 +42,19 @@ class ListAllowance {
 
  private:
   static constexpr size_t kAtRest = 4;
+  static constexpr size_t kCalmAfterStrain = 10;  // samples
+
+  size_t calm_needed() const;
 
   RecentMap<uint64_t, std::monostate, std::hash<uint64_t>> small_{16384};
   std::unordered_set<uint64_t> alone_;  // by party and resource
   size_t running_ = 0;
   size_t allowance_ = kAtRest;
   size_t step_ = kAtRest;  // the last allowance that was given; 0 while they are strained
-  bool was_used_ = false;  // since then
+  size_t calm_samples_ = 0;
+  size_t samples_since_end_ = kCalmAfterStrain;
+  bool is_strained_ = false;
+  bool was_used_ = false;  // since the last sample
   bool is_measured_ = false;
 };
 

@@ -31,7 +31,7 @@ class RoundTrip {
   }
 
   bool is_late(TimePoint now) const {
-    constexpr Duration kTolerated = 5ms;
+    constexpr Duration kTolerated = 3ms;
     const Duration best = std::min(best_, earlier_best_);
     const Duration took = std::max(last_, now - sent_at_.value_or(now));
     return took - best > std::max(kTolerated, best / 2);

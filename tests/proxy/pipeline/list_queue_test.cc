@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(Workers, Lists, kWorkerCounts);
 TEST_P(Lists, WithNoStrainAllStartAtOnceHoweverLongTheyTake) {
   storm(kMaps, 200);
   EXPECT_EQ(running().size(), 5U);
-  EXPECT_TRUE(measure(false, 5));
+  EXPECT_TRUE(measure(false, 10));
   EXPECT_EQ(running().size(), 200U);
   EXPECT_FALSE(measure(false, 2));
 }
@@ -54,8 +54,20 @@ TEST_P(Lists, UnderStrainAPartyRunsOneListOfAResourceAtATime) {
 
   EXPECT_TRUE(starts(bob_, kMaps));
   for (int i = 0; i < 73; ++i) EXPECT_TRUE(starts(alice_, "/api/v1/kind" + std::to_string(i)));
-  measure(false, 6);
+  measure(false, 20);
   EXPECT_EQ(queue().waiting, 0U);
+}
+
+TEST_P(Lists, ABriefCalmInAStormOnlyReplacesTheListsThatEnd) {
+  storm();
+  measure(true);
+  call().respond(200, kLargeBody);
+  ASSERT_EQ(running().size(), 4U);
+  measure(false, 5);
+  running().back()->respond(200, kLargeBody);
+  EXPECT_EQ(running().size(), 4U);
+  measure(false, 5);
+  EXPECT_EQ(running().size(), 5U);
 }
 
 TEST_P(Lists, OnlyWhatMayBeLargeWaitsAndNotAnAdministrators) {
