@@ -35,6 +35,7 @@ constexpr std::array kLayouts = {
     Layout{"v1beta2"},
     Layout{"v1beta3"},
     Layout{"v1beta4"},
+    Layout{"v1"},
 };
 
 class Reader {

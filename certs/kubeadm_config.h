@@ -17,7 +17,7 @@ struct KubeadmConfig {
   std::vector<std::string> warnings;  // about keys that kubeadm would ignore
 };
 
-// Reads v1alpha2 to v1beta4, in one document or several, or inside the kubeadm-config ConfigMap
+// Reads v1alpha2 to v1, in one document or several, or inside the kubeadm-config ConfigMap
 // or Cluster API's objects. Throws Error, naming `origin` and the line.
 KubeadmConfig parse_kubeadm_config(std::string_view text, const std::string& origin);
 

@@ -32,7 +32,7 @@ kubefront_layer(proxy/route      LAYERS request upstream)
 kubefront_layer(proxy/observe    LAYERS request upstream)
 kubefront_layer(proxy/admit      LAYERS route)
 kubefront_layer(proxy/exchange   LAYERS route)
-kubefront_layer(proxy/watch      LAYERS exchange)
+kubefront_layer(proxy/watch      LAYERS exchange             LIBRARIES ZLIB::ZLIB)
 kubefront_layer(proxy/pipeline   LAYERS admit watch observe)
 kubefront_layer(proxy/server     LAYERS pipeline process)
 

@@ -78,6 +78,11 @@ bool is_acceptable_extension(const X509* certificate, int nid, bool critical) {
   }
 }
 
+// By name, since OpenSSL has it only from 3.5.
+bool is_ml_dsa(const char* name) {
+  return name != nullptr && std::string_view(name).starts_with("ML-DSA-");
+}
+
 bool is_accepted_key(const EVP_PKEY* key) {
   switch (EVP_PKEY_get_base_id(key)) {
     case EVP_PKEY_RSA: return EVP_PKEY_get_bits(key) >= kMinimumRsaBits;
@@ -89,7 +94,7 @@ bool is_accepted_key(const EVP_PKEY* key) {
       return curve == SN_X9_62_prime256v1 || curve == SN_secp384r1 || curve == SN_secp521r1 ||
              curve == SN_secp224r1;
     }
-    default: return false;
+    default: return is_ml_dsa(EVP_PKEY_get0_type_name(key));
   }
 }
 
@@ -109,7 +114,7 @@ bool has_accepted_algorithm(X509* certificate) {
       return X509_get_signature_info(certificate, &digest, nullptr, nullptr, &flags) == 1 &&
              (flags & X509_SIG_INFO_TLS) != 0 && digest != NID_sha1;
     }
-    default: return false;
+    default: return is_ml_dsa(OBJ_nid2ln(X509_get_signature_nid(certificate)));
   }
 }
 

@@ -96,7 +96,10 @@ void add_key_identifiers(X509* certificate, X509* issuer) {
 }
 
 const EVP_MD* digest_for(const EVP_PKEY* key) {
-  return EVP_PKEY_get_base_id(key) == EVP_PKEY_ED25519 ? nullptr : EVP_sha256();
+  // Ed25519 and ML-DSA sign the message itself.
+  const int type = EVP_PKEY_get_base_id(key);
+  return type == EVP_PKEY_RSA || type == EVP_PKEY_RSA_PSS || type == EVP_PKEY_EC ? EVP_sha256()
+                                                                                 : nullptr;
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ Command certs_sans_command() {
   return {
       .name = "certs sans",
       .summary = "Print the SANs that kubeadm gives an apiserver certificate",
-      .description = "Reads every kubeadm version from v1alpha2 to v1beta4. Flags add to the file.",
+      .description = "Reads every kubeadm version from v1alpha2 to v1. Flags add to the file.",
       .examples = {"kubefront certs sans --kubeadm-config kubeadm.yaml",
                    "kubefront certs sans --endpoint api.example.com:6443 --san 203.0.113.10 -o "
                    "kubeadm"},

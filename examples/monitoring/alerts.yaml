@@ -32,6 +32,13 @@ groups:
         annotations:
           summary: "Apiserver {{ $labels.backend }} is not ready, and nobody drained it"
 
+      - alert: KubefrontBackendPartlyBroken
+        expr: kubefront_backend_refused_kinds > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Apiserver {{ $labels.backend }} fails what the others serve; `kubefront status` says what"
+
       - alert: KubefrontBackendLeftDrained
         expr: kubefront_backend_draining == 1
         for: 4h

@@ -65,7 +65,14 @@ tests:
       - {series: 'kubefront_log_lines_lost_total{instance="b"}', values: 7x20}
       - {series: 'kubefront_state_unsaved{instance="a"}', values: 1x20}
       - {series: 'kubefront_state_unsaved{instance="b"}', values: 0x20}
+      - {series: 'kubefront_backend_refused_kinds{backend="cp1"}', values: 1x20}
+      - {series: 'kubefront_backend_refused_kinds{backend="cp2"}', values: 0x20}
     alert_rule_test:
+      - eval_time: 15m
+        alertname: KubefrontBackendPartlyBroken
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: cp1}
+            exp_annotations: {summary: "Apiserver cp1 fails what the others serve; `kubefront status` says what"}
       - eval_time: 15m
         alertname: KubefrontStateNotSaved
         exp_alerts:

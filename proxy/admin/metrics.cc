@@ -116,6 +116,10 @@ void write_backend_health(Exposition& out, const Report& report) {
   for (const BackendReport& backend : report.backends) {
     out.add(backend.usable, {{"backend", backend.address}});
   }
+  out.gauge("backend_refused_kinds", "The kinds of request that this backend alone fails.");
+  for (const BackendReport& backend : report.backends) {
+    out.add(backend.refuses.size(), {{"backend", backend.address}});
+  }
   out.gauge("backend_draining", "Whether an operator has drained or removed the backend.");
   for (const BackendReport& backend : report.backends) {
     out.add(backend.draining || backend.removed, {{"backend", backend.address}});
@@ -132,7 +136,8 @@ void write_backend_load(Exposition& out, const Report& report) {
   add_per_backend(&BackendStats::open_requests);
   out.gauge("open_watches", "Watches in progress.");
   add_per_backend(&BackendStats::open_watches);
-  out.gauge("open_tunnels", "Upgraded connections, and all connections in passthrough mode.");
+  out.gauge("open_tunnels",
+            "Exec sessions and the like, log streams, and all connections in passthrough mode.");
   add_per_backend(&BackendStats::open_tunnels);
   out.counter("backend_connections_opened_total", "Connections opened for clients' traffic.");
   add_per_backend(&BackendStats::connections_opened);

@@ -90,6 +90,20 @@ Json warnings_json(const Report& report) {
         "changes: " +
         report.save_problem);
   }
+  for (const BackendReport& backend : report.backends) {
+    if (backend.draining && backend.usable) {
+      warnings.push_back(fmt::format(
+          "{0} is drained, but in use since no other backend is ready; do not stop it, and run "
+          "`kubefront undrain {0}`",
+          backend.address));
+    }
+    for (const std::string& kind : backend.refuses) {
+      warnings.push_back(
+          fmt::format("{} alone fails {}, so the others get those; read its log, and compare its "
+                      "flags with theirs",
+                      backend.address, kind));
+    }
+  }
   for (const RuleReport& rule : report.rules) {
     const admit::Doubt* doubt = rule.active->recent_doubt(Clock::now());
     if (doubt == nullptr) continue;

@@ -2,12 +2,17 @@
 
 namespace kubefront::exchange {
 
-Attempt::Attempt(Attempt& answered, Listener& listener)
-    : route_(answered.route_),
-      listener_(listener),
-      stream_(std::exchange(answered.stream_, nullptr)),
-      began_at_(answered.began_at_),
-      pool_(answered.pool_) {
+Attempt::Attempt(Attempt& answered, Listener& listener) : Attempt(answered.route_, listener) {
+  take_over(answered);
+}
+
+void Attempt::take_over(Attempt& answered) {
+  cancel();
+  stream_ = std::exchange(answered.stream_, nullptr);
+  began_at_ = answered.began_at_;
+  ungranted_ = std::exchange(answered.ungranted_, 0);
+  pool_ = answered.pool_;
+  met_goaway_ = could_not_connect_ = false;
   attach(*answered.host(), route_.work());
   answered.cancel();
   stream_->set_handler(*this);

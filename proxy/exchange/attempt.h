@@ -25,10 +25,11 @@ class Attempt final : private upstream::ActiveRequest,
   };
 
   Attempt(route::Route& route, Listener& listener) : route_(route), listener_(listener) {}
-  // Takes over one that has had its response head, and leaves that one cancelled.
   Attempt(Attempt& answered, Listener& listener);
   ~Attempt() override { cancel(); }
 
+  // Takes the stream of one that has had its response head, and leaves that one cancelled.
+  void take_over(Attempt& answered);
   // Cancels the one before. May call on_stream() at once.
   void begin(upstream::Host& host);
   // With the caller's identity. `target` replaces the client's, unless it is empty.

@@ -27,6 +27,7 @@ Exchange::Exchange(route::Route& route, RetryBudget& budget, Downstream& client)
 
 void Exchange::start(upstream::Host& host, std::string target) {
   target_ = std::move(target);
+  retry_.set_payer(request_.caller->payer());
   note_progress();
   deadline_check_.start(check_period(timeouts_));
   attempt_.begin(host);
@@ -87,6 +88,10 @@ void Exchange::on_response_end() {
     attempt_.host()->note_trouble();
     return retry(RetryReason::kShutdownReply);
   }
+  if (const auto cause = held_ ? held_->not_me(request_) : std::nullopt;
+      cause && body_.can_replay()) {
+    if (upstream::Host* other = retry_.seek_second_opinion(*cause, attempt_)) return resend(*other);
+  }
   if (held_ && held_->body.empty()) return forward_head(held_->head, true);
   if (held_) release_held();
   client_.end();
@@ -101,6 +106,7 @@ void Exchange::release_held() {
 
 void Exchange::forward_head(const http::Head& head, bool end) {
   head_forwarded_ = true;
+  retry_.note_final_answer(head.status, attempt_.route());
   body_.forget();
   client_.send_head(head, end, attempt_);
 }
@@ -115,7 +121,8 @@ void Exchange::on_attempt_failed(http::Failure failure) {
 
 // A frozen backend may thaw, so a write that it has been sent stays with it.
 void Exchange::on_eviction(upstream::MoveReason reason) {
-  if (head_forwarded_ || attempt_.host()->status().usable) return;
+  const upstream::BackendStatus& status = attempt_.host()->status();
+  if (head_forwarded_ || status.usable || status.is_reserve) return;
   if (attempt_.is_waiting()) {
     retry(RetryReason::kNotSent);
   } else if (reason == upstream::MoveReason::kFrozen && request_.is_replayable()) {
@@ -131,9 +138,14 @@ void Exchange::retry(RetryReason reason) {
                                    {"verb", to_string(request_.kind.verb)}});
   const RetryState::Decision decision = retry_.decide(reason, attempt_, body_.can_replay());
   if (const auto* reply = std::get_if<request::LocalReply>(&decision)) return client_.reply(*reply);
+  resend(*std::get<upstream::Host*>(decision));
+}
+
+void Exchange::resend(upstream::Host& host) {
+  held_.reset();
   note_progress();
   deadline_check_.start(check_period(timeouts_));
-  attempt_.begin(*std::get<upstream::Host*>(decision));
+  attempt_.begin(host);
 }
 
 void Exchange::check_deadlines() {

@@ -35,6 +35,7 @@ class Exchange final : public http::StreamHandler, private Attempt::Listener {
   void forward_head(const http::Head& head, bool end);
   void release_held();
   void retry(RetryReason reason);
+  void resend(upstream::Host& host);
   void check_deadlines();
   void note_progress() { last_progress_ = loop_.now(); }
 

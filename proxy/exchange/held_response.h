@@ -21,16 +21,29 @@ struct HeldResponse {
            !head.get(http::Name::kRetryAfter).empty();
   }
 
+  static bool may_be_not_me(const request::RequestInfo& request, const http::Head& head) {
+    return kube::may_be_not_me(head.status) && request.kind.subresource != "proxy" &&
+           (head.status == 401 || request.kind.safe_read);
+  }
+
   static bool is_worthwhile(const request::RequestInfo& request, const http::Head& head) {
-    return may_be_shutdown_reply(request, head) ||
+    return may_be_shutdown_reply(request, head) || may_be_not_me(request, head) ||
            (request.is_replayable() && !request.is_long_running());
   }
 
   bool is_shutdown_reply(const request::RequestInfo& request) const {
-    if (!may_be_shutdown_reply(request, head)) return false;
-    std::string text;
-    body.for_each_piece([&](std::string_view piece) { text.append(piece); });
-    return kube::is_shutdown_reply(head.status, head.get(http::Name::kRetryAfter), text);
+    return may_be_shutdown_reply(request, head) &&
+           kube::is_shutdown_reply(head.status, head.get(http::Name::kRetryAfter), text());
+  }
+  std::optional<kube::NotMe> not_me(const request::RequestInfo& request) const {
+    if (!may_be_not_me(request, head)) return std::nullopt;
+    return kube::not_me(head.status, text(), request.kind.safe_read);
+  }
+
+  std::string text() const {
+    std::string whole;
+    body.for_each_piece([&](std::string_view piece) { whole.append(piece); });
+    return whole;
   }
 
   http::Head head;

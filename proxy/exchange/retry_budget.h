@@ -6,6 +6,8 @@
 
 #include "proxy/base/clock.h"
 #include "proxy/base/fair_share.h"
+#include "proxy/base/rate_limiter.h"
+#include "proxy/base/recent_map.h"
 
 namespace kubefront::exchange {
 
@@ -35,11 +37,27 @@ class RetryBudget {
     return copies_.has_room(payer, total_limit + 1, static_cast<int64_t>(to));
   }
 
+  // Asking another backend after a refusal is free while it helps. A payer for whom it does not,
+  // as in a flood of wrong tokens, gets few.
+  bool allows_second_opinion(const Payer& payer, TimePoint now) {
+    const std::lock_guard lock(mutex_);
+    const RateLimiter* wasted = wasted_.find(payer.member);
+    return wasted == nullptr || wasted->next_turn(now, kWastedOpinions) <= now;
+  }
+  void note_wasted_opinion(const Payer& payer, TimePoint now) {
+    const std::lock_guard lock(mutex_);
+    RateLimiter* wasted = wasted_.find(payer.member);
+    (wasted != nullptr ? *wasted : wasted_.put(payer.member, {})).take(now, kWastedOpinions);
+  }
+
  private:
+  static constexpr Rate kWastedOpinions{.per_second = 1, .burst = 10};
+
   std::mutex mutex_;
   FairShare retries_;
   std::deque<std::pair<TimePoint, Payer>> recent_;
   FairShare copies_;
+  RecentMap<uint64_t, RateLimiter, std::hash<uint64_t>> wasted_{4096};
 };
 
 }  // namespace kubefront::exchange

@@ -6,18 +6,20 @@
 
 namespace kubefront::exchange {
 
-// After the first three, the backend provably has not run the request.
+// Unless the connection was lost or frozen, the backend provably has not run the request.
 enum class RetryReason : uint8_t {
   kNotSent,
   kRefused,
   kShutdownReply,
   kConnectionLost,
   kFrozen,
+  kNotMe,
   kCount
 };
 
 inline std::string_view to_string(RetryReason reason) {
-  return name_of(reason, "not_sent", "refused", "shutdown_reply", "connection_lost", "frozen");
+  return name_of(reason, "not_sent", "refused", "shutdown_reply", "connection_lost", "frozen",
+                 "not_me");
 }
 
 inline const MetricBy<RetryReason> kRetries("reason",

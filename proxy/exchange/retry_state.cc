@@ -1,6 +1,7 @@
 #include "proxy/exchange/retry_state.h"
 
 #include "proxy/kube/media_type.h"
+#include "proxy/route/steering.h"
 
 namespace kubefront::exchange {
 
@@ -25,11 +26,18 @@ LocalReply unknown_fate() {
       "the connection to the apiserver broke, and the request may or may not have been applied"};
 }
 
-// An informer that gets a 429 watches again; after a 5xx it lists everything again.
-LocalReply unavailable(const request::RequestInfo& request) {
-  return {.status = request.kind.verb == kube::Verb::kWatch ? 429 : 503,
-          .message = "no apiserver is available",
-          .invites_retry = true};
+// An informer that gets a 429 watches again; after a 5xx it lists everything again. Retry-After
+// carries a client over a short outage, but in a long one it would keep it from backing off.
+LocalReply unavailable(const route::Route& route) {
+  constexpr Duration kShortOutage = 10s;
+  const bool has_drained = std::ranges::any_of(route.cluster().hosts(), [](const auto& host) {
+    return host->status().ready && host->status().evacuate == upstream::MoveReason::kDrained;
+  });
+  return {.status = route.request().kind.verb == kube::Verb::kWatch ? 429 : 503,
+          .message = has_drained
+                         ? "no apiserver is available; `kubefront undrain` would bring one back"
+                         : "no apiserver is available",
+          .invites_retry = route.cluster().outage() < kShortOutage};
 }
 
 RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& failed,
@@ -50,15 +58,44 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
     }
   }
   if (write_may_have_run_) return unknown_fate();
-  if (!saw_bad_response_ || request.kind.verb == kube::Verb::kWatch) return unavailable(request);
+  if (!saw_bad_response_ || request.kind.verb == kube::Verb::kWatch)
+    return unavailable(failed.route());
   return LocalReply{502, "the apiserver's response was malformed or cut short"};
+}
+
+upstream::Host* RetryState::seek_second_opinion(kube::NotMe cause, const Attempt& refused) {
+  route::Route& route = refused.route();
+  const uint64_t tried = tried_ | refused.host()->bit();
+  if ((cause == kube::NotMe::kCredential && !route::may_be_accepted_elsewhere(route.request())) ||
+      !budget_.allows_second_opinion(payer_, route.cluster().loop().now())) {
+    return nullptr;
+  }
+  upstream::Host* other = route.pick_to_resume(tried, {}, TimePoint::max());
+  if (other == nullptr || !take_from_budget(route)) return nullptr;
+  refusal_ = cause;
+  refused_by_ |= refused.host()->bit();
+  tried_ = tried;
+  route.cluster().counts().add(kRetries, RetryReason::kNotMe);
+  return other;
+}
+
+void RetryState::note_final_answer(int status, route::Route& route) {
+  if (refused_by_ == 0) return;
+  const TimePoint now = route.cluster().loop().now();
+  const bool has_helped = refusal_ == kube::NotMe::kCredential
+                              ? kube::follows_authentication(status, "")
+                              : status < 300;
+  if (!has_helped) return budget_.note_wasted_opinion(payer_, now);
+  for (const std::unique_ptr<upstream::Host>& host : route.cluster().hosts()) {
+    if ((refused_by_ & host->bit()) != 0)
+      route::note_lone_failure(*host, route.request(), refusal_, now);
+  }
 }
 
 bool RetryState::take_from_budget(route::Route& route) {
   route::ClusterView& cluster = route.cluster();
   const bool is_allowed =
-      budget_.take_retry(route.request().caller->payer(),
-                         cluster.config().limits.retries_per_second, cluster.loop().now());
+      budget_.take_retry(payer_, cluster.config().limits.retries_per_second, cluster.loop().now());
   if (!is_allowed) cluster.counts().add(config::kRefusals, config::Limit::kRetriesPerSecond);
   return is_allowed;
 }

@@ -5,12 +5,13 @@
 #include "proxy/exchange/attempt.h"
 #include "proxy/exchange/retry_budget.h"
 #include "proxy/exchange/retry_reason.h"
+#include "proxy/kube/replies.h"
 #include "proxy/request/local_reply.h"
 
 namespace kubefront::exchange {
 
 // For a request that is safe to send again, and that no backend is left for.
-request::LocalReply unavailable(const request::RequestInfo& request);
+request::LocalReply unavailable(const route::Route& route);
 
 // For a write that an apiserver may have run.
 request::LocalReply unknown_fate();
@@ -23,7 +24,13 @@ class RetryState {
 
   explicit RetryState(RetryBudget& budget) : budget_(budget) {}
 
+  // Before the first attempt, since a 401 turns the caller into a stranger.
+  void set_payer(const Payer& payer) { payer_ = payer; }
   Decision decide(RetryReason reason, const Attempt& failed, bool has_whole_body);
+  // After an answer that means "not me". Null if the client is to get that answer.
+  upstream::Host* seek_second_opinion(kube::NotMe cause, const Attempt& refused);
+  // Call for the answer that the client gets.
+  void note_final_answer(int status, route::Route& route);
   // No later answer of ours may then say that it is safe to send again.
   bool write_may_have_run() const { return write_may_have_run_; }
   // A response was malformed or cut short, which the last word to the client should say.
@@ -35,6 +42,9 @@ class RetryState {
 
   RetryBudget& budget_;
   uint64_t tried_ = 0;
+  uint64_t refused_by_ = 0;  // those that have said "not me"
+  Payer payer_;
+  kube::NotMe refusal_{};
   uint8_t second_chances_ = 3;
   bool saw_bad_response_ = false;
   bool write_may_have_run_ = false;

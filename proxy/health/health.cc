@@ -4,14 +4,17 @@
 
 namespace kubefront::health {
 
-void Health::note_probe(const ProbeResult& result, TimePoint now, bool others_usable) {
+void Health::note_probe(const ProbeResult& result, TimePoint now, const Others& others) {
   if (result.verdict.readiness != kube::Readiness::kProbeRefused) trust_refusal_at_.reset();
   probe_unanswered_ = result.kind == ProbeResult::Kind::kUnanswered;
   switch (result.kind) {
     case ProbeResult::Kind::kKubefront:
       is_kubefront_ = true;
       return set(BackendState::kDown, result.detail);
-    case ProbeResult::Kind::kAnswered: return note_answer(result, now, others_usable);
+    case ProbeResult::Kind::kAnswered:
+      note_answer(result, now, others);
+      may_be_new_ = false;
+      return;
     case ProbeResult::Kind::kUnreachable:
       leaving_ = leaving_ || result.left_gracefully;
       return set(BackendState::kDown, result.detail);
@@ -23,13 +26,13 @@ void Health::note_probe(const ProbeResult& result, TimePoint now, bool others_us
   }
 }
 
-void Health::note_answer(const ProbeResult& result, TimePoint now, bool others_usable) {
+void Health::note_answer(const ProbeResult& result, TimePoint now, const Others& others) {
   const kube::Readiness readiness = result.verdict.readiness;
   is_kubefront_ = false;
   leaving_ = readiness == kube::Readiness::kStopping;
   rejects_certificate_ = result.status == 401 && result.with_certificate;
   if (readiness == kube::Readiness::kReady) return pass("its check passes");
-  if (readiness == kube::Readiness::kProbeRefused) return note_refusal(result, now, others_usable);
+  if (readiness == kube::Readiness::kProbeRefused) return note_refusal(result, now, others);
 
   constexpr size_t kNamedChecks = 4;
   const std::vector<std::string>& checks = result.verdict.failed_checks;
@@ -42,28 +45,35 @@ void Health::note_answer(const ProbeResult& result, TimePoint now, bool others_u
   set(leaving_ ? BackendState::kStopping : BackendState::kStarting, std::move(reason));
 }
 
-// A refused probe is our set-up's fault, and removes no backend. But an apiserver also answers 403
-// while it starts, and a 401 hides whether it is starting, so one that was away must keep it up.
-void Health::note_refusal(const ProbeResult& result, TimePoint now, bool others_usable) {
+// A probe that all refuse is our set-up's fault, and removes no backend. But an apiserver also
+// answers 403 until it has loaded RBAC, however long that takes, and a 401 hides whether it has.
+void Health::note_refusal(const ProbeResult& result, TimePoint now, const Others& others) {
   const char* fix = result.status != 401 ? "let authenticated users get the health path"
                     : result.with_certificate
                         ? "the apiserver does not accept our front-proxy certificate"
                         : "anonymous requests are off, so add a front-proxy certificate to pki";
-  std::string reason = fmt::format(
-      "set-up fault: the probe gets {}, so readiness is unknown; {} (see kubefront doctor)",
-      result.status, fix);
-  if (!trust_refusal_at_) {
-    Duration wait = 0s;
-    if (probed_ == BackendState::kUnknown) {
-      wait = result.status == 403 ? 500ms : 0ms;
-    } else if (!is_serving(probed_) && (result.status == 403 || others_usable)) {
-      wait = others_usable ? 5s : 3s;
-    }
+  if (!trust_refusal_at_ || may_be_new_) {
+    refuses_since_start_ =
+        probed_ != BackendState::kUnknown && (may_be_new_ || !is_serving(probed_));
+    Duration wait = probed_ == BackendState::kUnknown && result.status == 403 ? 500ms : 0ms;
+    if (refuses_since_start_ && (result.status == 403 || others.usable))
+      wait = others.usable ? 5s : 3s;
     trust_refusal_at_ = now + wait;
   }
-  if (now >= *trust_refusal_at_) return pass(std::move(reason));
-  set(BackendState::kStarting,
-      fmt::format("its check answers {}, as it may while it starts", result.status));
+  const bool may_be_starting = refuses_since_start_ && result.status == 403;
+  if (now < *trust_refusal_at_) {
+    set(BackendState::kStarting,
+        fmt::format("its check answers {}, as it may while it starts", result.status));
+  } else if (others.accept_probe || (may_be_starting && !others.have_set_up_fault)) {
+    set(BackendState::kUnverified,
+        fmt::format("its check answers {}{} {} (see kubefront doctor)", result.status,
+                    may_be_starting ? ", as it does until it has loaded RBAC; if that lasts," : ";",
+                    fix));
+  } else {
+    pass(fmt::format(
+        "set-up fault: the probe gets {}, so readiness is unknown; {} (see kubefront doctor)",
+        result.status, fix));
+  }
 }
 
 void Health::pass(std::string reason) {

@@ -38,12 +38,21 @@ class Health {
     kDead,     // for long, while another answers
   };
 
+  // What is true of at least one other backend.
+  struct Others {
+    bool usable = false;
+    bool accept_probe = false;
+    bool have_set_up_fault = false;
+  };
+
   explicit Health(const config::Health& settings) : settings_(settings) {}
 
-  void note_probe(const ProbeResult& result, TimePoint now, bool others_usable);
+  void note_probe(const ProbeResult& result, TimePoint now, const Others& others);
   // `step` is the time since the last call, less any that our own process was stalled.
   void note_silence(Duration step, bool another_answers);
   void note_heard();
+  // Its process may have ended.
+  void note_break() { may_be_new_ = true; }
 
   BackendState state() const;
   std::string reason() const;
@@ -54,12 +63,15 @@ class Health {
   }
   bool is_leaving() const { return leaving_; }
   bool is_kubefront() const { return is_kubefront_; }
-  bool probe_is_refused() const { return trust_refusal_at_.has_value(); }
+  // Its state may be that of a process which has gone.
+  bool may_be_new() const { return may_be_new_; }
+  bool accepts_probe() const { return is_serving(state()) && !trust_refusal_at_; }
+  bool has_set_up_fault() const { return state() == BackendState::kReady && trust_refusal_at_; }
   bool rejects_our_certificate() const { return rejects_certificate_; }
 
  private:
-  void note_answer(const ProbeResult& result, TimePoint now, bool others_usable);
-  void note_refusal(const ProbeResult& result, TimePoint now, bool others_usable);
+  void note_answer(const ProbeResult& result, TimePoint now, const Others& others);
+  void note_refusal(const ProbeResult& result, TimePoint now, const Others& others);
   void pass(std::string reason);
   void fail(std::string reason);
   void set(BackendState state, std::string reason);
@@ -74,6 +86,8 @@ class Health {
   Duration silent_for_{};
   Duration silent_alone_for_{};
   bool probe_unanswered_ = false;
+  bool may_be_new_ = false;
+  bool refuses_since_start_ = false;
   bool leaving_ = false;
   bool is_kubefront_ = false;
   bool rejects_certificate_ = false;

@@ -24,11 +24,13 @@ struct HealthMonitor::Member final : net::Disposable {
       : status{.backend = std::make_shared<upstream::Backend>(found.address, found.loop_guard),
                .name = found.name},
         health(monitor.connector_.config().health),
-        prober(monitor.connector_, status.backend,
-               [this, &monitor](const ProbeResult& result) { monitor.note_probe(*this, result); }) {
-  }
+        prober(
+            monitor.connector_, status.backend,
+            [this, &monitor](const ProbeResult& result) { monitor.note_probe(*this, result); },
+            [this, &monitor] { monitor.note_break(*this); }) {}
 
   const std::string& address() const { return status.backend->label(); }
+  bool is_known_to_serve() const { return is_serving(state) && !health.may_be_new(); }
   std::string title() const {
     return status.name == address() ? address() : status.name + " (" + address() + ")";
   }
@@ -90,6 +92,11 @@ void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
 }
 
 void HealthMonitor::set_draining(const std::string& address, bool draining) {
+  if (draining && !drains_.contains(address) && any_usable()) {
+    last_was_drained_ = std::ranges::none_of(members_, [&](const auto& member) {
+      return member->status.usable && member->address() != address && !is_draining(*member);
+    });
+  }
   draining ? drains_.begin(address, tls::unix_now()) : drains_.end(address, tls::unix_now());
   review();
 }
@@ -117,7 +124,7 @@ void HealthMonitor::reconnect() {
 
 void HealthMonitor::check_again(const files::HostPort& address) {
   for (const auto& member : members_) {
-    if (member->status.backend->address().host_port() == address && !is_serving(member->state))
+    if (member->status.backend->address().host_port() == address && !member->is_known_to_serve())
       member->prober.check();
   }
 }
@@ -126,11 +133,21 @@ void HealthMonitor::note_probe(Member& member, const ProbeResult& result) {
   if (result.kind == ProbeResult::Kind::kAnswered) {
     member.health.note_heard();
     const bool is_cleared = !clearance_ || clearance_(*member.status.backend, member.prober.run());
-    if (!is_cleared && !is_serving(member.state)) return;
+    if (!is_cleared && !member.is_known_to_serve()) return;
   }
-  const bool others_usable =
-      any_other(member, [](const Member& other) { return other.status.usable; });
-  member.health.note_probe(result, connector_.loop().now(), others_usable);
+  const Health::Others others{
+      any_other(member, [](const Member& other) { return other.status.usable; }),
+      any_other(member, [](const Member& other) { return other.health.accepts_probe(); }),
+      any_other(member, [](const Member& other) { return other.health.has_set_up_fault(); })};
+  member.health.note_probe(result, connector_.loop().now(), others);
+  connector_.loop().defer(review_soon_);
+}
+
+// The next tick checks it.
+void HealthMonitor::note_break(Member& member) {
+  member.health.note_break();
+  member.was_away = member.was_away || member.ready_since != kLongAgo;
+  member.checked_at = kLongAgo;
   connector_.loop().defer(review_soon_);
 }
 
@@ -143,7 +160,8 @@ void HealthMonitor::tick() {
   last_tick_ = now;
   for (const auto& member : members_) {
     listen_for_silence(*member, step);
-    const Duration interval = is_serving(member->state)
+    member->status.backend->refusals.expire(now);
+    const Duration interval = member->is_known_to_serve()
                                   ? settings.interval
                                   : std::min<Duration>(settings.interval, kEagerInterval);
     if (now - member->checked_at + period / 2 >= interval) {
@@ -210,11 +228,12 @@ void HealthMonitor::review() {
 void HealthMonitor::note_state(Member& member) {
   const BackendState state = member.health.state();
   const std::string reason = member.health.reason();
-  const bool refuses_probe = state == BackendState::kReady && member.health.probe_is_refused();
+  const bool refuses_probe = member.health.has_set_up_fault();
   if (std::exchange(member.set_up_fault, refuses_probe ? reason : "") != reason && refuses_probe) {
     log::error("backend refuses our probe", {{"backend", member.title()}, {"cause", reason}});
   }
   const bool is_away = !is_serving(state) && state != BackendState::kUnknown &&
+                       state != BackendState::kUnverified &&
                        member.health.silence() == Health::Silence::kNone;
   if (is_away && (member.ready_since != kLongAgo || any_usable())) member.was_away = true;
   const TimePoint now = connector_.loop().now();
@@ -225,6 +244,10 @@ void HealthMonitor::note_state(Member& member) {
     const auto ago = std::chrono::round<std::chrono::seconds>(now - heard);
     member.silent_since = heard == kLongAgo ? member.since : tls::unix_now() - ago.count();
   }
+  if (state == BackendState::kReady && !member.health.may_be_new() &&
+      std::exchange(member.was_away, false)) {
+    member.status.restarted_at = now;
+  }
   if (state == member.state) return;
 
   if (state == BackendState::kReady) {
@@ -234,7 +257,6 @@ void HealthMonitor::note_state(Member& member) {
         })) {
       member.status.returned_at = now;
     }
-    if (std::exchange(member.was_away, false)) member.status.restarted_at = now;
   }
   (state == BackendState::kReady ? log::info : log::warning)("backend changed state",
                                                              {{"backend", member.title()},
@@ -284,18 +306,36 @@ void HealthMonitor::drop_removed() {
 }
 
 // When etcd stalls every check fails, yet each apiserver still serves watches and cached reads.
+// A drain gives way to an outage, unless it has caused that outage itself.
+HealthMonitor::Rank HealthMonitor::rank_of(const Member& member) const {
+  const bool is_ready = member.state == BackendState::kReady;
+  if (is_draining(member)) {
+    const bool was_replaced = !last_was_drained_ && any_other(member, [this](const Member& other) {
+      return !is_draining(other);
+    });
+    return is_ready && was_replaced && all_checked() ? Rank::kDrained : Rank::kUnusable;
+  }
+  if (is_ready) return member.health.may_be_new() ? Rank::kReadyBeforeBreak : Rank::kReady;
+  if (member.state == BackendState::kUnready) return Rank::kUnready;
+  return member.state == BackendState::kUnverified ? Rank::kUnverified : Rank::kUnusable;
+}
+
 void HealthMonitor::decide_who_is_usable() {
-  const bool any_ready = std::any_of(members_.begin(), members_.end(), [&](const auto& member) {
-    return member->state == BackendState::kReady && !is_draining(*member);
-  });
+  Rank best = Rank::kUnverified;
+  for (const auto& member : members_) best = std::min(best, rank_of(*member));
   for (const auto& member : members_) {
     member->status.ready = member->state == BackendState::kReady;
     member->status.down = member->state == BackendState::kDown;
     member->status.is_kubefront = member->health.is_kubefront();
-    member->status.usable =
-        !is_draining(*member) && (any_ready ? member->status.ready : is_serving(member->state));
+    const Rank rank = rank_of(*member);
+    member->status.usable = rank == best;
+    member->status.is_reserve = rank > best && rank <= Rank::kDrained;
   }
-  const bool failing_open = !any_ready && any_usable();
+  if (best == Rank::kReady) last_was_drained_ = false;
+  if (!std::exchange(uses_drained_, best == Rank::kDrained) && uses_drained_) {
+    log::error("no other backend is ready, so drained ones are used");
+  }
+  const bool failing_open = best >= Rank::kUnready && any_usable();
   if (std::exchange(failing_open_, failing_open) == failing_open) return;
   if (failing_open) {
     log::error("FAILING OPEN: no backend passes its check, so those that still answer are used");
@@ -321,7 +361,7 @@ void HealthMonitor::decide_evacuation(Member& member) {
     evacuate = MoveReason::kFrozen;
   } else if (member.health.is_leaving()) {
     evacuate = MoveReason::kStopping;
-  } else if (is_draining(member)) {
+  } else if (is_draining(member) && !member.status.usable) {
     evacuate = MoveReason::kDrained;
   } else if (member.unready_alone_since &&
              now - *member.unready_alone_since >= connector_.config().health.evacuate_after) {
@@ -361,7 +401,14 @@ bool HealthMonitor::any_usable() const {
 }
 
 std::string HealthMonitor::not_ready_reason() const {
-  if (!any_usable()) return "no backend is usable";
+  if (!any_usable()) {
+    return std::ranges::any_of(members_,
+                               [this](const auto& member) {
+                                 return is_serving(member->state) && is_draining(*member);
+                               })
+               ? "no backend is usable; `kubefront undrain` would bring back one that runs"
+               : "no backend is usable";
+  }
   const bool accepted = std::any_of(members_.begin(), members_.end(), [](const auto& member) {
     return member->status.usable && !member->health.rejects_our_certificate();
   });
@@ -382,7 +429,8 @@ std::vector<BackendReport> HealthMonitor::describe() const {
                        .usable = member->status.usable,
                        .draining = is_draining(*member),
                        .since_first_check = member->since_first_check,
-                       .silent_since = member->silent_since});
+                       .silent_since = member->silent_since,
+                       .refuses = member->status.backend->refusals.describe()});
   }
   return reports;
 }

@@ -58,12 +58,23 @@ class HealthMonitor {
 
  private:
   struct Member;
+  // Only the backends of the best rank that there is are used.
+  enum class Rank : uint8_t {
+    kReady,
+    kReadyBeforeBreak,
+    kDrained,
+    kUnready,
+    kUnverified,
+    kUnusable
+  };
 
   void tick();
   void note_probe(Member& member, const ProbeResult& result);
+  void note_break(Member& member);
   void listen_for_silence(Member& member, Duration step);
   void review();
   void note_state(Member& member);
+  Rank rank_of(const Member& member) const;
   void decide_who_is_usable();
   void decide_evacuation(Member& member);
   void record_change(Member& member, BackendState state, const std::string& reason);
@@ -84,6 +95,8 @@ class HealthMonitor {
   net::Task review_soon_;
   TimePoint last_tick_;
   bool failing_open_ = false;
+  bool uses_drained_ = false;
+  bool last_was_drained_ = false;  // the operator has chosen an outage
 };
 
 }  // namespace kubefront::health

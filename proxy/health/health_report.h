@@ -17,11 +17,13 @@ enum class BackendState : uint8_t {
   kStopping,
   kFrozen,
   kDown,
+  kUnverified,
   kCount
 };
 
 inline std::string_view to_string(BackendState state) {
-  return name_of(state, "unknown", "ready", "unready", "starting", "stopping", "frozen", "down");
+  return name_of(state, "unknown", "ready", "unready", "starting", "stopping", "frozen", "down",
+                 "unverified");
 }
 
 // Its process runs, has finished starting and is not stopping.
@@ -36,11 +38,12 @@ struct BackendReport {
   std::string reason;
   std::string version;
   int64_t since = 0;
-  bool usable = false;             // gets new requests now
-  bool draining = false;           // by the operator
-  bool removed = false;            // no longer configured, but still has work
-  bool since_first_check = false;  // `since` is only when we first saw the state
-  int64_t silent_since = 0;        // 0 unless it neither answers nor refuses
+  bool usable = false;               // gets new requests now
+  bool draining = false;             // by the operator
+  bool removed = false;              // no longer configured, but still has work
+  bool since_first_check = false;    // `since` is only when we first saw the state
+  int64_t silent_since = 0;          // 0 unless it neither answers nor refuses
+  std::vector<std::string> refuses;  // the kinds of request that it alone fails
 };
 
 // Times that have not come yet are 0.

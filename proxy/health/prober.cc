@@ -15,11 +15,13 @@ constexpr Duration kGoawayMemory = 3s;
 }  // namespace
 
 Prober::Prober(upstream::Connector& connector, std::shared_ptr<upstream::Backend> backend,
-               Listener listener)
+               Listener listener, std::function<void()> on_break)
     : connector_(connector),
       backend_(std::move(backend)),
       listener_(std::move(listener)),
+      on_break_(std::move(on_break)),
       send_soon_(Callback::to<&Prober::send_request>(this)),
+      ping_soon_(Callback::to<&Prober::ping>(this)),
       timeout_(connector.loop(), Callback::to<&Prober::on_timeout>(this)) {}
 
 void Prober::check() {
@@ -130,6 +132,7 @@ void Prober::note_loss() {
 
 void Prober::disconnect() {
   note_loss();
+  ping_soon_.unlink();
   cancel_request();
   main_ = anonymous_ = nullptr;
   connections_.visit_each([](UpstreamConnection& connection) { connection.close("disconnected"); });
@@ -144,10 +147,16 @@ void Prober::on_connection_capacity(UpstreamConnection& connection) {
   if (step_ != Step::kIdle) connector_.loop().defer(send_soon_);
 }
 
-// It closes by itself after its last stream.
+// It closes by itself after its last stream. A stopping apiserver has closed its port by now, so
+// dialling at once tells it from one that stays, before a new process can have taken the port.
 void Prober::on_connection_goaway(UpstreamConnection& connection) {
-  goaway_at_ = connector_.loop().now();
-  if (&connection == main_) main_ = nullptr;
+  constexpr Duration kBetweenRedials = 100ms;
+  const TimePoint now = connector_.loop().now();
+  if (&connection == main_) {
+    main_ = nullptr;
+    if (now - goaway_at_ >= kBetweenRedials) connector_.loop().defer(ping_soon_);
+  }
+  goaway_at_ = now;
 }
 
 void Prober::on_connection_closed(UpstreamConnection& connection, int error,
@@ -155,7 +164,10 @@ void Prober::on_connection_closed(UpstreamConnection& connection, int error,
   connector_.loop().dispose(connections_.take(connection));
   if (&connection != main_ && &connection != anonymous_) return;
   // HTTP/2 says GOAWAY before it closes an idle connection, but HTTP/1.1 does not.
-  if (&connection == main_ && (pingable_ || !connection.established())) note_loss();
+  if (&connection == main_ && (pingable_ || !connection.established())) {
+    if (is_in_touch_ && !net::out_of_descriptors(error)) on_break_();
+    note_loss();
+  }
   (&connection == main_ ? main_ : anonymous_) = nullptr;
   if (connection.established()) {
     if (step_ != Step::kIdle) connector_.loop().defer_to_next_turn(send_soon_);

@@ -17,8 +17,9 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
  public:
   using Listener = std::function<void(const ProbeResult&)>;
 
+  // `on_break` is called when a connection breaks as it would if the process had ended.
   Prober(upstream::Connector& connector, std::shared_ptr<upstream::Backend> backend,
-         Listener listener);
+         Listener listener, std::function<void()> on_break);
 
   // Does nothing while a check runs.
   void check();
@@ -59,12 +60,14 @@ class Prober final : private UpstreamConnection::Owner, private http::StreamHand
   upstream::Connector& connector_;
   std::shared_ptr<upstream::Backend> backend_;
   Listener listener_;
+  std::function<void()> on_break_;
   OwnerSet<UpstreamConnection> connections_;
   UpstreamConnection* main_ = nullptr;
   UpstreamConnection* anonymous_ =
       nullptr;  // HTTP/1.1, since over HTTP/2 each anonymous probe earns a GOAWAY
   http::Stream* stream_ = nullptr;
   net::Task send_soon_;
+  net::Task ping_soon_;
   net::Timer timeout_;
   Step step_ = Step::kIdle;
   int status_ = 0;

@@ -46,6 +46,7 @@ void Head::add(const Field& field) {
   block_.append(reinterpret_cast<const char*>(&prefix), sizeof prefix)
       .append(field.name)
       .append(field.value);
+  ++added_;
 }
 
 std::string_view Head::get(Name name) const {

@@ -75,6 +75,8 @@ class Head {
   void remove(Name name);
 
   size_t bytes() const { return block_.size(); }
+  // At least as many as it has, with its pseudo-fields.
+  size_t field_count() const { return added_; }
   size_t capacity() const { return block_.capacity(); }
   void reserve(size_t bytes) { block_.reserve(bytes); }
   // For a head that is kept for long.
@@ -113,6 +115,7 @@ class Head {
   Span method_;
   Span target_;
   Span authority_;
+  uint32_t added_ = 0;
   std::string block_;
 };
 

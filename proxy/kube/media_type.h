@@ -12,6 +12,7 @@ class MediaType {
   bool is(std::string_view lower_case_name) const;
   bool is_json() const { return is("application/json"); }
   bool is_protobuf() const { return is("application/vnd.kubernetes.protobuf"); }
+  bool is_cbor() const { return is("application/cbor") || is("application/cbor-seq"); }
   // Empty if it is absent.
   std::string_view parameter(std::string_view lower_case_name) const;
 

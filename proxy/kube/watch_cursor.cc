@@ -45,7 +45,8 @@ std::optional<int32_t> read_timeout(std::string_view query) {
 bool accepts_only_readable(std::string_view accept) {
   while (!accept.empty()) {
     const MediaType type(take_until(accept, ','));
-    if (!type.is_json() && !type.is_protobuf() && !type.is("*/*") && !type.is("application/*")) {
+    if (!type.is_json() && !type.is_protobuf() && !type.is_cbor() && !type.is("*/*") &&
+        !type.is("application/*")) {
       return false;
     }
   }
@@ -87,11 +88,12 @@ uint64_t version_number(std::string_view version) {
   return error == std::errc() && end == version.end() ? number : 0;
 }
 
-std::string catch_up_target(std::string_view watch) {
+std::string catch_up_target(std::string_view watch, uint64_t version) {
   std::string target = without_pairs(watch, [](std::string_view pair) {
     return has_key(pair, kVersion) || has_key(pair, kVersionMatch) ||
            has_key(pair, kSendInitialEvents) || has_key(pair, kBookmarks);
   });
+  if (version != 0) append_value(target, kVersion, std::to_string(version));
   append_value(target, kSendInitialEvents, "true");
   append_value(target, kVersionMatch, "NotOlderThan");
   append_value(target, kBookmarks, "true");

@@ -9,9 +9,9 @@
 
 namespace kubefront::kube {
 
-// The same watch as a WatchList with no version. Before an apiserver answers that, it has its cache
-// of the resource catch up with etcd, and it needs no right beyond those of the watch.
-std::string catch_up_target(std::string_view watch);
+// The same watch as a WatchList. Before an apiserver answers that, it has its cache of the resource
+// catch up with `version`, or else with etcd. It needs no right beyond those of the watch.
+std::string catch_up_target(std::string_view watch, uint64_t version = 0);
 
 // A version as etcd counts it; 0 if it is anything else.
 uint64_t version_number(std::string_view version);
@@ -43,6 +43,8 @@ class WatchCursor {
   bool gets_bookmarks() const { return gets_bookmarks_; }
   bool client_wants_bookmarks() const;
   bool wants_table() const;
+  // Until its initial events have ended.
+  bool is_watch_list() const { return phase_ == Phase::kWatchList; }
   // The client's timeoutSeconds; none if absent or zero.
   std::optional<int64_t> timeout_seconds() const;
 

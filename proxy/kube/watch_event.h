@@ -9,6 +9,7 @@ namespace kubefront::kube {
 
 WatchEvent read_json_event(std::string_view frame);
 WatchEvent read_protobuf_event(std::string_view frame);
+WatchEvent read_cbor_event(std::string_view frame);
 
 inline constexpr std::string_view kInitialEventsEnd = "k8s.io/initial-events-end";
 

@@ -16,6 +16,7 @@ std::optional<WatchEncoding> watch_encoding(std::string_view content_type) {
   const MediaType type(content_type);
   if (type.is_json()) return WatchEncoding::kJson;
   if (type.is_protobuf() && type.parameter("stream") == "watch") return WatchEncoding::kProtobuf;
+  if (type.is_cbor()) return WatchEncoding::kCbor;
   return std::nullopt;
 }
 
@@ -23,12 +24,22 @@ WatchFramer::WatchFramer(WatchEncoding encoding, size_t max_event_bytes)
     : max_event_bytes_(static_cast<uint32_t>(std::min<size_t>(max_event_bytes, UINT32_MAX))),
       encoding_(encoding) {}
 
-void WatchFramer::feed(std::string_view bytes, Sink& sink) {
+bool WatchFramer::feed(std::string_view bytes, Sink& sink) {
   while (!bytes.empty()) {
-    const Cut cut = encoding_ == WatchEncoding::kJson ? cut_line(bytes) : cut_counted(bytes);
-    if (!pass(bytes.substr(0, cut.length), cut.last, sink)) return;
-    bytes.remove_prefix(cut.length);
+    const auto [length, last] = cut(bytes);
+    if (!pass(bytes.substr(0, length), last, sink)) return false;
+    bytes.remove_prefix(length);
   }
+  return true;
+}
+
+WatchFramer::Cut WatchFramer::cut(std::string_view bytes) {
+  if (encoding_ == WatchEncoding::kJson) return cut_line(bytes);
+  if (encoding_ == WatchEncoding::kProtobuf) return cut_counted(bytes);
+  const size_t length = cbor_.scan(bytes);
+  // With no end to wait for, each piece passes unread.
+  oversized_ = oversized_ || cbor_.is_lost();
+  return {length, cbor_.is_at_end() || cbor_.is_lost()};
 }
 
 void WatchFramer::spill(Sink& sink) {
@@ -42,6 +53,7 @@ void WatchFramer::spill(Sink& sink) {
 void WatchFramer::reset() {
   std::string().swap(held_);
   remaining_ = length_bytes_ = 0;
+  cbor_ = {};
   oversized_ = false;
 }
 
@@ -77,8 +89,9 @@ bool WatchFramer::pass(std::string_view piece, bool last, Sink& sink) {
     return (start.empty() || sink.on_oversized(start, false)) && sink.on_oversized(piece, last);
   }
   const std::string_view frame = start.empty() ? piece : start.append(piece);
-  return sink.on_event(encoding_ == WatchEncoding::kJson ? read_json_event(frame)
-                                                         : read_protobuf_event(frame));
+  return sink.on_event(encoding_ == WatchEncoding::kJson       ? read_json_event(frame)
+                       : encoding_ == WatchEncoding::kProtobuf ? read_protobuf_event(frame)
+                                                               : read_cbor_event(frame));
 }
 
 }  // namespace kubefront::kube

@@ -5,9 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "proxy/kube/cbor_scanner.h"
+
 namespace kubefront::kube {
 
-enum class WatchEncoding : uint8_t { kJson, kProtobuf };
+enum class WatchEncoding : uint8_t { kJson, kProtobuf, kCbor };
 std::optional<WatchEncoding> watch_encoding(std::string_view content_type);
 
 // kUnreadable: the frame is whole, but is not an event that we understand.
@@ -38,7 +40,8 @@ class WatchFramer {
 
   WatchFramer(WatchEncoding encoding, size_t max_event_bytes);
 
-  void feed(std::string_view bytes, Sink& sink);
+  // False if the sink has stopped it.
+  bool feed(std::string_view bytes, Sink& sink);
   // The start of an incomplete event, which the sink has not seen.
   std::string_view held() const { return held_; }
   // Frees what is held by passing it on, and treats the rest of that event as oversized.
@@ -52,11 +55,13 @@ class WatchFramer {
     size_t length;
     bool last;
   };
+  Cut cut(std::string_view bytes);
   static Cut cut_line(std::string_view bytes);
   Cut cut_counted(std::string_view bytes);
   bool pass(std::string_view piece, bool last, Sink& sink);
 
   std::string held_;
+  CborScanner cbor_;
   uint32_t max_event_bytes_;
   uint32_t remaining_ = 0;    // protobuf: the length as far as it is read, then what is left of it
   uint8_t length_bytes_ = 0;  // protobuf: how many of the four are read

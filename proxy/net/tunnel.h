@@ -17,18 +17,25 @@ class Tunnel {
   };
 
   using Meter = std::function<void(size_t from_first, size_t from_second)>;
+  // Sees the second's bytes once they are on their way, and an empty view at their end.
+  using Tap = std::function<void(std::string_view bytes)>;
 
   // What waits in either direction is charged to `first`. `on_finished` is called once. The
   // transports' owners then close them.
-  Tunnel(Loop& loop, const End& first, const End& second, Meter meter, Callback on_finished);
+  Tunnel(Loop& loop, const End& first, const End& second, Meter meter, Callback on_finished,
+         Tap tap = {});
 
   // For an owner that closes the transports first.
   void stop();
+  // The first gets these bytes, and then no more.
+  void end_with(std::string_view last_bytes) { second_.end_with(last_bytes); }
 
  private:
   class Side final : public Transport::Handler {
    public:
     Side(Tunnel& tunnel, Side& other, const End& end, MemoryAccount& memory);
+
+    void end_with(std::string_view last_bytes);
 
     void on_bytes(std::string_view bytes) override;
     void on_end_of_input(bool clean) override;
@@ -51,6 +58,7 @@ class Tunnel {
   Side second_;
   Timer half_closed_;
   Meter meter_;
+  Tap tap_;
   Callback on_finished_;
   bool finished_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include "proxy/exchange/upgraded_stream.h"
 #include "proxy/watch/client_watch.h"
+#include "proxy/watch/websocket_watch.h"
 
 namespace kubefront::pipeline {
 
@@ -46,7 +47,7 @@ void ClientRequest::admit() {
 
 void ClientRequest::route() {
   upstream::Host* host = route_.pick(0);
-  if (host == nullptr) return reply(exchange::unavailable(request_));
+  if (host == nullptr) return reply(exchange::unavailable(route_));
   std::string target;
   if (request_.is_watch())
     target = watch::ResumableWatch::prepare(request_, route_.cluster().config());
@@ -116,12 +117,14 @@ void ClientRequest::send_head(const http::Head& head, bool end, exchange::Attemp
   if (end) {
     admission_.note_list_complete();
     finish();
+  } else if (head.status == 101 && request_.kind.verb == kube::Verb::kWatch) {
+    hand_over(std::make_unique<watch::WebSocketWatch>(source, downstream)).start();
   } else if (head.status == 101) {
     hand_over(std::make_unique<exchange::UpgradedStream>(source, downstream)).start();
   } else if (request_.is_watch() && head.status == 200 && !head.content_length) {
     is_watching_ = true;
     admission_.note_watching();
-    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.catch_ups_,
+    hand_over(std::make_unique<watch::ClientWatch>(source, head, downstream, pipeline_.caches_,
                                                    pipeline_.sharing_));
   }
 }

@@ -75,7 +75,7 @@ class Pipeline {
   route::KeyringPtr keyring_;
   request::Authenticator authenticator_;
   route::ClusterView cluster_;
-  watch::CatchUpSchedule catch_ups_;
+  watch::CacheNotes caches_;
   watch::WatchSharing sharing_{cluster_};
   admit::Policies policies_;
   admit::RecentRequests recent_requests_;  // only if a command can ask about them

@@ -35,7 +35,7 @@ class Caller {
   // Removes the fields that only we may set, and returns ours. Call it each time that the request
   // is sent, since a reload may rename them.
   const http::Head& replace_identity_fields(http::Head& request) const;
-  size_t identity_bytes() const { return client_.identity_fields(certificate_).bytes(); }
+  const http::Head& identity_fields() const { return client_.identity_fields(certificate_); }
   // Learns from the apiserver's answer.
   void note_response(const http::Head& response);
 

@@ -23,18 +23,22 @@ struct RequestInfo {
   // Whether it may travel on an HTTP/2 connection with other clients' requests. The rest could end
   // that connection, so each gets an HTTP/1.1 connection to itself:
   // - The apiserver sends GOAWAY after a request that it cannot authenticate.
-  // - Go's server ends the connection over a head that is far past its limit of 1 MiB.
+  // - Go's server ends the connection over a head that is far past its limit of 1 MiB, or from
+  //   Go 1.27 over 500 fields. A certificate adds one for each group.
   // - nghttp2 ends it over a response field of 64 KiB, which a pod behind a proxy path can send,
   //   and which the apiserver sends when it echoes a large Audit-ID or path. It echoes no token.
   // - A method must fit the first frame, to which h2_fields.h appends the rest.
   bool may_share_connection() const {
     constexpr size_t kMaxWithoutToken = 15 * size_t{1024};
     constexpr size_t kMaxWithToken = 128 * size_t{1024};
+    constexpr size_t kMaxFields = 480;
     if (head.upgrade || kind.proxied || !caller->is_authenticated() ||
         caller->certificate() == Certificate::kInvalid) {
       return false;
     }
-    const size_t bytes = head.bytes() + caller->identity_bytes();
+    const http::Head& identity = caller->identity_fields();
+    if (head.field_count() + identity.field_count() > kMaxFields) return false;
+    const size_t bytes = head.bytes() + identity.bytes();
     return bytes <= kMaxWithoutToken ||
            (bytes <= kMaxWithToken &&
             bytes - head.get(http::Name::kAuthorization).size() <= kMaxWithoutToken);

@@ -26,6 +26,11 @@ ClusterView::ClusterView(upstream::Connector& connector, Shared& shared)
 
 void ClusterView::update(const upstream::BackendSet& set) {
   versions_differ_ = set.versions_differ;
+  if (std::ranges::any_of(set.backends, &BackendStatus::usable)) {
+    outage_began_.reset();
+  } else if (!outage_began_) {
+    outage_began_ = loop().now();
+  }
   for (const auto& host : hosts_) {
     const auto listed = std::ranges::find(set.backends, host->label(), label_of);
     host->update(listed != set.backends.end() ? *listed
@@ -62,6 +67,7 @@ void ClusterView::sweep() {
   const TimePoint now = loop().now();
   for (const auto& host : hosts_) {
     host->sweep();
+    if (host->refusals().any() && !shutting_down_) host->evict(MoveReason::kLagging);
     const std::optional<TimePoint> history = history_elsewhere(*host);
     if (shutting_down_) {
       host->evict(MoveReason::kStopping);
@@ -79,15 +85,20 @@ void ClusterView::sweep() {
   std::erase(hosts_, nullptr);
 }
 
+Host* ClusterView::host_in(unsigned slot) const {
+  const auto host = std::ranges::find_if(
+      hosts_, [slot](const auto& each) { return each && each->slot() == slot; });
+  return host != hosts_.end() ? host->get() : nullptr;
+}
+
 bool ClusterView::can_serve(unsigned slot) const {
-  return std::ranges::any_of(hosts_, [&](const auto& host) {
-    return host->slot() == slot && host->status().usable && !host->in_trouble();
-  });
+  const Host* host = host_in(slot);
+  return host != nullptr && host->status().usable && !host->in_trouble();
 }
 
 bool ClusterView::was_interrupted(unsigned slot, TimePoint time) const {
-  const auto host = std::ranges::find(hosts_, slot, &Host::slot);
-  return host == hosts_.end() || (*host)->interrupted_at() > time;
+  const Host* host = host_in(slot);
+  return host == nullptr || host->interrupted_at() > time;
 }
 
 bool ClusterView::has_other_than(const Host& host) const {

@@ -26,6 +26,8 @@ class ClusterView {
 
   // Null if no backend is left.
   Host* pick(const PickContext& context) { return balancer_.pick(hosts_, context); }
+  // Null if it has gone.
+  Host* host_in(unsigned slot) const;
   bool can_serve(unsigned slot) const;
   // Whether the process that the backend in `slot` had at `time` may be gone.
   bool was_interrupted(unsigned slot, TimePoint time) const;
@@ -33,6 +35,8 @@ class ClusterView {
   // If every other backend has restarted, the earliest time at which one did. A watch on `host`
   // whose position is older has nowhere to go.
   std::optional<TimePoint> history_elsewhere(const Host& host) const;
+  // How long no backend has been usable.
+  Duration outage() const { return outage_began_ ? loop().now() - *outage_began_ : 0s; }
   bool versions_differ() const { return versions_differ_; }
   bool is_shutting_down() const { return shutting_down_; }
 
@@ -52,6 +56,7 @@ class ClusterView {
   Hosts hosts_;
   LoadBalancer balancer_;
   Pacer pacer_;
+  std::optional<TimePoint> outage_began_;
   bool versions_differ_ = false;
   bool shutting_down_ = false;
 };

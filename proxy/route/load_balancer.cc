@@ -7,6 +7,8 @@ namespace kubefront::route {
 Host* LoadBalancer::pick(const Hosts& hosts, const PickContext& context) {
   gather_candidates(hosts, context.tried);
   if (candidates_.empty()) return nullptr;
+  const auto is_avoided = [&](const Host* host) { return (context.avoided & host->bit()) != 0; };
+  if (!std::ranges::all_of(candidates_, is_avoided)) std::erase_if(candidates_, is_avoided);
   if (context.backends != nullptr) keep_those_named(*context.backends);
   if (context.preferred) {
     for (Host* host : candidates_) {

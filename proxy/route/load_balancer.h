@@ -18,6 +18,7 @@ struct PickContext {
   std::optional<TimePoint> history_since;
   std::span<const upstream::AdaptiveWeight> own_weights;   // this client's experience, by slot
   const std::vector<files::HostPort>* backends = nullptr;  // take one of these, if any can serve
+  uint64_t avoided = 0;  // Host::bit() of those to take only if no other can serve
 };
 
 // One worker's choice among the backends: the least outstanding work, ties in turn. Workers need

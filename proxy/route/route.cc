@@ -1,4 +1,5 @@
 #include "proxy/route/route.h"
+#include "proxy/route/steering.h"
 
 namespace kubefront::route {
 namespace {
@@ -17,7 +18,8 @@ bool asks_about_process(const kube::RequestClass& kind) {
   const auto is_under = [path = kind.path](std::string_view root) {
     return path.starts_with(root) && (path.size() == root.size() || path[root.size()] == '/');
   };
-  return !kind.is_resource && (is_under("/metrics") || is_under("/debug"));
+  return !kind.is_resource &&
+         (is_under("/metrics") || is_under("/debug") || is_under("/flagz") || is_under("/statusz"));
 }
 
 }  // namespace
@@ -28,8 +30,9 @@ Host* Route::pick(uint64_t tried) {
                               .tried = tried,
                               .preferred = pinned,
                               .own_weights = affinity_.weights,
-                              .backends = request_.backends.get()});
-  if (host == nullptr) return nullptr;
+                              .backends = request_.backends.get(),
+                              .avoided = avoided(tried == 0)});
+  if (host == nullptr) return tried != 0 ? reserve(tried) : nullptr;
   if (!pinned || (pinned != host->slot() && !cluster_.can_serve(*pinned))) {
     (asks_about_process(request_.kind) ? affinity_.process_slot : affinity_.slot) = host->slot();
   }
@@ -44,11 +47,29 @@ Host* Route::pick_to_resume(uint64_t tried, std::optional<unsigned> preferred,
                         preferred ? preferred : pinned_slot(),
                         history_since,
                         {},
-                        request_.backends.get()});
+                        request_.backends.get(),
+                        avoided(false)});
+}
+
+// A worker may see the last usable backend fail before the health checks do.
+Host* Route::reserve(uint64_t tried) const {
+  const auto found = std::ranges::find_if(cluster_.hosts(), [tried](const auto& host) {
+    return host->status().is_reserve && (tried & host->bit()) == 0;
+  });
+  return found != cluster_.hosts().end() ? found->get() : nullptr;
+}
+
+uint64_t Route::avoided(bool may_try) const {
+  uint64_t bits = 0;
+  for (const std::unique_ptr<Host>& host : cluster_.hosts()) {
+    if (should_avoid(*host, request_, may_try, cluster_.loop().now())) bits |= host->bit();
+  }
+  return bits;
 }
 
 void Route::note_response(Host& host, int status, Duration latency) {
   pin_after_write(host);
+  note_answer(host, request_, status);
   if (request_.is_long_running()) return;
   const bool throttled = status == 429;
   if (const Payer payer = request_.caller->payer(); !payer.is_stranger()) {
@@ -78,9 +99,9 @@ std::optional<unsigned> Route::pinned_slot() const {
 }
 
 upstream::Work Route::work() const {
-  if (request_.head.upgrade) return upstream::Work::kTunnel;
-  return request_.kind.long_running && !request_.kind.proxied ? upstream::Work::kWatch
-                                                              : upstream::Work::kRequest;
+  if (request_.kind.verb == kube::Verb::kWatch) return upstream::Work::kWatch;
+  const bool cannot_move = request_.head.upgrade || request_.kind.subresource == "log";
+  return cannot_move ? upstream::Work::kTunnel : upstream::Work::kRequest;
 }
 
 upstream::PoolKey Route::pool() const {

@@ -36,6 +36,8 @@ class Route {
   request::RequestInfo& request() const { return request_; }
 
  private:
+  Host* reserve(uint64_t tried) const;
+  uint64_t avoided(bool may_try) const;
   void pin_after_write(const Host& host);
 
   ClusterView& cluster_;

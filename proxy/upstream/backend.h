@@ -10,6 +10,7 @@
 #include "proxy/base/enum_names.h"
 #include "proxy/net/address.h"
 #include "proxy/upstream/adaptive_weight.h"
+#include "proxy/upstream/refusals.h"
 #include "tls/loop_guard.h"
 
 namespace kubefront::upstream {
@@ -24,12 +25,13 @@ enum class MoveReason : uint8_t {
   kRemoved,
   kCredentialsChanged,
   kRefresh,
+  kLagging,
   kCount
 };
 
 inline std::string_view to_string(MoveReason reason) {
   return name_of(reason, "connection_lost", "frozen", "stopping", "unready", "drained", "removed",
-                 "credentials_changed", "refresh");
+                 "credentials_changed", "refresh", "lagging");
 }
 
 // One apiserver, shared by all threads.
@@ -51,8 +53,10 @@ class Backend {
 
   // These are for all workers, since each worker's own would be too coarse.
   CommonWeight weight;
+  Refusals refusals;
   std::atomic<size_t> tunnels{0};
   std::atomic<size_t> serial_watch_connections{0};  // of PoolKey::Kind::kSerialLong
+  std::atomic<size_t> parked_watch_connections{0};  // of those, the ones that are being left
 
  private:
   net::Address address_;
@@ -65,6 +69,7 @@ class Backend {
 struct BackendStatus {
   std::shared_ptr<Backend> backend;
   bool usable = false;
+  bool is_reserve = false;  // it would be usable if those that are had failed
   bool ready = false;
   bool down = false;
   bool is_kubefront = false;

@@ -58,6 +58,7 @@ class Host final : public net::Disposable {
   TimePoint interrupted_at() const { return interrupted_at_; }
   const std::string& label() const { return status_.backend->label(); }
   CommonWeight& weight() const { return status_.backend->weight; }
+  Refusals& refusals() const { return status_.backend->refusals; }
   // Says yes to this share of the times that it is asked.
   bool takes_its_turn(double share);
   size_t load(Work work) const { return load_[static_cast<size_t>(work)]; }

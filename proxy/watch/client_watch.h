@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/exchange/downstream.h"
+#include "proxy/watch/gzip_writer.h"
 #include "proxy/watch/watch_sharing.h"
 
 namespace kubefront::watch {
@@ -9,7 +10,7 @@ namespace kubefront::watch {
 class ClientWatch final : public http::StreamHandler, private Subscriber, private Member {
  public:
   ClientWatch(exchange::Attempt& answered, const http::Head& head, exchange::Downstream& client,
-              CatchUpSchedule& catch_ups, WatchSharing& sharing);
+              CacheNotes& caches, WatchSharing& sharing);
   ~ClientWatch() override { stop_sharing(); }
 
  private:
@@ -21,6 +22,7 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   void on_watch_ended(Ending ending) override;
   void on_pause() override { seek_cheaper_source(); }
   void on_own_connection_left() override { client_.note_own_connection_left(); }
+  void on_new_stream() override;
   void on_backend_left() override;
   size_t unread_bytes() override;
   bool has_followers() const override { return shared != nullptr && shared->is_led_by(*this); }
@@ -32,12 +34,15 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   void seek_cheaper_source();
   void send(std::string_view bytes);
   void end_after(Duration delay);
+  void end_now();
+  void finish_alone();
   void stop_sharing();
   net::Loop& loop() const { return watch_.route().cluster().loop(); }
 
   WatchSharing& sharing_;
   exchange::Downstream& client_;
   std::unique_ptr<net::Timer> end_timer_;
+  std::unique_ptr<GzipWriter> gzip_;  // if the response is compressed
   TimePoint earliest_end_;
   bool lacks_columns_;
   ResumableWatch watch_;

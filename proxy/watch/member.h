@@ -12,7 +12,8 @@ using LoneHook =
     boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
                                     boost::intrusive::optimize_size<true>>;
 
-// A client's watch, as sharing sees it. It is alone, or it leads or follows in a SharedWatch.
+// A client's watch, as sharing sees it. It is alone, or it waits to join a SharedWatch, or it leads
+// or follows in one.
 class Member : public ListHook<Member>, public LoneHook {
  public:
   virtual ResumableWatch& watch() = 0;
@@ -24,6 +25,13 @@ class Member : public ListHook<Member>, public LoneHook {
   uint64_t position() { return watch().cursor().position(); }
   bool operator<(const Member& other) const { return key_hash < other.key_hash; }
 
+  void start_waiting() {
+    last_change = position();
+    has_seen_change = false;
+    lead = 0;
+  }
+  bool is_waiting() const { return shared == nullptr && ListHook<Member>::is_linked(); }
+
   SharedWatch* shared = nullptr;
   TimePoint may_share_at = kLongAgo;
   // While it follows: when an apiserver last let it have this watch, and which.
@@ -31,9 +39,13 @@ class Member : public ListHook<Member>, public LoneHook {
   unsigned admitted_by = 0;
   std::unique_ptr<Readmission> readmission;
 
-  // While it is alone, and waits for a second.
+  // While it is alone or waits.
   size_t key_hash = 0;
-  uint64_t last_change = 0;  // no event lies between this and its position
+  uint64_t last_change = 0;      // its present stream shows that no event lies after this
+  bool has_seen_change = false;  // on that stream, at `last_change`
+  // The first change that the leader lacked, and since when.
+  uint64_t lead = 0;
+  TimePoint lead_since;
 
  protected:
   ~Member() = default;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
+#include "proxy/route/steering.h"
+
 namespace kubefront::watch {
 namespace {
 
@@ -11,8 +13,12 @@ using Urgency = route::Urgency;
 using upstream::MoveReason;
 
 constexpr Duration kBetweenRounds = 250ms;
-// The apiserver sends a bookmark 2 s before a watch's timeout, so this one fetches one at once.
-constexpr int64_t kRefreshTimeoutSeconds = 3;
+// "Too old" follows a 200 at once, so a replacement that is silent this long has been accepted.
+constexpr Duration kTimeForARefusal = 500ms;
+// A backend that has a watch's version usually shows it by then, with an event.
+constexpr Duration kSilenceBeforeDoubt = 3s;
+// With their pauses, these take about as long as a watch waits for a backend.
+constexpr uint8_t kTriesBeforeLeavingAnyway = 6;
 // A bookmark is as old as etcd's last progress report, which kubeadm asks for every 5 s, or
 // as the last catch-up.
 constexpr Duration kBookmarkAge = 6s;
@@ -25,31 +31,34 @@ size_t hash_of_content_type(const http::Head& head) {
   return std::hash<std::string_view>()(head.get(http::Name::kContentType));
 }
 
+// For these reasons a watch need not leave, and stays unless another backend takes it.
+bool is_optional(MoveReason reason) {
+  return reason == MoveReason::kFrozen || reason == MoveReason::kCredentialsChanged ||
+         reason == MoveReason::kLagging;
+}
+
 }  // namespace
 
 std::string ResumableWatch::prepare(request::RequestInfo& request, const config::Config& config) {
   request.shrink();
   if (!config.watch_resume) return "";
-  request.head.remove(http::Name::kAcceptEncoding);  // it would hide the events from us
   const std::string_view target = request.head.target();
-  return kube::WatchCursor(target, request.head.get(http::Name::kAccept)).target_for(target, {});
+  const kube::WatchCursor cursor(target, request.head.get(http::Name::kAccept));
+  // Apiservers compress only a WatchList, and the bookmarks that we ask for can make one.
+  if (!cursor.is_watch_list()) request.head.remove(http::Name::kAcceptEncoding);
+  return cursor.target_for(target, {});
 }
 
 ResumableWatch::ResumableWatch(exchange::Attempt& answered, const http::Head& head,
-                               Subscriber& subscriber, MemoryAccount& memory,
-                               CatchUpSchedule& catch_ups)
+                               Subscriber& subscriber, MemoryAccount& memory, CacheNotes& caches)
     : subscriber_(subscriber),
       partial_event_(memory),
-      catch_ups_(catch_ups),
+      caches_(caches),
       attempt_(answered, *this),
       cursor_(request().head.target(), request().head.get(http::Name::kAccept)),
+      reader_(EventReader::of(request().head, head, cluster().config().limits.watch_event_bytes)),
       content_type_hash_(hash_of_content_type(head)),
-      position_as_of_(request().received_at) {
-  const auto encoding = kube::watch_encoding(head.get(http::Name::kContentType));
-  if (encoding && head.get(http::Name::kContentEncoding).empty()) {
-    framer_.emplace(*encoding, cluster().config().limits.watch_event_bytes);
-  }
-}
+      position_as_of_(request().received_at) {}
 
 void ResumableWatch::fire(Event event) {
   const auto* const row = std::ranges::find_if(kTransitions, [&](const Transition& transition) {
@@ -62,7 +71,8 @@ void ResumableWatch::fire(Event event) {
                                        {"from", to_string(state_)},
                                        {"to", to_string(row->to)}});
   state_ = row->to;
-  if (move_) move_->timeout.stop();
+  if (move_ && state_ != State::kLeaving && event != Event::kSpared) move_->timeout.stop();
+  if (state_ == State::kFollowing || state_ == State::kClosed) parked_.reset();
   Paced::unlink();
   if (state_ != State::kStreaming && state_ != State::kLeaving) drop_attempt();
   switch (state_) {
@@ -78,26 +88,21 @@ void ResumableWatch::fire(Event event) {
 // The start of an event that we hold comes again, whole, from the next backend.
 void ResumableWatch::drop_attempt() {
   if (has_needless_connection()) subscriber_.on_own_connection_left();
+  drop_inquiry();
   attempt_.cancel();
-  attempt_had_event_ = false;
-  if (framer_) framer_->reset();
+  attempt_had_event_ = has_spent_columns_ = false;
+  if (reader_) reader_->reset();
   partial_event_.set(0);
 }
 
 void ResumableWatch::enter_leaving() {
-  if (leaving_for_ == MoveReason::kRefresh) {
-    // First those that cannot recover by themselves: an informer asks for bookmarks.
-    return cluster().pacer().enqueue(
-        *this, Urgency::kPrecaution,
-        !cursor_.client_wants_bookmarks() || subscriber_.has_followers());
-  }
   cluster().pacer().enqueue(
       *this, leaving_for_ == MoveReason::kFrozen ? Urgency::kStalled : Urgency::kLeaving,
       subscriber_.has_followers());
 }
 
 void ResumableWatch::enter_resuming() {
-  if (!can_resume()) return end(Ending::kAbandoned);
+  if (!can_resume()) return give_up();
   const Duration patience = cluster().config().timeouts.watch_resume;
   if (!move_->deadline) move_->deadline = now() + patience;
   const bool overdue = now() >= *move_->deadline;
@@ -109,15 +114,42 @@ void ResumableWatch::enter_resuming() {
     // A backend may answer PINGs and still leave the request in its queue.
     move_->timeout.start(patience / 2);
     attempt_.begin(*host);
-  } else if (!move_->withheld_error.empty()) {
-    subscriber_.on_bytes(move_->withheld_error);
-    end(Ending::kComplete);
-  } else if (overdue) {
-    end(Ending::kAbandoned);
-  } else {
+  } else if (overdue || move_->is_denied || !move_->withheld_error.empty()) {
+    give_up();
+  } else if (!unpark()) {
     move_->tried = 0;
     fire(Event::kNoBackend);
   }
+}
+
+void ResumableWatch::give_up() {
+  if (unpark()) return;
+  if (move_->withheld_error.empty()) return end(Ending::kAbandoned);
+  subscriber_.on_bytes(move_->withheld_error);
+  end(Ending::kComplete);
+}
+
+void ResumableWatch::park() {
+  parked_had_event_ = attempt_had_event_;
+  parked_ = std::make_unique<ParkedStream>(attempt_, *reader_, partial_event_.account());
+}
+
+bool ResumableWatch::unpark() {
+  const std::unique_ptr<ParkedStream> parked = std::move(parked_);
+  if (!parked || !parked->is_open()) return false;
+  const std::string unread = parked->hand_back(attempt_, *reader_);
+  attempt_had_event_ = parked_had_event_;
+  stay_a_while();
+  fire(Event::kStayed);
+  move_.reset();
+  on_response_data(unread);
+  return true;
+}
+
+void ResumableWatch::stay_a_while() {
+  constexpr uint8_t kLongest = 7;
+  stays_until_ = now() + kBetweenRounds * (1 << failures_);
+  if (failures_ < kLongest) ++failures_;
 }
 
 void ResumableWatch::on_stream() {
@@ -125,46 +157,87 @@ void ResumableWatch::on_stream() {
   if (const std::optional<Duration> left = time_left()) {
     timeout = std::chrono::round<std::chrono::seconds>(*left).count();
   }
-  if (timeout && *timeout <= kRefreshTimeoutSeconds) purpose_ = Purpose::kContinuation;
-  if (purpose_ == Purpose::kRefresh &&
-      catch_ups_.take_turn(attempt_.host()->slot(), request().kind, now())) {
-    purpose_ = Purpose::kCatchUp;
-    return attempt_.send_head(kube::catch_up_target(request().head.target()));
-  }
-  if (purpose_ == Purpose::kRefresh) timeout = kRefreshTimeoutSeconds;
   attempt_.send_head(cursor_.target_for(request().head.target(), timeout));
 }
 
 void ResumableWatch::on_response_head(http::Head& head, bool /*end*/) {
-  // Whatever the status: an apiserver without WatchList refuses, and may have a bookmark anyway.
-  if (purpose_ == Purpose::kCatchUp) {
-    purpose_ = Purpose::kRefresh;
-    move_->preferred = attempt_.host()->slot();
-    return fire(Event::kAskAgain);
+  if (head.status == 401 && route::may_be_accepted_elsewhere(request())) {
+    move_->is_denied = true;
+    ask_another(Event::kRefused);
+  } else if (head.status == 410 || head.status == 429 || head.status >= 500) {
+    ask_another(Event::kRefused);
+  } else if (auto reader =
+                 EventReader::of(request().head, head, cluster().config().limits.watch_event_bytes);
+             reader && head.status == 200 && hash_of_content_type(head) == content_type_hash_) {
+    reader_ = std::move(reader);
+    accept_stream();
+  } else {
+    give_up();
   }
-  if (head.status == 410 || head.status == 429 || head.status >= 500)
-    return ask_another(Event::kRefused);
-  if (head.status != 200 || hash_of_content_type(head) != content_type_hash_ ||
-      !head.get(http::Name::kContentEncoding).empty()) {
-    return end(Ending::kAbandoned);
-  }
+}
+
+void ResumableWatch::accept_stream() {
   if (move_->reason) cluster().counts().add(kResumptions, *std::exchange(move_->reason, {}));
+  if (upstream::is_shared(attempt_.pool().kind)) subscriber_.on_own_connection_left();
   fire(Event::kAccepted);
+  subscriber_.on_new_stream();
+  if (parked_) move_->timeout.start(kTimeForARefusal);
+  // An apiserver waits in silence for a version that its store has gone back from.
+  if (host()->status().restarted_at > request().received_at && cursor_.position() != 0) {
+    inquire(Inquiry::Question::kHistory, move_->withheld_error.empty() ? kSilenceBeforeDoubt : 0s);
+  }
+}
+
+void ResumableWatch::inquire(Inquiry::Question question, Duration delay) {
+  Inquiry::Asker& asker = *this;
+  inquiry_ = std::make_unique<Inquiry>(question, delay, attempt_, cursor_, caches_, asker);
+}
+
+void ResumableWatch::drop_inquiry() {
+  if (!inquiry_) return;
+  inquiry_->cancel();
+  cluster().loop().dispose(std::move(inquiry_));
+}
+
+void ResumableWatch::on_fresh_position(const kube::WatchEvent* bookmark, TimePoint as_of) {
+  drop_inquiry();
+  cluster().counts().add(kResumptions, MoveReason::kRefresh);
+  position_as_of_ = std::max(position_as_of_, as_of - kBookmarkAge);
+  if (bookmark != nullptr) pass_on(*bookmark);
+}
+
+// If every backend says so, the client gets that error, and lists again.
+void ResumableWatch::on_version_lacking(const kube::WatchEvent& error) {
+  if (!move_ || move_->withheld_error.empty()) begin_move();
+  move_->withheld_error = error.bytes;
+  ask_another(Event::kRefused);
+}
+
+void ResumableWatch::on_nothing_learnt() {
+  if (inquiry_->question() == Inquiry::Question::kBookmark) stay_a_while();
+  drop_inquiry();
 }
 
 void ResumableWatch::on_response_data(std::string_view bytes) {
-  if (framer_) {
-    framer_->feed(bytes, *this);
-    if (framer_->held().size() >= kWorthSpilling && is_short_of_memory()) framer_->spill(*this);
-    partial_event_.set(framer_->held().size());
+  if (reader_) {
+    if (!reader_->feed(bytes, *this)) return lose_backend(MoveReason::kConnectionLost);
+    kube::WatchFramer& framer = reader_->framer();
+    if (framer.held().size() >= kWorthSpilling && is_short_of_memory()) framer.spill(*this);
+    partial_event_.set(reader_->memory());
   } else {
     subscriber_.on_bytes(bytes);
   }
   if (state_ != State::kClosed) on_subscriber_drained();
+  if (has_spent_columns_) renew_stream();
   if (state_ == State::kStreaming) subscriber_.on_pause();
 }
 
 bool ResumableWatch::on_event(const kube::WatchEvent& event) {
+  // This event would come without the columns, and cannot be parked in the middle of a piece.
+  if (has_spent_columns_) {
+    ask_again();
+    return false;
+  }
   const bool first = !std::exchange(attempt_had_event_, true);
   if (first && event.type == kube::EventType::kError && can_resume() &&
       cursor_.stop_asking_for_snapshot_end()) {
@@ -173,17 +246,24 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
   }
   // "Too old" comes as the first event, and an apiserver that has been up longer may not say it.
   if (first && event.type == kube::EventType::kError &&
-      (purpose_ != Purpose::kOriginal || event.error_code == 410) && can_resume()) {
+      (is_continuation_ || event.error_code == 410) && can_resume()) {
     if (!move_ || now() >= *move_->deadline) begin_move();
     move_->withheld_error = event.bytes;
     ask_another(Event::kRefused);
     return false;
   }
-  move_.reset();
+  note_life();
   advance(event);
-  if (subscriber_.on_event(event) || !first || !can_resume()) return true;
-  ask_again();
-  return false;
+  has_spent_columns_ = !subscriber_.on_event(event) && first && can_resume();
+  return true;
+}
+
+// An event ends the search for a backend, and answers any question about the stream.
+void ResumableWatch::note_life() {
+  if (move_) failures_ = 0;
+  move_.reset();
+  parked_.reset();
+  drop_inquiry();
 }
 
 void ResumableWatch::advance(const kube::WatchEvent& event) {
@@ -199,10 +279,19 @@ bool ResumableWatch::has_needless_connection() const {
 
 // Not before it has a position, or the apiserver would send the initial events twice.
 void ResumableWatch::prefer_shared_connection() {
-  if (state_ == State::kStreaming && has_needless_connection() && cursor_.position() != 0 &&
-      host()->status().backend->serial_watch_connections > kFewConnections && can_resume()) {
-    ask_again();
+  if (state_ != State::kStreaming || !has_needless_connection() || cursor_.position() == 0) return;
+  const upstream::Backend& backend = *host()->status().backend;
+  if (backend.serial_watch_connections > kFewConnections + backend.parked_watch_connections &&
+      now() >= stays_until_ && !parked_ && can_resume()) {
+    renew_stream();
   }
+}
+
+void ResumableWatch::renew_stream() {
+  begin_move();
+  move_->preferred = host()->slot();
+  park();
+  fire(Event::kAskAgain);
 }
 
 void ResumableWatch::follow(uint64_t position) {
@@ -227,12 +316,13 @@ void ResumableWatch::end_in_turn() {
 
 bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
   if (oversized_bytes_ == 0) {
+    has_spent_columns_ = false;
     cluster().counts().add(config::kRefusals, is_short_of_memory()
                                                   ? config::Limit::kBufferedBytes
                                                   : config::Limit::kWatchEventBytes);
     cursor_.lose_position();
     attempt_had_event_ = true;
-    move_.reset();
+    note_life();
   }
   const size_t total = oversized_bytes_ + piece.size();
   if (total >
@@ -246,18 +336,12 @@ bool ResumableWatch::on_oversized(std::string_view piece, bool last) {
 }
 
 void ResumableWatch::on_response_end() {
-  if (purpose_ == Purpose::kRefresh && can_resume()) {
-    // No bookmark comes unless the version has moved, so the attempt itself is the proof.
-    position_as_of_ = std::max(position_as_of_, attempt_.began_at() - kBookmarkAge);
-    if (!needs_refresh()) purpose_ = Purpose::kContinuation;
-    return ask_again();
-  }
-  // Otherwise a clean end is the apiserver's decision, unless it is only shutting down.
+  // A clean end is the apiserver's decision, unless it is only shutting down.
   if (time_left().value_or(1s) >= 1s &&
       (attempt_.met_goaway() || attempt_.host()->status().evacuate == MoveReason::kStopping)) {
     return lose_backend(MoveReason::kStopping);
   }
-  if (framer_) subscriber_.on_bytes(framer_->held());
+  if (reader_) subscriber_.on_bytes(reader_->framer().held());
   end(Ending::kComplete);
 }
 
@@ -268,10 +352,11 @@ void ResumableWatch::on_attempt_failed(http::Failure /*failure*/) {
 void ResumableWatch::on_eviction(MoveReason reason) {
   if (attempt_.is_waiting() && !attempt_.host()->status().usable)
     return ask_another(Event::kRefused);
-  const bool is_news = state_ == State::kStreaming ||
-                       (reason != MoveReason::kRefresh &&
-                        (state_ == State::kResuming || leaving_for_ == MoveReason::kRefresh));
-  if (!is_news || !should_leave(reason)) return;
+  if (reason == MoveReason::kRefresh) {
+    if (needs_refresh()) inquire(Inquiry::Question::kBookmark, 0s);
+    return;
+  }
+  if (state_ == State::kLeaving || !should_leave(reason)) return;
   leaving_for_ = reason;
   if (state_ == State::kResuming) begin_move(reason);
   fire(Event::kEvicted);
@@ -282,18 +367,26 @@ void ResumableWatch::on_turn() {
   if (state_ == State::kLeaving) {
     if (!should_leave(leaving_for_)) return fire(Event::kSpared);
     begin_move(leaving_for_);
-    if (attempt_.host()->status().usable) move_->preferred = attempt_.host()->slot();
+    if (leaving_for_ == MoveReason::kLagging) {
+      move_->tried = host()->bit();
+    } else if (host()->status().usable) {
+      move_->preferred = host()->slot();
+    }
+    if (parks_for(leaving_for_) && !parked_) park();
   }
   fire(Event::kTurn);
 }
 
 void ResumableWatch::on_timeout() {
-  state_ == State::kResuming ? ask_another(Event::kTimeout) : fire(Event::kTimeout);
+  if (state_ == State::kResuming) return ask_another(Event::kTimeout);
+  if (state_ == State::kBackingOff) return fire(Event::kTimeout);
+  parked_.reset();
+  failures_ = 0;
 }
 
 void ResumableWatch::begin_move(std::optional<MoveReason> reason) {
-  if (reason && reason != MoveReason::kRefresh) subscriber_.on_backend_left();
-  purpose_ = reason == MoveReason::kRefresh ? Purpose::kRefresh : Purpose::kContinuation;
+  if (reason) subscriber_.on_backend_left();
+  is_continuation_ = true;
   move_ = std::make_unique<Move>(
       Move{{cluster().loop(), Callback::to<&ResumableWatch::on_timeout>(this)}, reason});
 }
@@ -312,14 +405,11 @@ void ResumableWatch::lose_backend(MoveReason reason) {
 
 void ResumableWatch::ask_another(Event event) {
   move_->tried |= attempt_.host()->bit();
-  purpose_ = Purpose::kContinuation;
   fire(event);
 }
 
 void ResumableWatch::ask_again() {
-  const bool refreshes = purpose_ == Purpose::kRefresh;
   begin_move();
-  if (refreshes) purpose_ = Purpose::kRefresh;
   move_->preferred = attempt_.host()->slot();
   fire(Event::kAskAgain);
 }
@@ -341,7 +431,7 @@ bool ResumableWatch::is_short_of_memory() const {
 }
 
 bool ResumableWatch::can_resume() const {
-  return cluster().config().watch_resume && !cluster().is_shutting_down() && framer_ &&
+  return cluster().config().watch_resume && !cluster().is_shutting_down() && reader_ &&
          request().is_replayable() && cursor_.can_resume() && oversized_bytes_ == 0 &&
          time_left().value_or(1s) >= 1s && request().caller->is_unchanged();
 }
@@ -351,21 +441,33 @@ bool ResumableWatch::should_leave(MoveReason reason) const {
   const upstream::Host& host = *attempt_.host();
   if (oversized_bytes_ > 0) return false;
   if (cluster().is_shutting_down()) return !subscriber_.has_followers();
+  if (is_optional(reason) && !can_resume()) return false;
+  if (now() < stays_until_ && parks_for(reason)) return false;
   switch (reason) {
-    case MoveReason::kRefresh:
-      return purpose_ != Purpose::kRefresh && needs_refresh() && can_resume();
     case MoveReason::kCredentialsChanged:
-      return request().caller->certificate() == request::Certificate::kValid && can_resume();
-    case MoveReason::kFrozen:
-      // The verdict may be wrong, so it must cost the client nothing.
-      return host.status().evacuate && can_resume() && cluster().has_other_than(host);
+      return request().caller->certificate() == request::Certificate::kValid;
+    case MoveReason::kFrozen: return host.status().evacuate && cluster().has_other_than(host);
+    case MoveReason::kLagging: return route::lags_alone(cluster(), host, request());
     default: return host.status().evacuate.has_value();
   }
 }
 
+// A stream on a backend that is stopping, or has lost etcd, is not worth keeping.
+bool ResumableWatch::parks_for(MoveReason reason) const {
+  const bool is_retired = reason == MoveReason::kDrained || reason == MoveReason::kRemoved;
+  return can_resume() &&
+         (is_optional(reason) || (is_retired && failures_ < kTriesBeforeLeavingAnyway));
+}
+
 bool ResumableWatch::needs_refresh() const {
+  if (state_ != State::kStreaming || inquiry_ || now() < stays_until_) return false;
   const std::optional<TimePoint> history = cluster().history_elsewhere(*attempt_.host());
-  return history && position_as_of_ < *history && cursor_.follows_bookmarks();
+  return history && position_as_of_ < *history && cursor_.follows_bookmarks() && can_resume();
+}
+
+bool ResumableWatch::is_settled() const {
+  return state_ == State::kStreaming && !parked_ &&
+         (!inquiry_ || inquiry_->question() != Inquiry::Question::kHistory);
 }
 
 std::optional<Duration> ResumableWatch::time_left() const {

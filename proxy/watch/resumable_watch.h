@@ -2,7 +2,8 @@
 
 #include "proxy/exchange/attempt.h"
 #include "proxy/kube/watch_cursor.h"
-#include "proxy/watch/catch_up_schedule.h"
+#include "proxy/watch/inquiry.h"
+#include "proxy/watch/parked_stream.h"
 #include "proxy/watch/transitions.h"
 
 namespace kubefront::watch {
@@ -30,6 +31,8 @@ class Subscriber {
   virtual void on_pause() = 0;
   // It had a backend connection to itself, and needs that no longer.
   virtual void on_own_connection_left() = 0;
+  // What the stream before has shown says nothing of the one that has now been accepted.
+  virtual void on_new_stream() = 0;
   // It must look for another backend.
   virtual void on_backend_left() = 0;
   virtual void on_watch_ended(Ending ending) = 0;
@@ -44,9 +47,10 @@ class Subscriber {
 
 // The upstream side of a watch. It passes on only whole events and knows the version of the last,
 // so when its backend fails it can ask another for the rest. Where that would not be exact, it
-// ends.
+// ends. It gives up a stream that works only when another has been accepted.
 class ResumableWatch final : private exchange::Attempt::Listener,
                              private route::Paced,
+                             private Inquiry::Asker,
                              private kube::WatchFramer::Sink {
  public:
   // Readies a watch request for resumption, and returns the target of its first attempt.
@@ -54,7 +58,7 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   // Takes over `answered`, whose response head is `head`.
   ResumableWatch(exchange::Attempt& answered, const http::Head& head, Subscriber& subscriber,
-                 MemoryAccount& memory, CatchUpSchedule& catch_ups);
+                 MemoryAccount& memory, CacheNotes& caches);
 
   void on_subscriber_drained() { attempt_.grant_all_but(subscriber_.unread_bytes()); }
   // The subscriber hears no more.
@@ -76,18 +80,19 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   State state() const { return state_; }
   const kube::WatchCursor& cursor() const { return cursor_; }
   bool can_resume() const;
+  // It streams, and its backend is not suspected of lacking its version.
+  bool is_settled() const;
+  TimePoint stream_began_at() const { return attempt_.began_at(); }
   bool is_short_of_memory() const;
   std::optional<Duration> time_left() const;
   // Null while it has no backend.
   const upstream::Host* host() const { return attempt_.host(); }
   route::Route& route() const { return attempt_.route(); }
+  // Of its present stream. The subscriber gets plain events all the same.
+  bool is_compressed() const { return reader_ && reader_->is_compressed(); }
   size_t content_type_hash() const { return content_type_hash_; }
 
  private:
-  // Why the present attempt was made. A refresh is short, and fetches a bookmark. A catch-up may
-  // come before it, so that the bookmark is recent; only its response head is read.
-  enum class Purpose : uint8_t { kOriginal, kContinuation, kCatchUp, kRefresh };
-
   // The search for a backend. It lasts until one has sent an event that is no refusal.
   struct Move {
     net::Timer timeout;                          // of the state
@@ -96,11 +101,13 @@ class ResumableWatch final : private exchange::Attempt::Listener,
     std::optional<unsigned> preferred;
     std::optional<TimePoint> deadline;  // runs from the first turn
     std::string withheld_error;         // an ERROR event, while other backends may do better
+    bool is_denied = false;  // a backend has refused the credential, so this round is the last
   };
 
   void fire(Event event);
   void enter_leaving();
   void enter_resuming();
+  void give_up();
   void drop_attempt();
 
   // These find the event in what the backend, the pacer and the clock report.
@@ -115,14 +122,29 @@ class ResumableWatch final : private exchange::Attempt::Listener,
   void on_turn() override;
   void on_timeout();
 
+  void inquire(Inquiry::Question question, Duration delay);
+  void drop_inquiry();
+  void on_fresh_position(const kube::WatchEvent* bookmark, TimePoint as_of) override;
+  void on_version_lacking(const kube::WatchEvent& error) override;
+  void on_nothing_learnt() override;
+
+  void accept_stream();
+  void park();
+  bool unpark();
+  void stay_a_while();
+
   void begin_move(std::optional<upstream::MoveReason> reason = {});
   void lose_backend(upstream::MoveReason reason);
   void ask_another(Event event);
+  // Both ask the same backend. The second keeps the present stream meanwhile.
   void ask_again();
+  void renew_stream();
+  void note_life();
   void advance(const kube::WatchEvent& event);
 
   bool has_needless_connection() const;
   bool should_leave(upstream::MoveReason reason) const;
+  bool parks_for(upstream::MoveReason reason) const;
   bool needs_refresh() const;
   route::ClusterView& cluster() const { return attempt_.route().cluster(); }
   const request::RequestInfo& request() const { return attempt_.route().request(); }
@@ -130,18 +152,24 @@ class ResumableWatch final : private exchange::Attempt::Listener,
 
   Subscriber& subscriber_;
   MemoryCharge partial_event_;
-  CatchUpSchedule& catch_ups_;
+  CacheNotes& caches_;
   exchange::Attempt attempt_;
   kube::WatchCursor cursor_;
-  std::optional<kube::WatchFramer> framer_;  // none if we cannot read the encoding
+  std::optional<EventReader> reader_;  // none if we cannot read the encoding
   std::unique_ptr<Move> move_;
+  std::unique_ptr<ParkedStream> parked_;
+  std::unique_ptr<Inquiry> inquiry_;
   size_t content_type_hash_;
-  TimePoint position_as_of_;      // no backend that was up by then can lack our position
-  uint32_t oversized_bytes_ = 0;  // of the event that is passing unread
+  TimePoint position_as_of_;          // no backend that was up by then can lack our position
+  TimePoint stays_until_ = kLongAgo;  // after a move or an inquiry that has failed
+  uint32_t oversized_bytes_ = 0;      // of the event that is passing unread
   State state_ = State::kStreaming;
-  Purpose purpose_ = Purpose::kOriginal;
+  uint8_t failures_ = 0;  // of those, in a row
+  bool is_continuation_ = false;
   upstream::MoveReason leaving_for_{};  // in kLeaving
   bool attempt_had_event_ = false;
+  bool parked_had_event_ = false;
+  bool has_spent_columns_ = false;  // a Table's, on a bookmark that the client was not shown
 };
 
 }  // namespace kubefront::watch

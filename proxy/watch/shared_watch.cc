@@ -1,6 +1,7 @@
 #include "proxy/watch/shared_watch.h"
 
 #include "proxy/request/bearer_token.h"
+#include "proxy/route/steering.h"
 #include "tls/certificate.h"
 
 namespace kubefront::watch {
@@ -20,6 +21,11 @@ constexpr Duration kUsefulTerm = 1min;
 constexpr Duration kAdmissionLasts = 50min;
 // Each check walks all followers.
 constexpr Duration kBetweenAdmissionChecks = 2s;
+
+// A leader that has an event within the first is as good as the member. The second is how long an
+// apiserver itself waits for its cache.
+constexpr Duration kHarmlessLag = 600ms;
+constexpr Duration kStall = 3s;
 
 Duration time_left(Member& member) {
   return member.watch().time_left().value_or(0s);
@@ -61,8 +67,56 @@ void SharedWatch::set_leader(Member& member) {
       request::bearer_token_of(member.watch().route().request().head).value_or(""));
 }
 
+bool SharedWatch::may_follow(Member& member) {
+  const ResumableWatch& own = member.watch();
+  const TimePoint now = loop_.now();
+  if (leader_ == nullptr || !leader_->watch().is_settled() || !own.is_settled()) return false;
+  if (member.position() > position_ ? !is_keeping_up_with(member)
+                                    : member.position() < last_change_)
+    return false;
+  // The store may have been restored since the leader's stream began, and then the same numbers
+  // stand for other changes.
+  if (member.position() < position_ &&
+      own.route().cluster().was_interrupted(own.host()->slot(),
+                                            leader_->watch().stream_began_at())) {
+    return false;
+  }
+  return now - own.stream_began_at() >= kTimeToShowALead && is_fit_to_share(member, now) &&
+         (!own.cursor().client_wants_bookmarks() || time_left(member) > kLastSecondsAlone);
+}
+
+// For a member that is ahead. On a busy resource one stream or the other always is.
+bool SharedWatch::is_keeping_up_with(Member& member) {
+  const TimePoint now = loop_.now();
+  if (member.lead != 0 && member.lead <= position_) {
+    member.lead = 0;
+    if (now - member.lead_since <= kHarmlessLag) return true;
+  }
+  if (member.lead == 0 && member.has_seen_change && member.last_change > position_) {
+    member.lead = member.last_change;
+    member.lead_since = now;
+  }
+  const ResumableWatch& leader = leader_->watch();
+  const route::ClusterView& cluster = leader.route().cluster();
+  const unsigned slot = leader.host()->slot();
+  if (member.lead == 0 || backlog() > 0 ||
+      now - std::max(member.lead_since, leader.stream_began_at()) < kStall ||
+      cluster.was_interrupted(slot, member.watch().stream_began_at())) {
+    return false;
+  }
+  member.lead = 0;
+  if (slot == member.watch().host()->slot()) {
+    replace_leader(now + kPauseAfterFallback);
+  } else {
+    route::note_lag(*cluster.host_in(slot), leader.route().request(), now);
+  }
+  return false;
+}
+
 void SharedWatch::try_to_add(Member& member) {
-  if (member.position() < last_change_) return;
+  if (!may_follow(member)) return;
+  member.ListHook<Member>::unlink();
+  member.lead = 0;
   member.shared = this;
   member.admitted_at = loop_.now();
   member.admitted_by = member.watch().host()->slot();
@@ -70,7 +124,6 @@ void SharedWatch::try_to_add(Member& member) {
   (round_.events.empty() ? served_ : due_).push_back(member);
   member.keep_own_timeout(true);
   member.watch().follow(backlog() == 0 ? position_ : 0);
-  if (leader_ == nullptr) loop_.defer(pump_);
 }
 
 void SharedWatch::remove(Member& member) {
@@ -121,7 +174,8 @@ void SharedWatch::pump() {
 
 void SharedWatch::finish_round() {
   for (const StoredEvent& event : round_.events) {
-    if (event.type != kube::EventType::kBookmark) last_change_ = event.position;
+    if (event.type != kube::EventType::kBookmark)
+      last_change_ = std::max(last_change_, event.position);
   }
   round_ = {};
   if (leader_ != nullptr) leader_->watch().on_subscriber_drained();
@@ -159,7 +213,6 @@ void SharedWatch::promote_a_follower() {
   if (!next.watch().can_resume()) return dissolve(Fallback::kUnshareable);
   release(next);
   set_leader(next);
-  if (next.position() > position_) last_change_ = next.position();
   position_ = next.position();
   counts_.add(kHandovers);
   next.keep_own_timeout(false);
@@ -193,6 +246,11 @@ void SharedWatch::dissolve(Fallback reason) {
 
 void SharedWatch::note_upstream_change() {
   upstream_changed_at_ = loop_.now();
+}
+
+// That stream proves nothing of the versions before its start.
+void SharedWatch::note_new_stream() {
+  last_change_ = std::max(last_change_, leader_->position());
 }
 
 void SharedWatch::readmit_those_due() {

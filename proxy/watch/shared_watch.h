@@ -7,6 +7,11 @@
 
 namespace kubefront::watch {
 
+// Events that were waiting for a new stream have come by then, and may put it ahead.
+inline constexpr Duration kTimeToShowALead = 250ms;
+// A follower that asks for bookmarks spends this long before its timeout on a watch of its own.
+inline constexpr Duration kLastSecondsAlone = 4s;
+
 // Equal watches on one upstream stream. That stream is the leader's own watch, with its credential
 // and its timeout, so kubefront asks for nothing that no client asked for. Each follower was
 // admitted by an apiserver, keeps its own position, and can go on alone from there at any time.
@@ -24,14 +29,19 @@ class SharedWatch {
   SharedWatch& operator=(const SharedWatch&) = delete;
   ~SharedWatch();
 
-  // Does nothing for one that lacks an event which we no longer have.
+  // Does nothing for one that might lose or be late with an event. If the leader is the one that is
+  // late, it is moved.
   void try_to_add(Member& member);
   void remove(Member& member);
 
+  // Null during a handover.
+  Member* leader() const { return leader_; }
   bool is_led_by(const Member& member) const { return &member == leader_; }
+  bool has_followers() const { return !due_.empty() || !served_.empty(); }
   // From the leader.
   void publish(const kube::WatchEvent& event);
   void note_upstream_change();
+  void note_new_stream();
   // The leader's backend is held back by this many bytes.
   size_t backlog() const { return round_.bytes + next_round_.bytes; }
   // Every member goes on alone.
@@ -54,7 +64,8 @@ class SharedWatch {
     size_t bytes = 0;
   };
 
-  bool has_followers() const { return !due_.empty() || !served_.empty(); }
+  bool may_follow(Member& member);
+  bool is_keeping_up_with(Member& member);
   void pump();
   void finish_round();
   void serve(Member& follower);
@@ -75,7 +86,7 @@ class SharedWatch {
   Round round_;
   Round next_round_;
   uint64_t position_;     // of the last event that was published
-  uint64_t last_change_;  // every later one is still in a round
+  uint64_t last_change_;  // the stream has had no later one, but those in the rounds
   TimePoint streaming_at_;
   TimePoint leader_since_;
   TimePoint upstream_changed_at_ = kLongAgo;

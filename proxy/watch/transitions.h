@@ -33,6 +33,7 @@ enum class Event : uint8_t {
   kAskAgain,   // this backend can, on a new stream
   kAccepted,   // a 200 that fits the first
   kNoBackend,  // none is left in this round
+  kStayed,     // likewise, but the stream that it meant to leave still works
   kTimeout,    // of the state
   kJoined,     // a shared watch
   kEnded,      // for good
@@ -53,7 +54,6 @@ inline constexpr auto kTransitions = [] {
       {kStreaming, kRefused, kResuming},    {kStreaming, kAskAgain, kResuming},
       {kStreaming, kJoined, kFollowing},    {kStreaming, kEnded, kClosed},
 
-      {kLeaving, kEvicted, kLeaving},  // a refresh gives way to a reason to leave
       {kLeaving, kSpared, kStreaming},      {kLeaving, kTurn, kResuming},
       {kLeaving, kLost, kQueued},           {kLeaving, kRefused, kResuming},
       {kLeaving, kAskAgain, kResuming},     {kLeaving, kEnded, kClosed},
@@ -62,7 +62,7 @@ inline constexpr auto kTransitions = [] {
 
       {kResuming, kAccepted, kStreaming},   {kResuming, kRefused, kResuming},
       {kResuming, kTimeout, kResuming},     {kResuming, kEvicted, kQueued},
-      {kResuming, kNoBackend, kBackingOff}, {kResuming, kAskAgain, kResuming},
+      {kResuming, kNoBackend, kBackingOff}, {kResuming, kStayed, kStreaming},
       {kResuming, kEnded, kClosed},
 
       {kBackingOff, kTimeout, kQueued},     {kBackingOff, kEnded, kClosed},

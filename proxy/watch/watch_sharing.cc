@@ -32,42 +32,79 @@ bool WatchSharing::is_enabled() const {
 }
 
 void WatchSharing::offer(Member& member) {
-  if (member.LoneHook::is_linked() || !is_enabled() ||
+  if (member.LoneHook::is_linked() || member.is_waiting() || !is_enabled() ||
       !is_fit_to_share(member, cluster_.loop().now())) {
     return;
   }
+  member.start_waiting();
   std::string key = key_of(member.watch());
   if (key.empty()) {
     member.may_share_at = TimePoint::max();
-  } else if (const auto found = shared_.find(key); found != shared_.end()) {
-    found->second.try_to_add(member);
+  } else if (const auto found = topics_.find(key); found != topics_.end()) {
+    found->second.waiting.push_back(member);
   } else {
     pair_up(member, std::move(key));
   }
 }
 
-// One that cannot lead this member gives it its place, and may follow it after its next event.
 void WatchSharing::pair_up(Member& member, std::string key) {
   member.key_hash = std::hash<std::string>()(key);
-  member.last_change = member.position();
   const auto [place, is_first] = lone_.insert(member);
   if (is_first) return;
   Member& other = *place;
   lone_.erase(place);
-  if (!is_fit_to_share(other, cluster_.loop().now()) || member.position() < other.last_change ||
-      key_of(other.watch()) != key) {
+  if (other.watch().host() == nullptr || key_of(other.watch()) != key) {
     lone_.insert(member);
     return;
   }
-  shared_.try_emplace(std::move(key), cluster_.loop(), other, cluster_.counts())
-      .first->second.try_to_add(member);
+  Topic& topic = topics_[std::move(key)];
+  topic.waiting.push_back(other);
+  topic.waiting.push_back(member);
+}
+
+// The one that has waited longest leads. If nobody can follow it, the next tries in the next sweep.
+void WatchSharing::gather(Topic& topic) {
+  const TimePoint now = cluster_.loop().now();
+  const auto is_old_enough = [now](Member& member) {
+    return now - member.watch().stream_began_at() >= kTimeToShowALead;
+  };
+  Member* founder = nullptr;
+  if (!topic.shared && std::ranges::count_if(topic.waiting, is_old_enough) >= 2) {
+    founder = &topic.waiting.front();
+    topic.waiting.pop_front();
+    if (is_fit_to_share(*founder, now))
+      topic.shared.emplace(cluster_.loop(), *founder, cluster_.counts());
+  }
+  visit_each(topic.waiting, [&](Member& member) {
+    if (topic.shared) topic.shared->try_to_add(member);
+    if (member.shared == nullptr && now - member.watch().stream_began_at() >= 1s)
+      member.watch().prefer_shared_connection();
+  });
+  if (founder != nullptr && !(topic.shared && topic.shared->has_followers())) {
+    topic.shared.reset();
+    topic.waiting.push_back(*founder);
+  }
+}
+
+// A leader that has lost its last follower waits for the next.
+void WatchSharing::check(Topic& topic) {
+  Member* leader = topic.shared->leader();
+  if (topic.shared->check(cluster_.config())) return;
+  topic.shared.reset();
+  if (leader == nullptr || leader->watch().state() == State::kClosed) return;
+  leader->start_waiting();
+  topic.waiting.push_back(*leader);
 }
 
 void WatchSharing::sweep() {
-  for (auto each = shared_.begin(); each != shared_.end();) {
-    if (!is_enabled()) each->second.dissolve(Fallback::kDisabled);
-    if (cluster_.is_shutting_down()) each->second.end_followers_in_turn();
-    each = each->second.check(cluster_.config()) ? std::next(each) : shared_.erase(each);
+  for (auto each = topics_.begin(); each != topics_.end();) {
+    Topic& topic = each->second;
+    if (!is_enabled()) topic.waiting.clear();
+    if (topic.shared && !is_enabled()) topic.shared->dissolve(Fallback::kDisabled);
+    if (topic.shared && cluster_.is_shutting_down()) topic.shared->end_followers_in_turn();
+    if (topic.shared) check(topic);
+    gather(topic);
+    each = topic.shared || !topic.waiting.empty() ? std::next(each) : topics_.erase(each);
   }
 }
 

@@ -42,7 +42,7 @@ std::vector<std::pair<std::string, std::string>> every_version() {
                                 shared + endpoint + "\napiServerCertSANs: " + sans)}};
   const std::string cluster = shared + endpoint + "\napiServer: {certSANs: " + sans + "}";
   const std::string init = node + "localAPIEndpoint: {advertiseAddress: 10.0.0.1}";
-  for (const char* version : {"v1beta1", "v1beta2", "v1beta3", "v1beta4"}) {
+  for (const char* version : {"v1beta1", "v1beta2", "v1beta3", "v1beta4", "v1"}) {
     all.emplace_back(version, document(version, "ClusterConfiguration", cluster) +
                                   "---\n---\nkind: KubeletConfiguration\n" +
                                   document(version, "InitConfiguration", init));

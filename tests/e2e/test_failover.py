@@ -9,7 +9,7 @@ from support import faults
 from support.cluster import Cluster
 from support.proxy import front
 from support.wait import wait_for
-from support.workload import JSON, ConfigMaps, connect_admin
+from support.workload import JSON, ConfigMaps, connect_user
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +79,12 @@ def test_passthrough_closes_the_connections_of_a_frozen_apiserver(cluster):
     cluster.heal()
     with front(cluster, {"mode": "passthrough", "health": {"dead_after": "3s"}}) as proxy:
         proxy.wait_state("ready")
-        with connect_admin(cluster, proxy.address) as client:
+        with connect_user(cluster, proxy.address) as client:
             assert client.get("/version").status == 200
             victim = cluster.apiservers[proxy.each_backend("open_tunnels").index(1)]
             with victim.daemon.frozen():
                 client.wait_ended()
-                with connect_admin(cluster, proxy.address) as again:
+                with connect_user(cluster, proxy.address) as again:
                     assert again.get("/version").status == 200
 
 
@@ -96,7 +96,7 @@ def test_random_goaways_neither_lose_nor_repeat_a_write(cluster):
     body = json.dumps({"metadata": {"generateName": "write-"}}).encode()
     statuses = collections.Counter()
     with front(cluster, {"backends": [apiserver.address]}) as proxy:
-        with connect_admin(cluster, proxy.address) as client:
+        with connect_user(cluster, proxy.address) as client:
             for _ in range(50):
                 pending = [client.start("POST", maps.path, JSON, body) for _ in range(20)]
                 statuses.update(each.wait_complete().status for each in pending)

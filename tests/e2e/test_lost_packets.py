@@ -6,7 +6,7 @@ from support import faults, netns
 from support.cluster import Cluster
 from support.proxy import front
 from support.wait import wait_for
-from support.workload import ConfigMaps, connect_admin
+from support.workload import ConfigMaps, connect_user
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,8 @@ def cluster(network, tmp_path_factory):
 def test_a_vanished_client_is_freed_and_a_quiet_one_stays(network, cluster, mode, protocol, field):
     maps = ConfigMaps(cluster.apiservers[0])
     with (front(cluster, {"mode": mode, "timeouts": {"keepalive": "2s"}}) as proxy,
-          connect_admin(cluster, proxy.address, protocol) as quiet,
-          connect_admin(cluster, proxy.address, protocol, source="127.0.2.1") as vanishing):
+          connect_user(cluster, proxy.address, protocol) as quiet,
+          connect_user(cluster, proxy.address, protocol, source="127.0.2.1") as vanishing):
         watch = quiet.open("GET", maps.watch)
         vanishing.open("GET", maps.watch)
         assert sum(proxy.each_backend(field)) == 2
@@ -41,7 +41,7 @@ def test_a_vanished_client_is_freed_and_a_quiet_one_stays(network, cluster, mode
 def test_reads_and_watches_leave_an_unreachable_apiserver(network, cluster):
     lost, other = cluster.apiservers
     maps = ConfigMaps(other)
-    with front(cluster) as proxy, connect_admin(cluster, proxy.address) as client:
+    with front(cluster) as proxy, connect_user(cluster, proxy.address) as client:
         proxy.wait_state("ready")
         watches = [client.open("GET", maps.watch) for _ in range(10)]
         assert proxy.backend(lost.address)["open_watches"] > 0

@@ -3,16 +3,13 @@
 import base64
 import contextlib
 import json
-import time
 
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from support.backend import Backend
 from support.clients import connect
 from support.cluster import Cluster
 from support.control import command
+from support.issuer import Issuer
 from support.pki import Pki
 from support.ports import free_address
 from support.proxy import front
@@ -23,26 +20,12 @@ MAPS = "/api/v1/namespaces/default/configmaps"
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 ACCOUNT = "system:serviceaccount:default:"
-KEY = rsa.generate_private_key(65537, 2048)
 
 
-def b64(data):
-    return base64.urlsafe_b64encode(data).decode().rstrip("=")
-
-
-def answer_as_other_cluster_and_webhook(call):
-    """Publishes the keys of another cluster's tokens, and denies whatever it is asked to admit."""
-    if call.method == "POST":
-        uid = call.wait_complete().json()["request"]["uid"]
-        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
-                "response": {"uid": uid, "allowed": False}}
-    elif call.path == "/keys":
-        body = {"keys": [{"kty": "RSA", "alg": "RS256", "use": "sig", "kid": "other", "e": "AQAB",
-                          "n": b64(KEY.public_key().public_numbers().n.to_bytes(256, "big"))}]}
-    else:
-        issuer = "https://" + (call.header(":authority") or call.header("host"))
-        body = {"issuer": issuer, "jwks_uri": issuer + "/keys"}
-    call.respond(200, json.dumps(body).encode())
+def deny(call):
+    uid = call.wait_complete().json()["request"]["uid"]
+    call.respond(200, json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+                                  "response": {"uid": uid, "allowed": False}}).encode())
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +35,9 @@ def pki(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(pki):
-    with Backend(pki) as running:
-        running.handler = answer_as_other_cluster_and_webhook
+    """Issues another cluster's tokens, and denies whatever it is asked to admit."""
+    with Issuer(pki) as running:
+        running.handler = lambda call: (deny if call.method == "POST" else running.publish)(call)
         yield running
 
 
@@ -65,12 +49,7 @@ def cluster(tmp_path_factory, pki, server):
     (folder / "first.csv").write_text(known)
     (folder / "second.csv").write_text(
         known + "".join(f"late-{n},bob,1,readers\n" for n in range(30)))
-    (folder / "authentication.json").write_text(json.dumps({
-        "apiVersion": "apiserver.config.k8s.io/v1beta1", "kind": "AuthenticationConfiguration",
-        "jwt": [{"issuer": {"url": f"https://{server.address}", "audiences": ["this"],
-                            "certificateAuthority": pki.ca.pem.decode()},
-                 "claimMappings": {"username": {"claim": "sub", "prefix": "other:"}}}]}))
-    made = Cluster(folder, 2, flags={"authentication-config": folder / "authentication.json"})
+    made = Cluster(folder, 2, flags=server.flags(folder, "other:"))
     for apiserver, name in zip(made.apiservers, ["first.csv", "second.csv"]):
         apiserver.flags["token-auth-file"] = folder / name
     with made as running:
@@ -152,11 +131,7 @@ def test_an_apiserver_that_does_not_know_a_token_is_no_way_round(cluster, proxy)
 
 
 def test_another_clusters_account_is_told_from_its_namesake(cluster, proxy, server):
-    claims = {"iss": f"https://{server.address}", "aud": "this", "sub": ACCOUNT + "twin",
-              "exp": int(time.time()) + 3600}
-    signed = ".".join(b64(json.dumps(part).encode())
-                      for part in ({"alg": "RS256", "kid": "other"}, claims))
-    foreign = signed + "." + b64(KEY.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))
+    foreign = server.token(ACCOUNT + "twin")
     local = cluster.token("twin")
 
     for token in foreign, local:

@@ -13,7 +13,7 @@ from support.clients import PROTOCOLS
 from support.cluster import Cluster
 from support.proxy import front
 from support.wait import wait_for
-from support.workload import ConfigMaps, changes_in, connect_admin
+from support.workload import ConfigMaps, changes_in, connect_user
 
 PLAIN, PROTOBUF = "application/json", "application/vnd.kubernetes.protobuf"
 TABLE = ";as=Table;g=meta.k8s.io;v=v1"
@@ -81,8 +81,8 @@ def test_every_kind_of_watch_equals_a_direct_one(cluster, fault):
     requests = [(f"{maps.path}?watch=1&" + query.format(version=version["resourceVersion"]),
                  {"Accept": accept}) for accept, query in KINDS]
     with (front(cluster, {"backends": [victim.address]}) as proxy,
-          connect_admin(cluster, proxy.address) as client,
-          connect_admin(cluster, survivor.address) as direct):
+          connect_user(cluster, proxy.address) as client,
+          connect_user(cluster, survivor.address) as direct):
         pairs = [[each.open("GET", *request) for each in (client, direct)] for request in requests]
 
         def wait_until_all_show(name):
@@ -122,8 +122,8 @@ def test_a_watch_that_is_not_resumed_ends_cleanly(cluster, protocol):
     only_first = {"backends": cluster.addresses[:1]}
     with (front(cluster, only_first) as on,
           front(cluster, only_first | {"watch_resume": False}) as off,
-          connect_admin(cluster, on.address, protocol) as client_of_on,
-          connect_admin(cluster, off.address, protocol) as client_of_off):
+          connect_user(cluster, on.address, protocol) as client_of_on,
+          connect_user(cluster, off.address, protocol) as client_of_off):
         watches = [client_of_on.open("GET", f"{maps.path}?watch=1&{UNMARKED}"),
                    client_of_off.open("GET", maps.watch)]
         assert maps.intact(watches) == 2

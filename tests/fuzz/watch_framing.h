@@ -16,7 +16,13 @@ inline void fuzz_watch(kubefront::kube::WatchEncoding encoding, std::string_view
     framer.feed(piece, split);
     require(framer.held().size() <= kCap, "no more than the cap is held");
   });
-  require(whole.events == split.events, "events do not depend on how the body is cut");
+  // CBOR that cannot be followed passes in the pieces in which it came.
+  const bool is_lost = encoding == WatchEncoding::kCbor && [body] {
+    CborScanner scanner;
+    for (std::string_view rest = body; !rest.empty();) rest.remove_prefix(scanner.scan(rest));
+    return scanner.is_lost();
+  }();
+  require(is_lost || whole.events == split.events, "events do not depend on how the body is cut");
   require(split.forwarded + std::string(framer.held()) == body, "every byte passes once");
 
   WatchCursor cursor("/api/v1/pods?watch=1", "");

@@ -144,7 +144,8 @@ def test_a_connections_metrics_and_debug_requests_stay_on_one_backend(new_rig, b
     def asked():
         assert len(shares(client, 7)) > 1
         return {client.get(path).header("x-backend") for path in
-                ("/metrics", "/metrics/slis", "/debug/pprof/heap?debug=1", "/debug/flags/v")}
+                ("/metrics", "/metrics/slis", "/debug/pprof/heap?debug=1", "/debug/flags/v",
+                 "/flagz", "/statusz")}
 
     rig = new_rig({"balance": balance}, backends=3)
     client = rig.connect()

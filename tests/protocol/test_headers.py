@@ -82,3 +82,10 @@ def test_200_groups_pass(rig, protocol):
     client = rig.connect(protocol, certificate=rig.pki.ca.client("bob", groups))
     assert client.get("/api").status == 200
     assert rig.calls[0].values("x-remote-group") == groups
+
+
+def test_a_head_of_many_fields_never_shares_a_connection(rig):
+    many_groups = rig.pki.ca.client("bob", [f"g{n}" for n in range(500)])
+    rig.connect().get("/version", [(f"a{n}", "b") for n in range(500)])
+    rig.connect(certificate=many_groups).get("/version")
+    assert [call.connection.protocol for call in rig.calls] == ["http/1.1"] * 2

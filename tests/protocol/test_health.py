@@ -84,10 +84,15 @@ def test_when_every_check_fails_those_that_answer_are_used(new_rig):
 
 
 @pytest.mark.parametrize("status", [401, 403])
-def test_a_refused_probe_is_reported_and_removes_no_backend(rig, status):
+def test_a_refused_probe_removes_a_backend_only_while_another_accepts_it(rig, status):
     refusing = rig.backends[0]
     refusing.health["/readyz"] = (status, "no")
-    rig.wait(lambda: str(status) in rig.proxy.backend(refusing.address)["reason"], "the reason")
+    rig.wait_state("unverified", refusing)
+    rig.wait_probes(refusing)
+    assert refusing.address not in servers(rig, 40)
+    for backend in rig.backends:
+        backend.health["/readyz"] = (status, "no")
+    rig.wait_state("ready", *rig.backends)
     rig.wait_probes(refusing)
     assert refusing.address in servers(rig, 40)
     assert not rig.proxy.status()["failing_open"]

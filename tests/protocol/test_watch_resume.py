@@ -165,7 +165,7 @@ def test_a_hidden_bookmark_does_not_take_a_tables_columns_with_it(rig):
 
 def test_no_bookmarks_are_asked_for_where_we_could_not_hide_them(rig):
     rig.hold()
-    rig.connect().start("GET", WATCH, {"accept": "application/cbor-seq"})
+    rig.connect().start("GET", WATCH, {"accept": "application/yaml"})
     assert rig.next_call().target == WATCH
 
 

@@ -100,10 +100,11 @@ class Apiserver:
     def thaw(self) -> None:
         self.daemon.thaw()
 
-    def request(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
-        """One request as the administrator, straight to this apiserver."""
+    def request(self, method: str, path: str, body: object = None,
+                tls: ssl.SSLContext | None = None) -> tuple[int, bytes]:
+        """One request straight to this apiserver, by default as the administrator."""
         kind = "merge-patch+json" if method == "PATCH" else "json"
-        connection = http.client.HTTPSConnection(self.host, self.port, context=self.admin,
+        connection = http.client.HTTPSConnection(self.host, self.port, context=tls or self.admin,
                                                  timeout=60)
         with self._on_its_host(), contextlib.closing(connection):
             connection.request(method, path, None if body is None else json.dumps(body),

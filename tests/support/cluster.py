@@ -100,6 +100,13 @@ class Cluster:
         wait_for(lambda: self.apiservers[0].request("GET", "/api/v1/namespaces/default")[0] == 200,
                  "the default namespace")
 
+    def restore_etcd(self, backup: Path) -> None:
+        """Starts etcd again on a copy of its folder."""
+        self.etcd.kill()
+        shutil.rmtree(self.directory / "etcd")
+        shutil.copytree(backup, self.directory / "etcd")
+        self._run_etcd(self._running)
+
     def api(self, method: str, path: str, body: object = None) -> Any:
         """`Apiserver.api` on the first one that runs."""
         return next(each for each in self.apiservers if each.running).api(method, path, body)
@@ -177,7 +184,7 @@ class Cluster:
             flags["audit-log-path"] = self.directory / f"audit{n}.log"
         return flags
 
-    def _start_etcd(self, running: contextlib.ExitStack) -> None:
+    def _run_etcd(self, running: contextlib.ExitStack) -> None:
         data, peer = self.directory / "etcd", f"http://{free_address()}"
         running.callback(shutil.rmtree, data, ignore_errors=True)
         self.etcd = running.enter_context(Daemon(
@@ -189,6 +196,9 @@ class Cluster:
              f"--experimental-watch-progress-notify-interval={self._etcd_progress}"],
             self.directory / "etcd.log"))
         self.etcd.wait_for(lambda: accepts(self._etcd_address), "etcd to listen")
+
+    def _start_etcd(self, running: contextlib.ExitStack) -> None:
+        self._run_etcd(running)
         for apiserver in self.apiservers if self._etcd_links else []:
             link = free_address(split_address(self._etcd_address)[0])
             apiserver.flags["etcd-servers"] = f"http://{link}"

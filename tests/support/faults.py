@@ -13,7 +13,7 @@ from support.clients import Response
 from support.cluster import Cluster
 from support.controllers import Controllers
 from support.wait import wait_for
-from support.workload import ConfigMaps, Tally, Traffic, connect_admin
+from support.workload import ConfigMaps, Tally, Traffic, connect_user
 
 WATCHES = 30
 
@@ -51,7 +51,7 @@ def watched(cluster: Cluster, address: str) -> Iterator[tuple[ConfigMaps, list[R
     """Watches with a connection each. Changes are made through the last apiserver."""
     maps = ConfigMaps(cluster.apiservers[-1])
     with contextlib.ExitStack() as clients:
-        watches = [clients.enter_context(connect_admin(cluster, address)).open("GET", maps.watch)
+        watches = [clients.enter_context(connect_user(cluster, address)).open("GET", maps.watch)
                    for _ in range(WATCHES)]
         maps.churn(3)
         assert maps.intact(watches) == WATCHES, "watches fail before any fault"
@@ -107,7 +107,7 @@ def etcd_stalls(cluster: Cluster, address: str, noticed: Callable[[], object]) -
             for _ in range(20):
                 reads.done += 1
                 try:
-                    with connect_admin(cluster, address) as client:
+                    with connect_user(cluster, address) as client:
                         response = client.get(f"{maps.path}?resourceVersion=0")
                     reads.failures += [repr(response)] if response.status != 200 else []
                 except OSError as error:

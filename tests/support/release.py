@@ -31,6 +31,7 @@ FEATURES: dict[str, Callable[[], bool]] = {
     "certificate_fingerprint": lambda: minor() >= 32,
     "certificate_uid": lambda: minor() >= 33,
     "websocket_port_forward": lambda: minor() >= 31,
+    "cbor": lambda: minor() >= 32,  # behind a feature gate
     "v1beta4": lambda: minor() >= 31,
     "certificate_policies": lambda: go_minor() >= 24,
     "t61_as_latin1": lambda: go_minor() >= 25,

@@ -10,6 +10,9 @@ from support.calls import Call
 
 JSON = "application/json"
 PROTOBUF = "application/vnd.kubernetes.protobuf;stream=watch"
+WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Origin": "https://kubernetes",
+             "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}
+WEBSOCKET_CLOSE = b"\x88\x02\x03\xe8"
 INITIAL_EVENTS_END = "k8s.io/initial-events-end"
 
 

@@ -13,6 +13,7 @@ from typing import Any, Callable
 from support.apiserver import Apiserver
 from support.clients import Client, Http2Client, Response, connect
 from support.cluster import Cluster
+from support.kubectl import Login
 from support.pki import KeyPair
 from support.wait import wait_for
 
@@ -27,6 +28,27 @@ def _administrator(cluster: Cluster) -> KeyPair:
 
 def connect_admin(cluster: Cluster, address: str, protocol: str = "h2", **options: Any) -> Client:
     return connect(protocol, address, cluster.ca, certificate=_administrator(cluster), **options)
+
+
+@functools.cache
+def _ordinary_user(cluster: Cluster) -> KeyPair:
+    rbac = "/apis/rbac.authorization.k8s.io/v1"
+    cluster.api("POST", f"{rbac}/clusterroles", {"metadata": {"name": "ordinary"}, "rules": [
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}]})
+    cluster.api("POST", f"{rbac}/clusterrolebindings", {
+        "metadata": {"name": "ordinary"}, "roleRef": {"kind": "ClusterRole", "name": "ordinary"},
+        "subjects": [{"kind": "User", "name": "ordinary"}]})
+    user = KeyPair.load(cluster.ca, cluster.pki / "ca.key").client("ordinary")
+    login = Login(*user.write(cluster.directory, "ordinary"))
+    for apiserver in cluster.apiservers:
+        wait_for(lambda: not apiserver.running or apiserver.request(
+            "GET", "/api/v1/configmaps?limit=1", tls=cluster.tls(login))[0] == 200, "its rights")
+    return user
+
+
+def connect_user(cluster: Cluster, address: str, protocol: str = "h2", **options: Any) -> Client:
+    """With rights to ConfigMaps alone. An administrator would be served by a starting apiserver."""
+    return connect(protocol, address, cluster.ca, certificate=_ordinary_user(cluster), **options)
 
 
 class ConfigMaps:
@@ -84,6 +106,7 @@ class Traffic:
         self._cluster, self._address = cluster, address
         self._maps = ConfigMaps(cluster.apiservers[-1])
         self._maps.create("read-me")
+        _ordinary_user(cluster)  # before the threads ask for it
         self._serial = itertools.count()
         self._acknowledged: set[str] = set()
         self._lock = threading.Lock()
@@ -151,4 +174,4 @@ class Traffic:
             if not client.ended and not client.session.goaway:
                 return client
             client.close()
-        return connect_admin(self._cluster, self._address)
+        return connect_user(self._cluster, self._address)

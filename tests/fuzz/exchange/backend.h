@@ -91,7 +91,9 @@ class BackendConnection final : public Peer {
         return respond(call, 429, {{"retry-after", "5"}},
                        "The apiserver is shutting down, please try again later.\n");
       case Answer::kThrottled: return respond(call, 429, {{"retry-after", "1"}});
-      case Answer::kUnauthorized: return respond(call, 401, json, "{}\n");
+      case Answer::kUnauthorized:
+        call.refused = is_first && !call.target_has("/a/proxy/");
+        return respond(call, 401, json, "{}\n");
       case Answer::kGone: return respond(call, 410, json, "{}\n");
       case Answer::kFailed: return respond(call, 500, json, "{}\n");
       case Answer::kEmpty: return respond(call, 200, {{"content-length", "0"}}, "");

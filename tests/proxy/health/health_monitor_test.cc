@@ -22,7 +22,7 @@ class Monitor : public testing::Test {
       if (call.target() == "/version") {
         return call.respond(200, R"({"gitVersion":")" + versions_[call.backend] + "\"}");
       }
-      call.respond(failing_[call.backend].empty() ? 200 : 500, failing_[call.backend]);
+      call.respond(failing_[call.backend].empty() ? 200 : status_, failing_[call.backend]);
     };
     monitor_.set_backends(
         {{"a", fake::Network::address_of(0)}, {"b", fake::Network::address_of(1)}});
@@ -40,6 +40,7 @@ class Monitor : public testing::Test {
   std::array<std::string, 3> failing_;
   std::array<std::string, 3> versions_{"v1.34.3", "v1.34.3", "v1.34.3"};
   upstream::BackendSet published_;
+  int status_ = 500;
   size_t publications_ = 0;
   HealthMonitor monitor_{network_, [this](const upstream::BackendSet& set) {
                            published_ = set;
@@ -78,6 +79,61 @@ TEST_F(Monitor, ASilentBackendIsToldFromADeadOneAndDatedFromItsLastWord) {
   clock_.advance(5s);
   EXPECT_EQ(state(0), BackendState::kDown);
   EXPECT_EQ(monitor_.describe()[0].silent_since, 0);
+}
+
+TEST_F(Monitor, OneThatAloneRefusesTheProbeIsALastResort) {
+  for (const int refusal : {401, 403}) {
+    status_ = refusal;
+    failing_[0] = "no";
+    clock_.advance(1min);
+    EXPECT_EQ(state(0), BackendState::kUnverified);
+    EXPECT_FALSE(status(0).usable);
+    network_.kill(1);
+    clock_.advance(1s);
+    EXPECT_TRUE(status(0).usable);
+    network_.set_mode(1, Mode::kUp);
+    failing_[0] = "";
+    clock_.advance(2s);
+  }
+}
+
+TEST_F(Monitor, ANewProcessIsNoticedHoweverBrieflyThePortWasClosed) {
+  status_ = 403;
+  failing_[0] = "no RBAC yet";
+  network_.kill(0);
+  network_.set_mode(0, Mode::kUp);
+  for (int step = 0; step < 100; ++step) {
+    clock_.settle();
+    ASSERT_FALSE(status(0).usable);
+    clock_.advance(100ms);
+  }
+  failing_[0] = "";
+  clock_.advance(500ms);
+  EXPECT_TRUE(status(0).usable);
+
+  const TimePoint before = clock_.now();
+  network_.kill(0);
+  network_.set_mode(0, Mode::kUp);
+  clock_.advance(500ms);
+  EXPECT_TRUE(status(0).usable);
+  EXPECT_GT(status(0).restarted_at, before);
+}
+
+TEST_F(Monitor, ADrainGivesWayToAnOutageThatItHasNotCaused) {
+  monitor_.set_draining("127.0.0.1:1", true);
+  network_.kill(1);
+  clock_.advance(1s);
+  EXPECT_TRUE(status(0).usable && !status(0).evacuate);
+  network_.set_mode(1, Mode::kUp);
+  clock_.advance(1s);
+  EXPECT_EQ(status(0).evacuate, MoveReason::kDrained);
+
+  monitor_.set_draining("127.0.0.1:1", false);
+  network_.kill(1);
+  clock_.advance(1s);
+  monitor_.set_draining("127.0.0.1:1", true);
+  EXPECT_FALSE(status(0).usable);
+  EXPECT_NE(monitor_.not_ready_reason().find("undrain"), std::string::npos);
 }
 
 TEST_F(Monitor, OnlyAnInheritedStateHasItsRealTime) {

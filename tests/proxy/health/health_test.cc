@@ -15,7 +15,7 @@ class HealthTest : public testing::Test {
     return note({.status = status, .verdict = {readiness}}, after);
   }
   BackendState note(const ProbeResult& result, Duration after = 1s) {
-    health_.note_probe(result, now_ += after, true);
+    health_.note_probe(result, now_ += after, {.usable = true});
     return health_.state();
   }
   Silence stay_silent(int ticks, bool another_answers) {
@@ -53,14 +53,16 @@ TEST_F(HealthTest, AStartingBackendNeverBecomesOneToFailOpenOntoBySayingNothing)
   EXPECT_EQ(note({.kind = ProbeResult::Kind::kUnanswered}), BackendState::kStarting);
 }
 
-TEST_F(HealthTest, ARefusedProbeRemovesNoBackendButMustLastAfterARestart) {
+TEST_F(HealthTest, ARefusedProbeIsASetUpFaultUnlessTheApiserverHasJustStarted) {
   answer(200, Readiness::kReady);
   EXPECT_EQ(answer(403, Readiness::kProbeRefused), BackendState::kReady);
   EXPECT_NE(health_.reason().find("403"), std::string::npos);
   note({.kind = ProbeResult::Kind::kUnreachable});
   EXPECT_EQ(answer(403, Readiness::kProbeRefused), BackendState::kStarting);
   EXPECT_EQ(answer(403, Readiness::kProbeRefused), BackendState::kStarting);
-  EXPECT_EQ(answer(403, Readiness::kProbeRefused, 5s), BackendState::kReady);
+  EXPECT_EQ(answer(403, Readiness::kProbeRefused, 5s), BackendState::kUnverified);
+  EXPECT_EQ(answer(403, Readiness::kProbeRefused, 5min), BackendState::kUnverified);
+  EXPECT_EQ(answer(200, Readiness::kReady), BackendState::kReady);
 }
 
 TEST_F(HealthTest, SilenceAloneMeansFrozenAndThenDead) {

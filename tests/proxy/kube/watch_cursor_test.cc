@@ -48,7 +48,7 @@ TEST(WatchCursor, AsksForTheEndOfTheOpeningEventsUntilToldNotTo) {
   for (const std::string query : {"watch=1", "resourceVersion=", "resourceVersion=0",
                                   "resourceVersion=%300", "resourceVersion=0&resourceVersion=5"}) {
     EXPECT_EQ(after(query, {}), query + "&allowWatchBookmarks=true");
-    EXPECT_EQ(after(query, {}, "application/cbor"), query);
+    EXPECT_EQ(after(query, {}, "application/yaml"), query);
     EXPECT_EQ(after(query, {}, "application/json;as=Table;v=v1"), query);
     WatchCursor cursor("/?" + query, "");
     EXPECT_FALSE(cursor.follows_bookmarks());
@@ -62,9 +62,9 @@ TEST(WatchCursor, AsksForTheEndOfTheOpeningEventsUntilToldNotTo) {
 
 TEST(WatchCursor, AsksForBookmarksOnlyIfItCanHideThem) {
   EXPECT_EQ(after("resourceVersion=5", {}, "application/vnd.kubernetes.protobuf, */*"), from("5"));
-  const char* const cbor = "application/cbor,application/json;q=0.9";
-  EXPECT_EQ(after("resourceVersion=5", {}, cbor), "resourceVersion=5");
-  EXPECT_EQ(after("resourceVersion=5", {event(kAdded, "6")}, cbor), from("6"));
+  const char* const yaml = "application/yaml,application/json;q=0.9";
+  EXPECT_EQ(after("resourceVersion=5", {}, yaml), "resourceVersion=5");
+  EXPECT_EQ(after("resourceVersion=5", {event(kAdded, "6")}, yaml), from("6"));
   EXPECT_TRUE(WatchCursor("/", "application/json;as=Table;v=v1,application/json").wants_table());
   EXPECT_FALSE(WatchCursor("/", "application/json;as=PartialObjectMetadata").wants_table());
 }
@@ -99,7 +99,7 @@ TEST(WatchCursor, GivesUpWhenUnsure) {
 
 TEST(WatchCursor, ReplacesTheTimeoutAndNothingElse) {
   const char* const target = "/api/v1/pods?timeoutSeconds=300&timeout=5m&&watch";
-  const WatchCursor cursor(target, "application/cbor");  // for which no bookmark is asked
+  const WatchCursor cursor(target, "application/yaml");  // for which no bookmark is asked
   EXPECT_EQ(cursor.timeout_seconds(), 300);
   EXPECT_EQ(cursor.target_for(target, 300), target);
   EXPECT_EQ(cursor.target_for(target, 0), "/api/v1/pods?timeout=5m&watch&timeoutSeconds=1");
@@ -107,7 +107,7 @@ TEST(WatchCursor, ReplacesTheTimeoutAndNothingElse) {
 }
 
 TEST(WatchCursor, IsSmall) {
-  EXPECT_LE(sizeof(WatchCursor) + sizeof(WatchFramer), 2 * sizeof(std::string) + 24);
+  EXPECT_LE(sizeof(WatchCursor) + sizeof(WatchFramer), 2 * sizeof(std::string) + 40);
 }
 
 // An apiserver at version 20, whose later changes are numbered 21 to 40.

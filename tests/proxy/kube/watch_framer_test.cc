@@ -47,6 +47,41 @@ std::string outline(const std::string& name) {
   return words;
 }
 
+TEST(WatchFramer, ReadsCborAsAnotherEncoderWritesIt) {
+  const Json decoy = {{"metadata", {{"resourceVersion", "7"}}},
+                      {"n", {-70000, 1.5, nullptr, true}}};
+  const Json marked = {{"annotations", {{"k8s.io/initial-events-end", "true"}}},
+                       {"resourceVersion", "9"}};
+  std::string body;
+  for (const Json& event :
+       std::vector<Json>{{{"type", "ADDED"},
+                          {"object",
+                           {{"spec", decoy},
+                            {"text", std::string(70000, 'x')},
+                            {"metadata", {{"resourceVersion", "8"}}}}}},
+                         {{"object", {{"metadata", marked}}}, {"type", "BOOKMARK"}},
+                         {{"type", "ERROR"}, {"object", {{"code", 410}}}}}) {
+    body += "\xd9\xd9\xf7";
+    Json::to_cbor(event, body);
+  }
+  Collector bytewise;
+  WatchFramer framer(WatchEncoding::kCbor, kNoCap);
+  for (const char& byte : body) framer.feed({&byte, 1}, bytewise);
+  const std::vector<Collected> events = events_of(body, WatchEncoding::kCbor);
+  ASSERT_EQ(events.size(), 3U);
+  EXPECT_EQ(events, bytewise.events);
+  EXPECT_EQ(events[0].version + events[1].version, "89");
+  EXPECT_TRUE(events[1].ends_initial_events);
+  EXPECT_EQ(events[2].error_code, 410);
+}
+
+TEST(WatchFramer, HoldsNothingBackOfCborThatItCannotFollow) {
+  Collector collector;
+  WatchFramer framer(WatchEncoding::kCbor, kNoCap);
+  for (const char* piece : {"\xa1\x41", "k\x9f\x01", "\x02"}) framer.feed(piece, collector);
+  EXPECT_EQ(collector.forwarded, "\xa1\x41k\x9f\x01\x02");
+}
+
 TEST(WatchFramer, ReadsWhatARealApiserverSent) {
   std::array<int, 4> written{};
   std::istringstream versions(recorded("versions.txt"));
@@ -211,8 +246,8 @@ TEST(WatchEncoding, KnowsOnlyJsonAndProtobufStreams) {
   EXPECT_EQ(watch_encoding("Application/JSON ; charset=utf-8"), WatchEncoding::kJson);
   EXPECT_EQ(watch_encoding("application/vnd.kubernetes.protobuf;stream=watch"),
             WatchEncoding::kProtobuf);
-  for (const char* type : {"", "application/cbor-seq", "application/json-seq",
-                           "application/vnd.kubernetes.protobuf"}) {
+  EXPECT_EQ(watch_encoding("application/cbor-seq"), WatchEncoding::kCbor);
+  for (const char* type : {"", "application/json-seq", "application/vnd.kubernetes.protobuf"}) {
     EXPECT_EQ(watch_encoding(type), std::nullopt) << type;
   }
 }

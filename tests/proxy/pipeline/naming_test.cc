@@ -19,6 +19,7 @@ class Naming : public Rig {
   void use_token(int status, const std::string& token = kToken) {
     send_token(token);
     call().respond(status);
+    while (status == 401 && requests_.back().status() == 0) call().respond(status);
   }
   size_t reviews() {
     clock_.settle();

@@ -29,8 +29,10 @@ class Sharing : public PolicyRig {
                 const Fields& fields = {}) {
     Request& watch = send(connect_as(user), "GET", target, fields);
     call().answer(200, kJson);
+    if (joins_at_once_) let_them_join();
     return watch;
   }
+  void let_them_join() { pass(500ms); }
   fake::Stream& upstream() {
     const std::vector<fake::Stream*> streams = running();
     EXPECT_EQ(streams.size(), 1U);
@@ -53,6 +55,13 @@ class Sharing : public PolicyRig {
     pass(250ms);
     return shared;
   }
+  void open_many(int count) {
+    joins_at_once_ = false;
+    for (int i = 0; i < count; ++i) open("a");
+    let_them_join();
+  }
+
+  bool joins_at_once_ = true;
 };
 
 TEST_F(Sharing, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
@@ -78,7 +87,7 @@ TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
   const auto both = [&](const std::string& target) { return is_shared(target, target); };
   EXPECT_TRUE(both(from(1) + "&labelSelector=a%3Db"));
   EXPECT_TRUE(both(from(1, 9, "/apis/discovery.k8s.io/v1/endpointslices")));
-  EXPECT_TRUE(is_shared(from(1), from(2, 5) + "&allowWatchBookmarks=true&timeout=5s"));
+  EXPECT_TRUE(is_shared(from(1), from(1, 9) + "&allowWatchBookmarks=true&timeout=5s"));
   for (const char* path : {"/api/v1/secrets", "/api/v1/events", "/apis/metrics.k8s.io/v1/pods",
                            "/apis/apps/v9/deployments", "/api/v1/%70ods"}) {
     EXPECT_FALSE(both(from(1, 9, path))) << path;
@@ -93,17 +102,95 @@ TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
   EXPECT_EQ(running().size(), 2U);
 }
 
-TEST_F(Sharing, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadSkips) {
+TEST_F(Sharing, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadKeepsItsStream) {
   open("a");
-  emit(changes(2, 5));
+  fake::Stream& leader = call();
+  open("follower");
+  leader.write(changes(2, 5));
   const Request& ahead = open("b", from(7));
   const Request& behind = open("c", from(3));
-  call().write(changes(4, 4));
+  EXPECT_EQ(running().size(), 3U);
+  call().write(changes(4, 5) + changes(6, 6).substr(0, 9));
+  let_them_join();
   EXPECT_EQ(running().size(), 2U);
-  call().write(changes(5, 5) + changes(6, 6).substr(0, 9));
-  emit(changes(6, 8));
+  leader.write(changes(6, 7));
+  let_them_join();
+  emit(changes(8, 8));
   EXPECT_EQ(behind.body, changes(4, 8));
   EXPECT_EQ(ahead.body, changes(8, 8));
+}
+
+TEST_F(Sharing, OnABusyResourceOneThatIsAlwaysALittleAheadJoins) {
+  open("a");
+  fake::Stream& leader = call();
+  const Request& ahead = open("b", from(2));
+  fake::Stream& own = call();
+  int version = 2;
+  for (; own.handler != nullptr && version < 10; ++version) {
+    own.write(changes(version + 1, version + 1));
+    leader.write(changes(version, version));
+    pass(250ms);
+  }
+  emit(changes(version, 12));
+  EXPECT_EQ(ahead.body, changes(3, 12));
+}
+
+TEST_F(Sharing, ALeaderWhoseCacheHasStalledMovesAndKeepsNobodyWaiting) {
+  const Request& leader = open("a");
+  const size_t stalled = call().backend;
+  const Request& follower = open("b");
+  joins_at_once_ = false;
+  const Request& newcomer = open("c");
+  ASSERT_NE(call().backend, stalled);
+  call().write(changes(2, 2));
+  EXPECT_EQ(newcomer.body, changes(2, 2));
+  pass(4s);
+  fake::Stream& moved = network_.calls.at(3);
+  EXPECT_EQ(moved.field("x-remote-user"), "a");
+  EXPECT_NE(moved.backend, stalled);
+  moved.answer(200, kJson);
+  moved.write(changes(2, 2));
+  clock_.settle();
+  EXPECT_EQ(leader.body + follower.body, changes(2, 2) + changes(2, 2));
+  EXPECT_EQ(backends_.backends[stalled].backend->refusals.describe(),
+            std::vector<std::string>{"reads of pods"});
+}
+
+TEST_F(Sharing, WhatAnEarlierStreamOrProcessHasShownAdmitsNobody) {
+  open("a", from(200));
+  fake::Stream& old = call();
+  open("b", from(200));
+  old.write(event("BOOKMARK", 517));
+  for (size_t i = 0; i < 3; ++i) backends_.backends[i].run += i != old.backend ? 1 : 0;
+  publish();
+  open("c", from(207));
+  ASSERT_NE(call().backend, old.backend);
+  const auto is_on_its_own = [&](const std::string& user) {
+    return std::ranges::any_of(running(),
+                               [&](auto* each) { return each->field("x-remote-user") == user; });
+  };
+  EXPECT_TRUE(is_on_its_own("c"));
+
+  old.fail();
+  call().answer(200, kJson);
+  open("d", from(207));
+  pass(1s);
+  EXPECT_TRUE(is_on_its_own("c") && is_on_its_own("d"));
+}
+
+TEST_F(Sharing, AFollowerThatAsksForBookmarksGetsTheOneBeforeItsTimeout) {
+  open("a");
+  const Request& informer = open("b", from(1, 60) + "&allowWatchBookmarks=true");
+  pass(55s);
+  EXPECT_EQ(calls(), 2U);
+  pass(1s);
+  ASSERT_TRUE(call().target().ends_with("timeoutSeconds=4"));
+  call().answer(200, kJson);
+  pass(2s);
+  call().write(event("BOOKMARK", 9));
+  call().finish();
+  EXPECT_EQ(informer.body, event("BOOKMARK", 9));
+  EXPECT_TRUE(informer.ended);
 }
 
 TEST_F(Sharing, AWatchListJoinsAfterItsOwnInitialEvents) {
@@ -118,6 +205,7 @@ TEST_F(Sharing, AWatchListJoinsAfterItsOwnInitialEvents) {
   call().write(event("ADDED", 9) + event("ADDED", 4));
   EXPECT_EQ(running().size(), 2U);
   call().write(end);
+  let_them_join();
   emit(changes(10, 10) + event("BOOKMARK", 11));
   EXPECT_EQ(list.body,
             event("ADDED", 9) + event("ADDED", 4) + end + changes(10, 10) + event("BOOKMARK", 11));
@@ -128,9 +216,9 @@ TEST_F(Sharing, EachKeepsItsOwnTimeoutAndTheNextLeaderUsesItsOwnCredential) {
   const Request& leader = open("a", from(1, 20));
   const Request& brief = open("b", from(1, 10));
   const Request& last = open("c", from(1, 300));
-  pass(9900ms);
+  pass(8900ms);
   EXPECT_TRUE(brief.is_open());
-  pass(10100ms);
+  pass(10600ms);
   EXPECT_TRUE(brief.ended);
   emit(changes(2, 2));
   upstream().finish();
@@ -172,7 +260,7 @@ TEST_F(Sharing, ALeaderWhoseTokenHasExpiredFeedsOnlyItself) {
 }
 
 TEST_F(Sharing, OneWatchMovesWhenTheBackendDies) {
-  for (int i = 0; i < 300; ++i) open("a");
+  open_many(300);
   emit(changes(2, 2));
   network_.kill(upstream().backend);
   upstream().answer(200, kJson);
@@ -205,7 +293,7 @@ TEST_F(Sharing, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
 }
 
 TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing) {
-  for (int i = 0; i < 301; ++i) open("a");
+  open_many(301);
   upstream().fail();
   upstream().answer(200, kJson);
   fake::Stream& leader = upstream();
@@ -301,7 +389,7 @@ TEST_F(Sharing, AnErrorOrAnOversizedEventIsNeverPassedOn) {
 }
 
 TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
-  for (int i = 0; i < 20; ++i) open("a");
+  open_many(20);
   for (size_t i = 0; i < 3; ++i) evacuate(i, MoveReason::kConnectionLost);
   pass(9s);
   EXPECT_TRUE(requests_.back().is_open());
@@ -311,7 +399,7 @@ TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
 
 TEST_F(Sharing, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
   shared_.routing.pace.set_rate(2);
-  for (int i = 0; i < 10; ++i) open("a");
+  open_many(10);
   pipeline_.cluster().begin_shutdown();
   pass(2s);
   emit(changes(2, 2));

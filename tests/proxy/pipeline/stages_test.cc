@@ -25,9 +25,10 @@ TEST_F(Identify, ATokenSharesConnectionsFromItsAcceptanceUntilItsFirst401) {
   const auto is_shared = [&](const std::string& token, int status) {
     send(pod, "GET", kPods, {{"authorization", token}});
     EXPECT_EQ(call().credential, Credential::kNone);
-    call().respond(status);
+    const bool multiplexed = call().multiplexed;
+    while (requests_.back().status() == 0) call().respond(status);
     pass(250ms);
-    return call().multiplexed;
+    return multiplexed;
   };
   for (const int before_authentication : {400, 431, 500, 503, 504})
     EXPECT_FALSE(is_shared("Bearer a", before_authentication));

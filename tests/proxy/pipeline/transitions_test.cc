@@ -32,26 +32,15 @@ class Transition : public Rig,
     for (size_t i = 0; i < 3; ++i) backends_.backends[i].usable = false;
     publish();
   }
-  // So that the watch needs a refresh.
-  void restart_the_others() {
-    clock_.advance(10s);
-    for (size_t i = 0; i < 3; ++i) {
-      if (i != backend()) backends_.backends[i].restarted_at = clock_.now();
-    }
-    publish();
-    clock_.advance(1s);
-    pipeline_.cluster().sweep();
-  }
-
   // Nothing here turns the loop after its last step, so the pacer does not run ahead.
   void reach(State state, Event next) {
-    if (state == State::kResuming && next == Event::kAskAgain) {  // only a catch-up is followed so
-      restart_the_others();
+    if (next == Event::kStayed) {
+      evacuate(backend(), MoveReason::kFrozen);
       return clock_.settle();
     }
     if (state == State::kStreaming) return;
     if (state == State::kFollowing) return watch_->follow(0);
-    if (state == State::kLeaving) return restart_the_others();
+    if (state == State::kLeaving) return evacuate(backend(), MoveReason::kUnready);
     call().fail();
     if (state == State::kBackingOff) evacuate_all();
     if (state != State::kQueued) clock_.settle();
@@ -64,15 +53,14 @@ class Transition : public Rig,
     }
     switch (what) {
       case Event::kJoined: return watch_->follow(0);
-      case Event::kEvicted: return evacuate(backend(), MoveReason::kFrozen);
-      case Event::kSpared: upstream.write(event("MODIFIED", 2)); return clock_.settle();
+      case Event::kEvicted: return evacuate(backend(), MoveReason::kUnready);
+      case Event::kSpared: restore(backend()); return clock_.settle();
       case Event::kTurn: return clock_.settle();
       case Event::kLost: return upstream.fail();
       case Event::kRefused:
         return from == State::kResuming ? upstream.answer(429) : upstream.write(kTooOld);
-      case Event::kAskAgain:
-        return from == State::kResuming ? upstream.answer(200, kJson)
-                                        : upstream.write(event("BOOKMARK", 2));
+      case Event::kAskAgain: return upstream.write(event("BOOKMARK", 2));
+      case Event::kStayed: return upstream.answer(403);
       case Event::kAccepted: return upstream.answer(200, kJson);
       case Event::kNoBackend: evacuate_all(); return upstream.answer(500);
       case Event::kTimeout: return clock_.turn_after(from == State::kResuming ? 5s : 250ms);
@@ -93,7 +81,7 @@ class Transition : public Rig,
   void on_stream() override { first_.send_head(""); }
   void on_response_head(http::Head& head, bool /*end*/) override {
     watch::Subscriber& subscriber = *this;
-    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, catch_ups_);
+    watch_.emplace(first_, head, subscriber, alice_.client.quota.memory, caches_);
   }
   void on_attempt_failed(http::Failure /*failure*/) override { FAIL(); }
 
@@ -105,13 +93,14 @@ class Transition : public Rig,
   size_t unread_bytes() override { return 0; }
   void on_pause() override {}
   void on_own_connection_left() override {}
+  void on_new_stream() override {}
   void on_backend_left() override {}
   bool has_followers() const override { return false; }
 
   request::RequestInfo request_{watch_request(), true, clock_.now()};
   route::Route route_{pipeline_.cluster(), alice_.client.affinity, request_};
   exchange::Attempt first_{route_, *this};
-  watch::CatchUpSchedule catch_ups_;
+  watch::CacheNotes caches_;
   std::optional<watch::ResumableWatch> watch_;
 };
 
@@ -123,8 +112,10 @@ TEST_P(Transition, LeadsWhereTheTableSays) {
   cause(from, what);
   ASSERT_EQ(state(), to);
 
-  const bool keeps_its_stream = to == State::kStreaming || to == State::kLeaving;
-  EXPECT_EQ(network_.calls[asked - 1].handler != nullptr, keeps_its_stream);
+  const bool parks_it = what == Event::kAskAgain && from != State::kFollowing;
+  const bool keeps_it =
+      (to == State::kStreaming || to == State::kLeaving) && what != Event::kStayed;
+  EXPECT_EQ(network_.calls[asked - 1].handler != nullptr, keeps_it || parks_it);
   if (to == State::kResuming) {
     EXPECT_EQ(calls(), asked + 1);
   }

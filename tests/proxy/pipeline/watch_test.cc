@@ -69,6 +69,15 @@ TEST_F(Watch, AsksAgainWhenAHiddenBookmarkTookATablesColumns) {
   EXPECT_EQ(calls(), 2U);
 }
 
+TEST_F(Watch, ATableOutlivesItsTokenWithoutTheColumns) {
+  const Request& watch = open(kWatch, kTable);
+  fake::Stream& working = call();
+  working.write(event("BOOKMARK", 7));
+  for (int backend = 0; backend < 3; ++backend) call().answer(401);
+  working.write(event("ADDED", 8));
+  EXPECT_EQ(watch.body, event("ADDED", 8));
+}
+
 TEST_F(Watch, PassesOnTooOldOnlyWhenEveryBackendHasSaidIt) {
   const Request& watch = open();
   for (int i = 0; i < 2; ++i) {
@@ -180,47 +189,128 @@ class QuietWatch : public Watch {
   bool is_catching_up() { return has(call().target(), "sendInitialEvents=true"); }
 };
 
-TEST_F(QuietWatch, GoesOnFromItsOwnVersionWhateverACatchUpIsAnswered) {
+TEST_F(QuietWatch, KeepsItsStreamWhateverARefreshIsAnswered) {
   const Request& watch = open();
-  call().write(event("MODIFIED", 7));
-  restart_all_but(call().backend);
-  for (const int status : {200, 403, 422}) {
-    ASSERT_TRUE(is_catching_up());
-    EXPECT_FALSE(has(call().target(), "resourceVersion="));
+  fake::Stream& working = call();
+  restart_all_but(working.backend);
+  for (const int status : {401, 403, 429, 500}) {
+    if (is_catching_up()) call().answer(status, kJson);
+    ASSERT_TRUE(has(call().target(), "timeoutSeconds=3"));
     call().answer(status, kJson);
-    EXPECT_TRUE(has(call().target(), "resourceVersion=7"));
-    call().answer(200, kJson);
-    pass(3s);
-    call().finish();
+    pass(2500ms);
   }
+  working.write(event("MODIFIED", 7));
   EXPECT_EQ(watch.body, event("MODIFIED", 7));
+  EXPECT_TRUE(watch.is_open());
 }
 
-TEST(CatchUpSchedule, GivesOneTurnForEachBackendAndResourceAtATime) {
-  watch::CatchUpSchedule schedule;
-  const TimePoint start;
-  const kube::RequestClass events{.resource = "events"};
-  EXPECT_TRUE(schedule.take_turn(0, events, start));
-  EXPECT_FALSE(schedule.take_turn(0, {.name_space = "other", .resource = "events"}, start + 1s));
-  EXPECT_TRUE(schedule.take_turn(1, events, start + 1s));
-  EXPECT_TRUE(schedule.take_turn(0, {.group = "events.k8s.io", .resource = "events"}, start + 1s));
-  EXPECT_TRUE(schedule.take_turn(0, events, start + 2s));
+TEST_F(QuietWatch, OneCatchUpServesAllWatchesOfAResource) {
+  config_.balance = config::Balance::kConnection;
+  for (const std::string& path : {kPods, kPods, std::string("/api/v1/nodes")})
+    open(path + "?watch=1&resourceVersion=1");
+  restart_all_but(call().backend);
+  ASSERT_EQ(calls(), 6U);
+  EXPECT_EQ(std::ranges::count_if(
+                network_.calls,
+                [](const fake::Stream& each) { return has(each.target(), "sendInitialEvents"); }),
+            2);
 }
 
 TEST_F(QuietWatch, FetchesABookmarkUntilItsPositionIsOneThatRestartedBackendsHave) {
-  open();
-  const size_t home = call().backend;
-  restart_all_but(home);
+  const Request& watch = open();
+  fake::Stream& working = call();
+  restart_all_but(working.backend);
   int refreshes = 0;
-  for (; is_catching_up() && refreshes < 10; ++refreshes) {
-    call().answer(200, kJson);
-    EXPECT_TRUE(has(call().target(), "timeoutSeconds=3"));
+  for (; call().handler != nullptr && refreshes < 10; ++refreshes) {
+    if (is_catching_up()) call().answer(200, kJson);
+    EXPECT_EQ(call().backend, working.backend);
     call().answer(200, kJson);
     pass(3s);
-    call().finish();
+    refreshes == 0 ? call().write(event("BOOKMARK", 9)) : call().finish();
+    pass(250ms);
   }
   EXPECT_EQ(refreshes, 3);  // the third began more than a bookmark's age after the restart
-  EXPECT_EQ(call().backend, home);
+  working.fail();
+  EXPECT_TRUE(has(call().target(), "resourceVersion=9"));
+  EXPECT_EQ(watch.body, "");
+}
+
+TEST_F(QuietWatch, GetsTheApiserversErrorIfTheStoreHasGoneBack) {
+  const std::string too_large = "{\"type\":\"ERROR\",\"object\":{\"code\":504}}\n";
+  const Request& watch = open(kPods + "?watch=1&resourceVersion=517");
+  fake::Stream& old = call();
+  pass(1s);
+  for (upstream::BackendStatus& backend : backends_.backends) backend.restarted_at = clock_.now();
+  publish();
+  old.fail();
+  for (int backend = 0; backend < 3; ++backend) {
+    call().answer(200, kJson);
+    pass(backend == 0 ? 3250ms : 250ms);
+    while (!has(call().target(), "resourceVersion=517&sendInitialEvents")) {
+      ASSERT_LT(calls(), 20U);
+      call().answer(429);  // a refresh
+    }
+    EXPECT_EQ(watch.body, "");
+    call().answer(200, kJson);
+    call().write(too_large);
+  }
+  EXPECT_EQ(watch.body, too_large);
+  EXPECT_TRUE(watch.ended);
+}
+
+TEST_F(Watch, AStreamThatWorksIsKeptUntilAnotherIsAccepted) {
+  const Request& watch = open();
+  fake::Stream& working = call();
+  int version = 1;
+  std::string expected;
+  const auto change = [&] {
+    const std::string next = event("MODIFIED", ++version);
+    expected += next;
+    return next;
+  };
+  for (const int status : {401, 403, 410, 429, 200}) {
+    const std::string next = change();
+    working.write(next.substr(0, 9));
+    evacuate(working.backend, MoveReason::kFrozen);
+    pass(4250ms);
+    working.write(next.substr(9));
+    for (int tries = 0; call().handler != nullptr && tries < 2; ++tries) {
+      fake::Stream& other = call();
+      other.answer(status, kJson);
+      if (status == 200) other.write(kTooOld);
+    }
+    restore(working.backend);
+    EXPECT_EQ(watch.body, expected) << status;
+    ASSERT_NE(working.handler, nullptr);
+  }
+}
+
+TEST_F(Watch, ADrainEndsOneThatNoOtherBackendTakesButNotAtOnce) {
+  const Request& watch = open();
+  network_.serve = [](fake::Stream& call) { call.answer(403); };
+  evacuate(call().backend, MoveReason::kDrained);
+  pass(5s);
+  EXPECT_TRUE(watch.is_open());
+  pass(5s);
+  EXPECT_TRUE(watch.ended);
+}
+
+TEST_F(Watch, TriesTheOthersIfOneDoesNotKnowItsCredential) {
+  const Request& watch = open();
+  call().fail();
+  call().answer(401);
+  call().answer(200, kJson);
+  call().write(event("ADDED", 2));
+  EXPECT_EQ(watch.body, event("ADDED", 2));
+}
+
+TEST_F(Watch, ClientsAreLeftToBackOffInALongOutage) {
+  for (size_t i = 0; i < 3; ++i) evacuate(i, MoveReason::kConnectionLost);
+  pass(9s);
+  EXPECT_EQ(get(kWatch).field("retry-after") + get().field("retry-after"), "11");
+  pass(1s);
+  EXPECT_EQ(get(kWatch).field("retry-after") + get().field("retry-after"), "");
+  EXPECT_EQ(get(kWatch).status(), 429);
 }
 
 TEST_F(Watch, AnOversizedEventPassesUnreadUpToEightTimesTheLimit) {
