@@ -26,7 +26,10 @@ std::string key_type_of(const X509* certificate) {
     case EVP_PKEY_EC: return fmt::format("ecdsa-p{}", EVP_PKEY_get_bits(key));
     case EVP_PKEY_RSA: return fmt::format("rsa-{}", EVP_PKEY_get_bits(key));
     case EVP_PKEY_ED25519: return "ed25519";
-    default: return "unknown";
+    default: {
+      const char* name = key != nullptr ? EVP_PKEY_get0_type_name(key) : nullptr;
+      return name != nullptr ? name : "unknown";
+    }
   }
 }
 

@@ -20,7 +20,8 @@ std::optional<int64_t> to_unix(const ASN1_TIME* time) {
 }
 
 std::string printable(const ASN1_STRING* value) {
-  std::string text(reinterpret_cast<const char*>(value->data), static_cast<size_t>(value->length));
+  std::string text(reinterpret_cast<const char*>(ASN1_STRING_get0_data(value)),
+                   static_cast<size_t>(ASN1_STRING_length(value)));
   std::replace_if(
       text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   return text;
@@ -104,9 +105,11 @@ std::vector<std::string> sans_of(const GENERAL_NAMES* names) {
     if (name->type == GEN_DNS) sans.push_back(printable(name->d.dNSName));
     if (name->type != GEN_IPADD) continue;
     const ASN1_OCTET_STRING* address = name->d.iPAddress;
-    if (address->length != 4 && address->length != 16) continue;
+    const int length = ASN1_STRING_length(address);
+    if (length != 4 && length != 16) continue;
     std::array<char, INET6_ADDRSTRLEN> text{};
-    inet_ntop(address->length == 4 ? AF_INET : AF_INET6, address->data, text.data(), text.size());
+    inet_ntop(length == 4 ? AF_INET : AF_INET6, ASN1_STRING_get0_data(address), text.data(),
+              text.size());
     sans.emplace_back(text.data());
   }
   return sans;

@@ -160,7 +160,7 @@ bool is_well_formed(const X509* certificate) {
   // Go reads extensions in version 3 only; elsewhere the two of us would see different things.
   if (count > 0 && X509_get_version(certificate) != X509_VERSION_3) return false;
   for (int i = 0; i < count; ++i) {
-    X509_EXTENSION* extension = X509_get_ext(certificate, i);
+    auto* extension = X509_get_ext(certificate, i);  // const from OpenSSL 4.0
     const ASN1_OBJECT* id = X509_EXTENSION_get_object(extension);
     const bool critical = X509_EXTENSION_get_critical(extension) != 0;
     if (X509_get_ext_by_OBJ(certificate, id, i) >= 0) return false;

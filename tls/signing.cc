@@ -63,15 +63,17 @@ ExtensionsPtr make_extensions(const Profile& profile, const EVP_PKEY* key) {
   return extensions;
 }
 
-void set_subject(X509_NAME* subject, const Profile& profile) {
-  const auto add = [subject](int nid, const std::string& text) {
+Handle<X509_NAME, X509_NAME_free> make_subject(const Profile& profile) {
+  Handle<X509_NAME, X509_NAME_free> subject(X509_NAME_new());
+  const auto add = [&subject](int nid, const std::string& text) {
     const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
-    require(X509_NAME_add_entry_by_NID(subject, nid, MBSTRING_UTF8, bytes,
+    require(X509_NAME_add_entry_by_NID(subject.get(), nid, MBSTRING_UTF8, bytes,
                                        static_cast<int>(text.size()), -1, 0) == 1,
             "set the subject");
   };
   if (!profile.organization.empty()) add(NID_organizationName, profile.organization);
   add(NID_commonName, profile.common_name);
+  return subject;
 }
 
 void set_random_serial(X509* certificate) {
@@ -122,7 +124,7 @@ CertificatePtr sign_certificate(const Profile& profile, const Window& window, EV
   X509* certificate = owner.get();
   require(certificate != nullptr, "make a certificate");
   set_random_serial(certificate);
-  set_subject(X509_get_subject_name(certificate), profile);
+  require(X509_set_subject_name(certificate, make_subject(profile).get()) == 1, "set the subject");
   const X509_NAME* issuer_name = X509_get_subject_name(issuer != nullptr ? issuer : certificate);
   require(X509_set_version(certificate, X509_VERSION_3) == 1 &&
               X509_set_issuer_name(certificate, issuer_name) == 1 &&
@@ -144,8 +146,8 @@ CertificatePtr sign_certificate(const Profile& profile, const Window& window, EV
 RequestPtr make_request(const Profile& profile, EVP_PKEY* key) {
   RequestPtr request(X509_REQ_new());
   require(request != nullptr, "make a signing request");
-  set_subject(X509_REQ_get_subject_name(request.get()), profile);
-  require(X509_REQ_set_pubkey(request.get(), key) == 1 &&
+  require(X509_REQ_set_subject_name(request.get(), make_subject(profile).get()) == 1 &&
+              X509_REQ_set_pubkey(request.get(), key) == 1 &&
               X509_REQ_add_extensions(request.get(), make_extensions(profile, key).get()) == 1 &&
               X509_REQ_sign(request.get(), key, digest_for(key)) > 0,
           "sign a signing request");

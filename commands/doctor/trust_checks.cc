@@ -77,7 +77,12 @@ std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
     return verdict;
   }
   const size_t before = findings.size();
+  // Only our own front-proxy certificate tells that CA from a client CA in an apiserver's list.
+  const bool is_misled = std::ranges::any_of(findings, [](const Finding& finding) {
+    return finding.check == "front_proxy" && finding.verdict == Verdict::kError;
+  });
   for (const trust::CaProblem& problem : trust::problems_of(*setup.pki, *verdict)) {
+    if (is_misled && problem.kind == trust::CaProblem::Kind::kLacking) continue;
     // A dropped CA lets nobody in, since kubefront follows by itself.
     problem.kind == trust::CaProblem::Kind::kDropped
         ? reporter.warn("client_ca", problem.fact, problem.fix)
@@ -87,7 +92,8 @@ std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
     if (verdict->standing_of(ca) == Standing::kListed) check_witness(setup, ca, reporter);
     if (verdict->standing_of(ca) != Standing::kDropped) check_agreement(ca, backends, reporter);
   }
-  if (findings.size() == before) reporter.ok("client_ca", "the apiservers trust the same as we do");
+  if (findings.size() == before && !is_misled)
+    reporter.ok("client_ca", "the apiservers trust the same as we do");
   return verdict;
 }
 

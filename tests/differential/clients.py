@@ -166,7 +166,7 @@ class Watcher(Worker):
                 self._pairs.append(self._open_pair())
             reached = [[watch.reached() for watch in pair] for pair in self._pairs]
             on_failure.pop_all()
-        self.reached = min(map(min, reached))
+        self.reached = min(last for pair in reached for last in pair)
         # The first few are replaced seldom, so that they live through many faults.
         chosen = self.chance.randrange(0 if self.chance.random() < 0.02 else 4, self.PAIRS)
         ours, direct = reached[chosen]

@@ -42,6 +42,6 @@ def run(directory: Path, seed: int, seconds: float = 0) -> dict[str, int]:
                 world.proxy.wait_state("ready")
                 carry_on(f"after '{name}'")
                 counts[name] += 1
-        return {**counts, "requests": sum(each.steps for each in requesters),
-                "writes lost in a crash": sum(each.excused for each in requesters),
-                "watches": watcher.opened, "changes": len(world.versions)}
+    return {**counts, "requests": sum(each.steps for each in requesters),
+            "writes lost in a crash": sum(each.excused for each in requesters),
+            "watches": watcher.opened, "changes": len(world.versions)}

@@ -1,4 +1,4 @@
-"""One round of scripts/differential."""
+"""One round of scripts/test-differential."""
 
 from differential.run import run
 

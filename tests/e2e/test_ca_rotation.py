@@ -35,8 +35,9 @@ class ControlPlane:
         self.manifests = cluster.directory / "manifests"
         self.manifests.mkdir()
         for name in "apiserver", "controller-manager":
-            run([program("kubeadm"), "init", "phase", "control-plane", name, "--dry-run", "--config",
-                 cluster.kubeadm_config], env={**os.environ, "KUBEADM_INIT_DRYRUN_DIR": self.manifests})
+            run([program("kubeadm"), "init", "phase", "control-plane", name, "--dry-run",
+                 "--config", cluster.kubeadm_config],
+                env={**os.environ, "KUBEADM_INIT_DRYRUN_DIR": self.manifests})
         for manifest in list(self.manifests.glob("*/*.yaml")):
             manifest.rename(self.manifests / manifest.name)
 
@@ -63,7 +64,8 @@ class ControlPlane:
             apiserver.start(self.ca_flags("kube-apiserver"))
         if self.manager:
             self.manager.kill()
-        flags = [f"--{flag}={value}" for flag, value in self.ca_flags("kube-controller-manager").items()]
+        flags = [f"--{flag}={value}"
+                 for flag, value in self.ca_flags("kube-controller-manager").items()]
         self.manager = self.stack.enter_context(Daemon(
             [program("kube-controller-manager"), "--leader-elect=false", "--secure-port=0", *flags,
              f"--kubeconfig={self.cluster.directory}/super-admin.conf",
@@ -79,10 +81,12 @@ def issued_by_the_manager(plane, kubectl, name):
         "apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest",
         "metadata": {"name": name},
         "spec": {"signerName": "kubernetes.io/kube-apiserver-client", "usages": ["client auth"],
-                 "request": base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()}}))
+                 "request": base64.b64encode(
+                     request.public_bytes(serialization.Encoding.PEM)).decode()}}))
     kubectl("certificate", "approve", name)
     issued = plane.manager.wait_for(
-        lambda: kubectl("get", "csr", name, "-o", "jsonpath={.status.certificate}"), "a certificate")
+        lambda: kubectl("get", "csr", name, "-o", "jsonpath={.status.certificate}"),
+        "a certificate")
     return KeyPair((x509.load_pem_x509_certificate(base64.b64decode(issued)),), key)
 
 
@@ -133,10 +137,12 @@ def test_a_leaked_certificate_is_refused_once_the_apiservers_drop_its_ca(tmp_pat
         intruder = stack.enter_context(connect("h2", proxy.address, both, certificate=leaked))
         watch = intruder.open("GET", f"{NAMESPACES}?watch=1&timeoutSeconds=3600")
         plane.run(drop)
-        wait_for(lambda: {status(each, leaked) for each in cluster.addresses} == {401}, "the drop", 90)
+        wait_for(lambda: {status(each, leaked) for each in cluster.addresses} == {401},
+                 "the drop", 90)
         watch.wait_complete()
         assert intruder.get("/api").status == 401
-        assert [status(proxy.address, each) for each in (leaked, old_user, new_user)] == [401, 401, 200]
+        assert [status(proxy.address, each) for each in (leaked, old_user, new_user)] == [
+            401, 401, 200]
         assert "kubefront refuses its certificates" in proxy.log()
         assert [verdict for verdict, _ in findings(proxy)] == ["warning"]
 

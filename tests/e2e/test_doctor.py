@@ -272,7 +272,8 @@ def test_other_client_cas(doctor):
     expect(doctor.problems(*doctor.admin), ("warning", "client_ca", "client CAs", "has no witness"),
            ("error", "client_ca", AUTHENTICATION, "we admit clients of CN=kubernetes"))
     doctor.pki.trust_clients_of(authority("retired"))
-    assert "CN=kubernetes that kubefront lacks" in doctor.problems()["error", "client_ca", "client CAs"]
+    assert "CN=kubernetes that kubefront lacks" in doctor.problems()[
+        "error", "client_ca", "client CAs"]
 
 
 def test_other_versions_and_other_servers(cluster, doctor):

@@ -191,7 +191,7 @@ def test_the_audit_log_has_each_clients_watch_and_none_of_ours(cluster):
         watches = [client.open("GET", f"{maps.watch}&timeoutSeconds={seconds}")
                    for client, seconds in zip(clients, (600, 600, 2))]
         watches.pop().wait_complete()
-        assert upstream_watches() == 1
+        wait_for(lambda: upstream_watches() == 1, "the watches to share one")
         maps.churn()
         assert maps.intact(watches) == 2
         clients[0].close()
@@ -209,13 +209,14 @@ def test_a_deleted_account_loses_its_watch_when_the_apiservers_restart(cluster):
     maps = ConfigMaps(cluster.apiservers[0])
     with front(cluster, {"workers": 1}) as proxy:
         proxy.wait_state("ready")
-        clients = [connect("h2", proxy.address, cluster.ca, token=cluster.token(name, "cluster-admin"))
+        clients = [connect("h2", proxy.address, cluster.ca,
+                           token=cluster.token(name, "cluster-admin"))
                    for name in ("leads", "stays", "deleted")]
         for client in clients:
             wait_for(lambda: client.get(maps.path).status == 200, "the role binding")
         *innocent, deleted = [client.open("GET", f"{maps.watch}&timeoutSeconds=31536000")
                               for client in clients]
-        assert proxy.status()["shared_watches"]["followers"] == 2
+        wait_for(lambda: proxy.status()["shared_watches"]["followers"] == 2, "two to follow")
         cluster.api("DELETE", "/api/v1/namespaces/default/serviceaccounts/deleted")
         maps.churn()
         assert maps.intact([*innocent, deleted]) == 3  # as it would directly

@@ -102,4 +102,5 @@ def test_a_log_stream_is_not_counted_as_a_watch(rig):
     rig.hold()
     rig.connect().start("GET", PODS + "/a/log?follow=true")
     rig.next_call()
-    assert [sum(rig.proxy.each_backend(kind)) for kind in ("open_watches", "open_tunnels")] == [0, 1]
+    assert sum(rig.proxy.each_backend("open_watches")) == 0
+    assert sum(rig.proxy.each_backend("open_tunnels")) == 1

@@ -39,8 +39,8 @@ def open_descriptor(recorded, far_end):
 
 @contextlib.contextmanager
 def successor(proxy):
-    """Starts `proxy` as the last release starts its successor. Gives the process, and our end of the
-    channel. Our copies of the listeners stay open, as the old process's do."""
+    """Starts `proxy` as the last release starts its successor. Gives the process, and our end of
+    the channel. Our copies of the listeners stay open, as the old process's do."""
     handover = json.loads(SAMPLE.read_text())
     channel, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     channel.settimeout(PATIENCE)

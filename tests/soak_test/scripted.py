@@ -19,7 +19,8 @@ UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
 LIST = bytes(300_000)
 LARGE_LIST = bytes(600_000)
 RULES = [{"match": {"user": "mallory"}, "block": True},
-         {"match": {"resource": "secrets"}, "throttle": {"rate": 2, "concurrent": 2, "per": "user"}},
+         {"match": {"resource": "secrets"},
+          "throttle": {"rate": 2, "concurrent": 2, "per": "user"}},
          {"match": {"group": "batch"}, "block": True}]  # so each new token is named first
 PAUSE = 0.5  # leaves the machine to the heavy traffic
 
@@ -59,7 +60,8 @@ class ScriptedTraffic:
         for what, count in {"queued lists": status["list_queue"]["delayed"],
                             "shared events": status["shared_watches"]["events"],
                             "named tokens": status["token_reviews"]["named"],
-                            "refusals by rules": sum(r["refused"] for r in status["rules"])}.items():
+                            "refusals by rules": sum(
+                                rule["refused"] for rule in status["rules"])}.items():
             self._site.counts[what] = max(self._site.counts[what], count)
         for backend in self._rig.backends:
             assert not backend.faults, backend.faults

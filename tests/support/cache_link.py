@@ -51,8 +51,9 @@ class _Connection:
                         continue
                     self._held.append(frame)
                 # Or what we hold would use up the window that reads and writes need.
+                credit = bytes([0, 0, 4, _WINDOW_UPDATE, 0, 0, 0, 0, 0, 0]) + frame[:3]
                 with self._to_far:
-                    self._far.sendall(bytes([0, 0, 4, _WINDOW_UPDATE, 0, 0, 0, 0, 0, 0]) + frame[:3])
+                    self._far.sendall(credit)
 
     def release(self) -> None:
         with self._to_near, contextlib.suppress(OSError):

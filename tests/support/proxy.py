@@ -114,7 +114,8 @@ class Proxy:
     def admin(self, path: str, method: str = "GET") -> tuple[int, str]:
         """As anyone on the host. With `admin: off`, it asks the `metrics` listener."""
         address = self.config["metrics"] if self.admin_address == "off" else self.admin_address
-        return _ask(http.client.HTTPConnection(*split_address(address), timeout=30), method, path)
+        connection = http.client.HTTPConnection(*split_address(str(address)), timeout=30)
+        return _ask(connection, method, path)
 
     def control(self, path: str) -> Any:
         """What the control socket answers."""
