@@ -1,16 +1,19 @@
-// Preloaded into kubefront, this counts what its threads other than the main one call, in the file
-// that $CALL_COUNTS names. The order of the counters is that of test_costs.py.
+// Preloaded into kubefront, this counts what its workers call, in the file that
+// $CALL_COUNTS names. The order of the counters is that of test_costs.py.
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <string_view>
 
 extern "C" void* __libc_malloc(size_t size) noexcept;
 extern "C" void* __libc_calloc(size_t count, size_t size) noexcept;
@@ -31,7 +34,9 @@ __attribute__((constructor)) void map_counts() {
 }
 
 void count(Counter counter) {
-  if (counts != nullptr && gettid() != getpid()) ++counts[counter];
+  std::array<char, 16> thread{};
+  prctl(PR_GET_NAME, thread.data());
+  if (counts != nullptr && std::string_view(thread.data()) == "kubefront-work") ++counts[counter];
 }
 
 template <class Function>

@@ -53,7 +53,9 @@ def test_a_small_read_takes_one_write_each_way(rig, counts, pairing):
     assert costs.writes <= 2.1
     assert costs.reads <= 4.1  # the backend may write its head, body and end apart
     assert costs.poll_changes <= 0.1
-    assert costs.allocations <= 7.1 + 15 * pairing.count("h2")  # most are nghttp2's
+    of_nghttp2 = 15 * pairing.count("h2")
+    for_its_own_connection = 4 * (pairing.upstream == "http/1.1")  # its tickets at the gates
+    assert costs.allocations <= 7.1 + of_nghttp2 + for_its_own_connection
 
 
 def test_a_watch_event_allocates_nothing(rig, counts):
