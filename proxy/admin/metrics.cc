@@ -136,8 +136,7 @@ void write_backend_load(Exposition& out, const Report& report) {
   add_per_backend(&BackendStats::open_requests);
   out.gauge("open_watches", "Watches in progress.");
   add_per_backend(&BackendStats::open_watches);
-  out.gauge("open_tunnels",
-            "Exec sessions and the like, log streams, and all connections in passthrough mode.");
+  out.gauge("open_tunnels", "Exec sessions and the like, and all connections in passthrough mode.");
   add_per_backend(&BackendStats::open_tunnels);
   out.counter("backend_connections_opened_total", "Connections opened for clients' traffic.");
   add_per_backend(&BackendStats::connections_opened);

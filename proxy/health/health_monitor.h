@@ -51,6 +51,7 @@ class HealthMonitor {
   bool any_usable() const;
   // Empty if we can serve.
   std::string not_ready_reason() const;
+  bool uses_drained() const { return uses_drained_; }
   bool is_failing_open() const { return failing_open_; }
   std::vector<BackendReport> describe() const;
   const std::vector<StateChange>& recent_changes() const { return changes_; }

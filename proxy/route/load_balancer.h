@@ -28,7 +28,9 @@ class LoadBalancer {
   // Each worker has a `first_turn` of its own, or with many workers and few clients all would
   // choose the same backend.
   LoadBalancer(net::Loop& loop, const config::Health& settings, size_t first_turn)
-      : loop_(loop), settings_(settings), turns_{first_turn, first_turn, first_turn} {}
+      : loop_(loop), settings_(settings) {
+    turns_.fill(first_turn);
+  }
 
   // Null if no backend is left.
   Host* pick(const Hosts& hosts, const PickContext& context);
@@ -42,8 +44,8 @@ class LoadBalancer {
 
   net::Loop& loop_;
   const config::Health& settings_;
-  std::vector<Host*> candidates_;  // working space of pick()
-  std::array<size_t, 3> turns_;    // by Work
+  std::vector<Host*> candidates_;                     // working space of pick()
+  std::array<size_t, upstream::kWorkCount> turns_{};  // by Work
 };
 
 }  // namespace kubefront::route

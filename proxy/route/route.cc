@@ -100,8 +100,8 @@ std::optional<unsigned> Route::pinned_slot() const {
 
 upstream::Work Route::work() const {
   if (request_.kind.verb == kube::Verb::kWatch) return upstream::Work::kWatch;
-  const bool cannot_move = request_.head.upgrade || request_.kind.subresource == "log";
-  return cannot_move ? upstream::Work::kTunnel : upstream::Work::kRequest;
+  if (request_.head.upgrade) return upstream::Work::kTunnel;
+  return request_.kind.subresource == "log" ? upstream::Work::kLog : upstream::Work::kRequest;
 }
 
 upstream::PoolKey Route::pool() const {

@@ -89,8 +89,13 @@ void Supervisor::advance_phase() {
   }
 }
 
+std::string Supervisor::why_unfit() const {
+  return runtime_.cluster.health().uses_drained() ? "only drained backends are ready"
+                                                  : runtime_.not_ready_reason();
+}
+
 void Supervisor::start_serving() {
-  const std::string reason = runtime_.not_ready_reason();
+  const std::string reason = why_unfit();
   if (inherited_.was_ready && !reason.empty()) {
     if (loop_.now() < phase_deadline_) return phase_timer_.start(kPhasePoll);
     failure_ = "not replacing a working process, since " + reason;
@@ -149,7 +154,7 @@ void Supervisor::begin_upgrade() {
   const admin::State state = runtime_.operator_state.state();
   hot_restart_.begin(
       runtime_.listeners.descriptors(),
-      {.was_ready = runtime_.not_ready_reason().empty(),
+      {.was_ready = why_unfit().empty(),
        .drained = state.drained,
        .instance = runtime_.pods_listing.instance(),
        .page_secret = runtime_.admin.secret(),

@@ -26,6 +26,8 @@ class Supervisor {
 
   void enter(Phase phase, Duration at_most);
   void advance_phase();
+  // Empty if this process may replace one that works.
+  std::string why_unfit() const;
   void start_serving();
   void stop();
   bool has_left_pods();

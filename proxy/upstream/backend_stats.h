@@ -39,7 +39,7 @@ struct BackendStats {
   uint64_t connections_opened = 0;  // to the backend, by workers
   size_t open_requests = 0;         // these three are copies of a Host's load
   size_t open_watches = 0;
-  size_t open_tunnels = 0;  // upgrades, log streams, and connections in passthrough
+  size_t open_tunnels = 0;  // upgrades, and connections in passthrough
   std::array<VerbStats, kube::kVerbCount> verbs{};
 };
 

@@ -36,7 +36,7 @@ Host::Host(Connector& connector, Counts& counts, BackendStatus status, unsigned 
 
 BackendStats Host::stats() const {
   BackendStats stats = stats_;
-  stats.open_requests = load(Work::kRequest);
+  stats.open_requests = load(Work::kRequest) + load(Work::kLog);
   stats.open_watches = load(Work::kWatch);
   stats.open_tunnels = load(Work::kTunnel);
   return stats;

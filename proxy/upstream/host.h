@@ -10,7 +10,8 @@
 namespace kubefront::upstream {
 
 // Each kind is balanced by itself.
-enum class Work : uint8_t { kRequest, kWatch, kTunnel };
+enum class Work : uint8_t { kRequest, kWatch, kTunnel, kLog };
+inline constexpr size_t kWorkCount = 4;
 
 // A piece of work on a backend. It counts as load, and hears when it ought to leave.
 class ActiveRequest : public ListHook<ActiveRequest> {
@@ -86,7 +87,7 @@ class Host final : public net::Disposable {
   double earned_turns_ = 0;
   std::array<std::unique_ptr<ConnectionPool>, kCredentialCount * PoolKey::kKindCount> pools_;
   IntrusiveList<ActiveRequest> active_;
-  std::array<size_t, 3> load_{};  // by Work
+  std::array<size_t, kWorkCount> load_{};  // by Work
   BackendStats stats_;
   TimePoint trouble_until_ = kLongAgo;
   TimePoint interrupted_at_;

@@ -103,4 +103,4 @@ def test_a_log_stream_is_not_counted_as_a_watch(rig):
     rig.connect().start("GET", PODS + "/a/log?follow=true")
     rig.next_call()
     assert sum(rig.proxy.each_backend("open_watches")) == 0
-    assert sum(rig.proxy.each_backend("open_tunnels")) == 1
+    assert sum(rig.proxy.each_backend("open_requests")) == 1
