@@ -8,10 +8,23 @@ namespace kubefront::admit {
 // Some requests need a backend connection to themselves (RequestInfo::may_share_connection). Two
 // Gates divide those connections, so that long requests never fill the way by which every new
 // token enters.
+struct ConnectionCount {
+  template <class Need>
+  Freed give_back(const Need& need) {
+    share.add(need.payer, -1);
+    return Freed::kAnyone;
+  }
+  bool is_full() const { return share.free_of(capacity) <= 0; }
+
+  size_t capacity;
+  FairShare share;
+};
 
 // For a stranger's request, until it is answered. Here the party is its address, and the member is
 // its connection.
-struct EntryConnections {
+struct EntryConnections : ConnectionCount {
+  EntryConnections() : ConnectionCount{256} {}
+
   struct Need {
     Payer payer;
     bool has_body;
@@ -28,18 +41,12 @@ struct EntryConnections {
     if (has_room) share.add(need.payer, 1);
     return has_room;
   }
-  Freed give_back(const Need& need) {
-    share.add(need.payer, -1);
-    return Freed::kAnyone;
-  }
-  bool is_full() const { return share.free_of(capacity) <= 0; }
-
-  size_t capacity = 256;
-  FairShare share;
 };
 
 // For every other request, and for a stranger's from its answer on.
-struct OwnConnections {
+struct OwnConnections : ConnectionCount {
+  OwnConnections() : ConnectionCount{1024} {}
+
   struct Need {
     Payer payer;
   };
@@ -49,14 +56,6 @@ struct OwnConnections {
     if (has_room) share.add(need.payer, 1);
     return has_room;
   }
-  Freed give_back(const Need& need) {
-    share.add(need.payer, -1);
-    return Freed::kAnyone;
-  }
-  bool is_full() const { return share.free_of(capacity) <= 0; }
-
-  size_t capacity = 1024;
-  FairShare share;
 };
 
 }  // namespace kubefront::admit
