@@ -40,7 +40,7 @@ std::optional<ListKey> ListKey::of(const request::RequestInfo& request) {
   if (!asked.name_space.empty() && selects_one_name(fields.text())) return std::nullopt;
 
   ListKey key{.is_watch = request.is_watch()};
-  mix(key.resource, asked.group, asked.resource);
+  key.resource = kube::hash_of_resource(asked);
   key.list = key.resource;
   // The version decides whether the cache or etcd answers, and whether `limit` is obeyed.
   mix(key.list, asked.name_space, fields.text(), value_of("labelSelector").text(),

@@ -70,7 +70,7 @@ upstream::Host* RetryState::seek_second_opinion(kube::NotMe cause, const Attempt
       !budget_.allows_second_opinion(payer_, route.cluster().loop().now())) {
     return nullptr;
   }
-  upstream::Host* other = route.pick_to_resume(tried, {}, TimePoint::max());
+  upstream::Host* other = route.pick_follow_up(tried, {}, TimePoint::max());
   if (other == nullptr || !take_from_budget(route)) return nullptr;
   refusal_ = cause;
   refused_by_ |= refused.host()->bit();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/container_hash/hash.hpp>
 
 #include "proxy/base/ascii.h"
 #include "proxy/kube/url.h"
@@ -151,6 +152,12 @@ std::string_view authorized_verb(const RequestClass& request, std::string_view m
   }
   if (request.resource_verb == Verb::kConnect) return "proxy";
   return request.resource_verb == Verb::kOther ? "" : to_string(request.resource_verb);
+}
+
+size_t hash_of_resource(const RequestClass& request) {
+  size_t hash = std::hash<std::string_view>()(request.group);
+  boost::hash_combine(hash, std::hash<std::string_view>()(request.resource));
+  return hash;
 }
 
 std::string describe_resource(const RequestClass& request) {

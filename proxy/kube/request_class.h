@@ -48,6 +48,9 @@ RequestClass classify(std::string_view method, std::string_view target);
 std::string_view authorized_verb(const RequestClass& request, std::string_view method,
                                  std::string& storage);
 
+// Equal for all requests that one of the apiserver's watch caches serves.
+size_t hash_of_resource(const RequestClass& request);
+
 // "pods", "pods/log" or "leases.coordination.k8s.io"; the bare path outside the API.
 std::string describe_resource(const RequestClass& request);
 

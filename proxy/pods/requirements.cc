@@ -9,7 +9,7 @@
 namespace kubefront::pods {
 
 int64_t expiry_of(const client::Credentials& credentials) {
-  if (!credentials.certificate) return request::expiry_of(credentials.token);
+  if (!credentials.certificate) return request::claim_of(credentials.token).expiry;
   return tls::window_of(credentials.certificate->chain.front().get()).not_after;
 }
 

@@ -122,6 +122,10 @@ Claim claim_of(std::string_view token) {
   // An identity provider's `sub` is seldom readable.
   const std::string email = is_account ? "" : text_in(payload, "email");
   Claim claim{(email.empty() ? subject : email).substr(0, kMaxShownName)};
+  if (const auto expiry = payload.find("exp");
+      expiry != payload.end() && expiry->is_number_integer()) {
+    claim.expiry = expiry->get<int64_t>();
+  }
   claim.is_obscure =
       subject.empty() || !is_base64url(first) || !is_base64url(second) || !is_base64url(third);
   if (claim.is_obscure) return claim;
@@ -133,12 +137,6 @@ Claim claim_of(std::string_view token) {
 
 std::string issuer_of(std::string_view token) {
   return text_in(payload_of(token), "iss");
-}
-
-int64_t expiry_of(std::string_view token) {
-  const nlohmann::json payload = payload_of(token);
-  const auto found = payload.find("exp");
-  return found != payload.end() && found->is_number_integer() ? found->get<int64_t>() : 0;
 }
 
 }  // namespace kubefront::request

@@ -40,7 +40,7 @@ Host* Route::pick(uint64_t tried) {
   return host;
 }
 
-Host* Route::pick_to_resume(uint64_t tried, std::optional<unsigned> preferred,
+Host* Route::pick_follow_up(uint64_t tried, std::optional<unsigned> preferred,
                             TimePoint history_since) {
   return cluster_.pick({work(),
                         tried,

@@ -21,8 +21,9 @@ class Route {
 
   // For a request that has no response yet. Null if no backend is left.
   Host* pick(uint64_t tried);
-  // For the rest of a watch whose position dates from `history_since`.
-  Host* pick_to_resume(uint64_t tried, std::optional<unsigned> preferred, TimePoint history_since);
+  // For a request that has been answered once, as for the rest of a watch or a second opinion. It
+  // prefers a backend that has been up since `history_since`, and moves no client's affinity.
+  Host* pick_follow_up(uint64_t tried, std::optional<unsigned> preferred, TimePoint history_since);
   // `latency` is the time that the backend took.
   void note_response(Host& host, int status, Duration latency);
   // The backend to stay on, if it matters now.

@@ -1,7 +1,5 @@
 #include "proxy/route/steering.h"
 
-#include <boost/container_hash/hash.hpp>
-
 #include "proxy/base/log.h"
 #include "proxy/base/log_format.h"
 #include "proxy/kube/url.h"
@@ -15,12 +13,6 @@ using request::RequestInfo;
 uint64_t credential_kind(const RequestInfo& request) {
   const request::Principal& principal = *request.caller->principal();
   return principal.claim.signer + static_cast<uint64_t>(principal.kind);
-}
-
-uint64_t resource_kind(const RequestInfo& request) {
-  size_t hash = std::hash<std::string_view>()(request.kind.group);
-  boost::hash_combine(hash, std::hash<std::string_view>()(request.kind.resource));
-  return hash;
 }
 
 std::string describe_credential(const RequestInfo& request) {
@@ -64,8 +56,7 @@ bool may_be_accepted_elsewhere(const RequestInfo& request) {
   const request::Principal::Kind kind = request.caller->principal()->kind;
   if (kind != request::Principal::Kind::kToken)
     return kind != request::Principal::Kind::kInvalidCertificate;
-  const int64_t expiry = request::expiry_of(request::bearer_token_of(request.head).value_or(""));
-  return expiry == 0 || expiry > tls::unix_now() - kClockSkewSeconds;
+  return !request.caller->principal()->claim.is_expired_at(tls::unix_now() - kClockSkewSeconds);
 }
 
 void note_lone_failure(upstream::Host& host, const RequestInfo& request, kube::NotMe cause,
@@ -73,19 +64,19 @@ void note_lone_failure(upstream::Host& host, const RequestInfo& request, kube::N
   if (cause == kube::NotMe::kCredential) {
     note(host, credential_kind(request), describe_credential(request), false, now);
   } else if (cause == kube::NotMe::kResource && request.kind.is_resource) {
-    note(host, resource_kind(request), describe_reads(request), false, now);
+    note(host, kube::hash_of_resource(request.kind), describe_reads(request), false, now);
   }
 }
 
 void note_lag(upstream::Host& host, const RequestInfo& watch, TimePoint now) {
-  note(host, resource_kind(watch), describe_reads(watch), true, now);
+  note(host, kube::hash_of_resource(watch.kind), describe_reads(watch), true, now);
 }
 
 void note_answer(upstream::Host& host, const RequestInfo& request, int status) {
   if (!host.refusals().any() || !kube::follows_authentication(status, "")) return;
   const bool takes_credential = host.refusals().note_success(credential_kind(request));
   const bool serves_resource = status == 200 && needs_fresh_cache(request) &&
-                               host.refusals().note_success(resource_kind(request));
+                               host.refusals().note_success(kube::hash_of_resource(request.kind));
   if (!takes_credential && !serves_resource) return;
   log::info("backend serves a kind of request again",
             {{"backend", host.label()},
@@ -98,13 +89,13 @@ bool should_avoid(upstream::Host& host, const RequestInfo& request, bool may_try
   may_try = may_try && request.is_replayable();
   return refusals.should_avoid(credential_kind(request), may_try, now) ||
          (request.kind.safe_read &&
-          refusals.should_avoid(resource_kind(request), may_try && needs_fresh_cache(request),
-                                now));
+          refusals.should_avoid(kube::hash_of_resource(request.kind),
+                                may_try && needs_fresh_cache(request), now));
 }
 
 bool lags_alone(const ClusterView& cluster, const upstream::Host& host, const RequestInfo& watch) {
   const TimePoint now = cluster.loop().now();
-  return host.refusals().should_avoid(resource_kind(watch), false, now) &&
+  return host.refusals().should_avoid(kube::hash_of_resource(watch.kind), false, now) &&
          std::ranges::any_of(cluster.hosts(), [&](const auto& other) {
            return other->status().usable && !should_avoid(*other, watch, false, now);
          });

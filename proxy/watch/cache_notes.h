@@ -35,8 +35,8 @@ class CacheNotes {
   // A new process has new caches.
   Note& note_of(const upstream::Host& host, const kube::RequestClass& watch) {
     const size_t key = boost::hash_value(
-        std::tuple(host.slot(), host.status().restarted_at.time_since_epoch().count(), watch.group,
-                   watch.resource));
+        std::tuple(host.slot(), host.status().restarted_at.time_since_epoch().count(),
+                   kube::hash_of_resource(watch)));
     Note* note = notes_.find(key);
     return note != nullptr ? *note : notes_.put(key, {});
   }

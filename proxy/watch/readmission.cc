@@ -14,7 +14,7 @@ void Readmission::on_turn() {
   route::Route& route = attempt_.route();
   // We vouch for a certificate ourselves, so no apiserver would notice that it has lapsed.
   if (!route.request().caller->is_unchanged()) return give_up();
-  upstream::Host* host = route.pick_to_resume(0, std::nullopt, route.cluster().loop().now());
+  upstream::Host* host = route.pick_follow_up(0, std::nullopt, route.cluster().loop().now());
   if (host == nullptr) return finish(Outcome::kNotAsked);
   timeout_.start(route.cluster().config().timeouts.watch_resume / 2);
   attempt_.begin(*host);

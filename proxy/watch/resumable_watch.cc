@@ -108,7 +108,7 @@ void ResumableWatch::enter_resuming() {
   const bool overdue = now() >= *move_->deadline;
   upstream::Host* host =
       overdue ? nullptr
-              : attempt_.route().pick_to_resume(move_->tried, std::exchange(move_->preferred, {}),
+              : attempt_.route().pick_follow_up(move_->tried, std::exchange(move_->preferred, {}),
                                                 position_as_of_);
   if (host != nullptr) {
     // A backend may answer PINGs and still leave the request in its queue.

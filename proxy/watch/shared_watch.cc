@@ -1,6 +1,5 @@
 #include "proxy/watch/shared_watch.h"
 
-#include "proxy/request/bearer_token.h"
 #include "proxy/route/steering.h"
 #include "tls/certificate.h"
 
@@ -63,8 +62,6 @@ void SharedWatch::set_leader(Member& member) {
   leader_ = &member;
   leader_since_ = loop_.now();
   member.shared = this;
-  token_expiry_ = request::expiry_of(
-      request::bearer_token_of(member.watch().route().request().head).value_or(""));
 }
 
 bool SharedWatch::may_follow(Member& member) {
@@ -299,8 +296,8 @@ bool SharedWatch::check(const config::Config& config) {
   if (now - admissions_checked_at_ >= kBetweenAdmissionChecks) readmit_those_due();
   if (!has_followers()) {
     replace_leader(now);
-  } else if (!leader_->watch().route().request().caller->is_unchanged() ||
-             (token_expiry_ != 0 && token_expiry_ < tls::unix_now())) {
+  } else if (const request::Caller& caller = *leader_->watch().route().request().caller;
+             !caller.is_unchanged() || caller.principal()->claim.is_expired_at(tls::unix_now())) {
     replace_leader(TimePoint::max());
   } else if (now - std::max(streaming_at_, leader_since_) > kLeaderPatience) {
     replace_leader(now + kPauseAfterFallback);

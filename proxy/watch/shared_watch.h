@@ -80,7 +80,6 @@ class SharedWatch {
   net::Loop& loop_;
   Counts& counts_;
   Member* leader_ = nullptr;   // null during a handover
-  int64_t token_expiry_ = 0;   // the leader's, in Unix seconds
   IntrusiveList<Member> due_;  // followers that have not had `round_`
   IntrusiveList<Member> served_;
   Round round_;

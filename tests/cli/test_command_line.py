@@ -24,7 +24,8 @@ def test_every_command_has_help_with_an_example():
 def test_version():
     line = re.fullmatch(r"kubefront \d+\.\d+\.\d+ \((.*)\)\n", kubefront("--version").stdout)
     assert [re.fullmatch(r"(\S+) \d+\.\d+\.\S+", each)[1] for each in line[1].split(", ")] == [
-        "OpenSSL", "nghttp2", "libevent", "yaml-cpp", "fmt", "Boost", "CLI11", "nlohmann/json"]
+        "OpenSSL", "nghttp2", "libevent", "zlib", "yaml-cpp", "fmt", "Boost", "CLI11",
+        "nlohmann/json"]
 
 
 @pytest.mark.parametrize("arguments, complaint", [
