@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "tls/handles.h"
 
 // Plain facts about one certificate.
@@ -18,6 +19,10 @@ struct Window {
   int64_t not_after = 0;
 
   bool contains(int64_t time) const { return not_before <= time && time <= not_after; }
+  // Whether to warn: within `usual` seconds of the end, or in the last quarter if that is shorter.
+  bool is_near_end(int64_t time, int64_t usual = 30 * int64_t{86400}) const {
+    return not_after - time < std::min(usual, (not_after - not_before) / 4);
+  }
   Window overlap(const Window& other) const;
 };
 

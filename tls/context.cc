@@ -5,6 +5,7 @@
 
 #include "files/error.h"
 #include "tls/engine.h"
+#include "tls/peer.h"
 
 namespace kubefront::tls {
 namespace {
@@ -17,12 +18,13 @@ void require(bool succeeded, const std::string& step) {
 }
 
 int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
-                    const unsigned char* offered, unsigned int offered_size, void* /*unused*/) {
+                    const unsigned char* offered, unsigned int offered_size, void* is_for_peers) {
+  const std::string_view ours = is_for_peers != nullptr ? kOfferPeer : kOfferBoth;
   unsigned char* match = nullptr;
   if (bars_terminating({reinterpret_cast<const char*>(offered), offered_size}) ||
-      SSL_select_next_proto(&match, chosen_size,
-                            reinterpret_cast<const unsigned char*>(kOfferBoth.data()),
-                            kOfferBoth.size(), offered, offered_size) != OPENSSL_NPN_NEGOTIATED) {
+      SSL_select_next_proto(
+          &match, chosen_size, reinterpret_cast<const unsigned char*>(ours.data()),
+          static_cast<unsigned>(ours.size()), offered, offered_size) != OPENSSL_NPN_NEGOTIATED) {
     return SSL_TLSEXT_ERR_ALERT_FATAL;
   }
   *chosen = match;
@@ -38,6 +40,29 @@ int sni_pairs_index() {
         std::default_delete<SniPairs>()(static_cast<SniPairs*>(pairs));
       });
   return index;
+}
+
+int peer_context_index() {
+  static const int index = SSL_CTX_get_ex_new_index(
+      0, nullptr, nullptr, nullptr, [](void*, void* context, CRYPTO_EX_DATA*, int, long, void*) {
+        SSL_CTX_free(static_cast<SSL_CTX*>(context));
+      });
+  return index;
+}
+
+int switch_context_for_peer(SSL* ssl, int* /*alert*/, void* peer_context) {
+  constexpr size_t kLengthOfList = 2;
+  const unsigned char* offer = nullptr;
+  size_t size = 0;
+  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &offer,
+                                &size) == 1 &&
+      size > kLengthOfList &&
+      std::string_view(reinterpret_cast<const char*>(offer), size).substr(kLengthOfList) ==
+          kOfferPeer) {
+    SSL_set_SSL_CTX(ssl, static_cast<SSL_CTX*>(peer_context));
+    SSL_set_min_proto_version(ssl, TLS1_3_VERSION);
+  }
+  return SSL_CLIENT_HELLO_SUCCESS;
 }
 
 int choose_certificate(SSL* ssl, void* pairs) {
@@ -89,8 +114,16 @@ void Context::present_by_name(std::vector<SniPair> pairs) {
   SSL_CTX_set_cert_cb(handle(), choose_certificate, owned.release());
 }
 
+void Context::present_to_peers(const KeyPair& pair) {
+  Context inner = server(pair, static_cast<size_t>(SSL_CTX_get_max_cert_list(handle())));
+  SSL_CTX_set_alpn_select_cb(inner.handle(), select_protocol, inner.handle());
+  require(SSL_CTX_set_ex_data(handle(), peer_context_index(), inner.handle()) == 1,
+          "keep its certificates");
+  SSL_CTX_set_client_hello_cb(handle(), switch_context_for_peer, inner.handle_.release());
+}
+
 Context Context::server(const KeyPair& serving, size_t max_chain_bytes,
-                        std::vector<SniPair> by_name, Policy policy) {
+                        std::vector<SniPair> by_name, Policy policy, const KeyPair* to_peers) {
   Context context(TLS_server_method(), policy);
   context.present(serving);
   if (!by_name.empty()) context.present_by_name(std::move(by_name));
@@ -99,6 +132,7 @@ Context Context::server(const KeyPair& serving, size_t max_chain_bytes,
       context.handle(), [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
   SSL_CTX_set_max_cert_list(context.handle(), static_cast<long>(max_chain_bytes));
   SSL_CTX_set_alpn_select_cb(context.handle(), select_protocol, nullptr);
+  if (to_peers != nullptr) context.present_to_peers(*to_peers);
   return context;
 }
 

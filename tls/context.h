@@ -14,9 +14,11 @@ namespace kubefront::tls {
 class Context {
  public:
   // Asks for a client certificate, and finishes the handshake with any or none, as the apiserver
-  // does: ClientVerifier judges it afterwards. Throws Error.
+  // does: ClientVerifier judges it afterwards. A client that offers kOfferPeer is shown `to_peers`.
+  // Throws Error.
   static Context server(const KeyPair& serving, size_t max_chain_bytes,
-                        std::vector<SniPair> by_name = {}, Policy policy = Policy::everything());
+                        std::vector<SniPair> by_name = {}, Policy policy = Policy::everything(),
+                        const KeyPair* to_peers = nullptr);
 
   // Verifies the server as `server_name`, unless `anchors` is empty. `credential` may be null.
   // Throws Error.
@@ -31,6 +33,7 @@ class Context {
   Context(const SSL_METHOD* method, Policy policy);
   void present(const KeyPair& pair);
   void present_by_name(std::vector<SniPair> pairs);
+  void present_to_peers(const KeyPair& pair);
 
   SslContextPtr handle_;
   std::string server_name_;

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <string>
 #include <utility>
+#include "tls/peer.h"
 
 namespace kubefront::tls {
 namespace {
@@ -14,13 +15,14 @@ std::string& gathered() {
   return plaintext;
 }
 
-std::vector<CertificatePtr> presented_to(const SSL* server) {
+std::vector<CertificatePtr> presented_to(const SSL* ssl) {
   std::vector<CertificatePtr> chain;
-  CertificatePtr leaf(SSL_get1_peer_certificate(server));
+  CertificatePtr leaf(SSL_get1_peer_certificate(ssl));
   if (!leaf) return chain;
   chain.push_back(std::move(leaf));
-  const STACK_OF(X509)* rest = SSL_get_peer_cert_chain(server);
-  for (int i = 0; i < sk_X509_num(rest); ++i) {
+  const STACK_OF(X509)* rest = SSL_get_peer_cert_chain(ssl);
+  // Only a client finds the leaf there too.
+  for (int i = SSL_is_server(ssl) == 1 ? 0 : 1; i < sk_X509_num(rest); ++i) {
     X509_up_ref(sk_X509_value(rest, i));
     chain.emplace_back(sk_X509_value(rest, i));
   }
@@ -117,11 +119,14 @@ void Engine::finish_handshake() {
   const unsigned char* protocol = nullptr;
   unsigned protocol_size = 0;
   SSL_get0_alpn_selected(ssl_.get(), &protocol, &protocol_size);
-  chose_http2_ = std::string_view(reinterpret_cast<const char*>(protocol), protocol_size) == "h2";
+  const std::string_view chosen(reinterpret_cast<const char*>(protocol), protocol_size);
+  chose_http2_ = chosen == "h2";
+  chose_peer_protocol_ = chosen == kOfferPeer.substr(1);
 
   const bool is_client = SSL_is_server(ssl_.get()) == 0;
-  if (!is_client) parsed_chain_ = presented_to(ssl_.get());
+  parsed_chain_ = presented_to(ssl_.get());
   for (const CertificatePtr& certificate : parsed_chain_) {
+    if (is_client) break;  // only a server is asked twice
     const size_t start = encoded_chain_.size();
     encoded_chain_.resize(start +
                           static_cast<size_t>(std::max(0, i2d_X509(certificate.get(), nullptr))));
@@ -214,7 +219,7 @@ size_t Engine::unusual_bytes() const {
   return (handshake_done_ ? 0 : kHandshakeState) + excess * (ssl_ ? kParsedPerEncodedByte : 2);
 }
 
-std::vector<CertificatePtr> Engine::client_chain() {
+std::vector<CertificatePtr> Engine::presented_chain() {
   std::vector<CertificatePtr> chain = std::exchange(parsed_chain_, {});
   if (!chain.empty()) return chain;
   const unsigned char* next = encoded_chain_.data();

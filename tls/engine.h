@@ -46,9 +46,10 @@ class Engine {
   // About how much memory it holds beyond that of an ordinary open connection.
   size_t unusual_bytes() const;
   bool chose_http2() const { return chose_http2_; }
+  bool chose_peer_protocol() const { return chose_peer_protocol_; }
   Policy negotiated() const { return negotiated_; }
-  // What a client presented, leaf first and unverified; empty if nothing.
-  std::vector<CertificatePtr> client_chain();
+  // What the other side presented, leaf first and unverified; empty if nothing.
+  std::vector<CertificatePtr> presented_chain();
   // Null until a TLS 1.3 handshake is done, and with TLS 1.2.
   RecordLayer* record_layer() { return records_.get(); }
 
@@ -82,6 +83,7 @@ class Engine {
   bool chain_too_large_ = false;
   bool policy_refused_ = false;
   bool chose_http2_ = false;
+  bool chose_peer_protocol_ = false;
 };
 
 }  // namespace kubefront::tls

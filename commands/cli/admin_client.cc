@@ -51,6 +51,7 @@ ProxyStatus AdminClient::status() const {
   std::string body = read_status(control_);
   const json parsed = json::parse(body);
   auto status = parsed.get<ProxyStatus>();
+  status.instances = instances_in(parsed);
   status.has_names = !parsed.at("users").is_null();
   if (status.has_names) {
     parsed.at("users").get_to(status.users);
@@ -69,7 +70,9 @@ ProxyStatus AdminClient::status() const {
 template <class List>
 List AdminClient::get(const std::string& path) const {
   const std::string body = control_.get(path);
-  auto list = json::parse(body).get<List>();
+  const json parsed = json::parse(body);
+  auto list = parsed.get<List>();
+  list.instances = instances_in(parsed);
   // In ASCII, since JSON lets through characters that some terminals obey.
   list.json = nlohmann::ordered_json::parse(body).dump(2, ' ', true) + '\n';
   return list;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "commands/cli/control_client.h"
+#include "commands/cli/instance_lines.h"
 #include "commands/cli/rule_lines.h"
 #include "files/values.h"
 #include "proxy/pods/publication.h"
@@ -41,6 +42,7 @@ struct ProxyStatus {
   int64_t now = 0, started = 0;
   uint64_t connections = 0, shared_watches = 0, followers = 0;
   std::vector<std::string> warnings;
+  Instances instances;
   std::vector<Backend> backends;
   std::vector<Change> recent_changes;
   std::vector<User> users;
@@ -74,6 +76,7 @@ struct CallerList {
   std::vector<Caller> callers;
   std::vector<RuleStatus> rules;
   ListQueue list_queue;
+  Instances instances;
 };
 
 struct ClientCertificateList {
@@ -85,6 +88,7 @@ struct ClientCertificateList {
   std::string json;
   int64_t now = 0;
   std::vector<Certificate> certificates;
+  Instances instances;
 };
 
 // Reads a running proxy's reports, and drains its backends. Every call throws Error if that fails.

@@ -9,6 +9,7 @@ namespace {
 
 int list_clients(const Arguments& arguments) {
   const ClientCertificateList list = AdminClient(arguments).client_certificates();
+  warn_of_unanswered(list.instances);
   if (arguments.value("--output") == "json") {
     fmt::print("{}", list.json);
   } else if (list.certificates.empty()) {
@@ -32,7 +33,7 @@ Command certs_clients_command() {
           .summary = "List the certificates that clients have used lately",
           .description =
               "Lists what a running proxy has seen in the last day, soonest to expire first.\n"
-              "Those that no trusted CA vouches for come last. Run it on the proxy's own machine.",
+              "Those that no trusted CA vouches for come last. It covers all instances.",
           .examples = {"kubefront certs clients", "kubefront certs clients -o json"},
           .options = join_options({Instance::options(), {output_option()}}),
           .run = list_clients};

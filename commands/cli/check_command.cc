@@ -5,6 +5,7 @@
 #include "certs/pki_folder.h"
 #include "commands/cli/commands.h"
 #include "commands/cli/config_options.h"
+#include "commands/doctor/service_user.h"
 #include "proxy/admin/state_file.h"
 #include "proxy/client/kubeconfig.h"
 #include "proxy/client/lookup.h"
@@ -161,11 +162,20 @@ void check_state_file(const fs::path& state_dir) {
   admin::load_state(state_dir);
 }
 
+bool files_pass(const config::Config& config) {
+  const doctor::User user = doctor::service_user(config);
+  if (user.uid == geteuid() || !doctor::can_act_as(user)) return true;
+  const std::vector<doctor::FileProblem> problems = doctor::files_denied_to(user, config);
+  for (const auto& [fact, fix] : problems) fmt::print(stderr, "kubefront: {}; {}\n", fact, fix);
+  return problems.empty();
+}
+
 int check(const Arguments& arguments) {
   const config::Config config = config::load(config_flags(arguments));
   auto endpoint = arguments.address("--endpoint");
   if (!endpoint) endpoint = config.endpoint;
   const bool terminates = config.mode == config::Mode::kTerminate;
+  const bool has_sound_files = files_pass(config);
   const bool has_sound_rules = rules_pass(config);
   const bool has_sound_backends = backends_pass(config);
   if (!config.state_dir.empty()) check_state_file(config.state_dir);
@@ -181,7 +191,7 @@ int check(const Arguments& arguments) {
     certificates.witnesses();
     if (!certificates.passed()) return kExitFailure;
   }
-  if (!has_sound_rules || !has_sound_backends) return kExitFailure;
+  if (!has_sound_files || !has_sound_rules || !has_sound_backends) return kExitFailure;
   fmt::print("ok: {} mode, {} backend{}\n", terminates ? "terminate" : "passthrough",
              config.backends.size(), config.backends.size() == 1 ? "" : "s");
   return kExitSuccess;

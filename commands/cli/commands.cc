@@ -9,16 +9,13 @@ std::vector<Command> all_commands() {
       .examples = {"kubefront certs issue --endpoint api.example.com:6443 --out ./pki"},
   };
   return {
-      run_command(),           check_command(),
-      doctor_command(),        status_command(),
-      top_command(),           block_command(),
-      throttle_command(),      unblock_command(),
-      unthrottle_command(),    rules_command(),
-      drain_command(),         undrain_command(),
-      adopt_command(),         certs,
-      certs_issue_command(),   certs_renew_command(),
-      certs_inspect_command(), certs_clients_command(),
-      certs_sans_command(),    certs_accept_command(),
+      run_command(),           check_command(),       reload_command(),
+      doctor_command(),        status_command(),      top_command(),
+      block_command(),         throttle_command(),    unblock_command(),
+      unthrottle_command(),    rules_command(),       drain_command(),
+      undrain_command(),       adopt_command(),       certs,
+      certs_issue_command(),   certs_renew_command(), certs_inspect_command(),
+      certs_clients_command(), certs_sans_command(),  certs_accept_command(),
       certs_install_command(),
   };
 }

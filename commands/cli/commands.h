@@ -12,6 +12,7 @@ std::vector<Command> all_commands();
 // Each is defined in the file of its name.
 Command run_command();
 Command check_command();
+Command reload_command();
 Command doctor_command();
 Command adopt_command();
 Command status_command();

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "commands/cli/instance_lines.h"
 #include "proxy/base/clock.h"
 #include "proxy/base/log_format.h"
 #include "proxy/client/http.h"
@@ -15,8 +16,8 @@ namespace {
 
 // Longer than an upgrade may take, during which changes are refused.
 constexpr Duration kPatienceInUpgrade = 35s;
-// A change is answered only when it is saved.
-constexpr std::chrono::seconds kPatienceForTheDisk{60};
+// A change is answered only when it is saved, or when a new process has started.
+constexpr std::chrono::seconds kPatienceForTheDisk{90};
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the command has one thread
 std::string login_name() {
@@ -61,12 +62,29 @@ std::string ControlClient::call(const std::string& method, const std::string& ta
 }
 
 int exit_code_for(const ControlClient::Json& change) {
-  if (!change.contains("save_problem")) return kExitSuccess;
-  warn(
-      log::printable(fmt::format("the change is in force, but not saved, so a restart would undo "
-                                 "it: {}. kubefront keeps trying",
-                                 change.at("save_problem").get<std::string>())));
-  return kExitFailure;
+  std::vector<std::string> problems;
+  const auto note_unsaved = [&](const std::string& where, const std::string& problem) {
+    if (problem.empty()) return;
+    problems.push_back(
+        fmt::format("the change is in force{}, but not saved, so a restart would undo it: {}. "
+                    "kubefront keeps trying",
+                    where, problem));
+  };
+  note_unsaved("", change.value("save_problem", ""));
+  for (const InstanceStatus& each : instances_in(change)) {
+    note_unsaved(" on " + each.title(), each.save_problem);
+    if (each.answered) continue;
+    problems.push_back(fmt::format("{} may not have the change: {}. It will catch up by itself",
+                                   each.title(), each.problem));
+  }
+  for (const std::string& problem : problems) warn(log::printable(problem));
+  return problems.empty() ? kExitSuccess : kExitFailure;
+}
+
+void print_holders(const ControlClient::Json& change) {
+  const Instances instances = instances_in(change);
+  if (std::ranges::count(instances, false, &InstanceStatus::old_process) > 1)
+    fmt::print("This holds on {}.\n", answered_titles(instances));
 }
 
 Option link_option() {

@@ -15,6 +15,7 @@ class ControlClient {
 
   explicit ControlClient(const Arguments& arguments) : instance_(arguments) {}
   explicit ControlClient(const config::Config& config) : instance_(config) {}
+  explicit ControlClient(Instance instance) : instance_(std::move(instance)) {}
 
   std::string get(const std::string& target) const { return call("GET", target); }
   // `target` has a query.
@@ -29,8 +30,10 @@ class ControlClient {
   Instance instance_;
 };
 
-// Says so, and fails, if the instance could not save a change that it has answered.
+// Says so, and fails, if a change that was answered is not in force and saved on every instance.
 int exit_code_for(const ControlClient::Json& change);
+// If there are several instances, says which have it.
+void print_holders(const ControlClient::Json& change);
 
 // `--link` prints the status page's address with its secret, in place of a command's usual output.
 Option link_option();

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
-#include "commands/cli/admin_client.h"
 #include "commands/cli/commands.h"
+#include "commands/cli/control_client.h"
 #include "commands/doctor/doctor.h"
+#include "commands/doctor/host_checks.h"
+#include "commands/doctor/service_user.h"
 #include "proxy/client/kubeconfig.h"
 #include "proxy/config/load.h"
 #include "proxy/discovery/cache.h"
@@ -10,27 +12,29 @@
 namespace kubefront::cli {
 namespace {
 
-void add_discovered_backends(config::Config& config) {
+void add_discovered_backends(config::Config& config, doctor::Findings& findings) {
   if (!config.discovery || config.discovery->cache.empty()) return;
   try {
     const std::vector<files::HostPort> cached = discovery::load_cache(config.discovery->cache);
     config.backends.insert(config.backends.end(), cached.begin(), cached.end());
   } catch (const Error& error) {
-    warn(error.what());
+    doctor::Reporter(findings, "the discovered backends")
+        .not_checked("discovery", error.what(), "run this with sudo, or delete that file");
   }
 }
 
-// Some faults show only in the traffic, such as a rule that refuses tokens which it cannot name.
-void add_warnings_of_instance(const config::Config& config, doctor::Findings& findings) {
+doctor::Process ask_process(const config::Config& config) {
+  using Reach = doctor::Process::Reach;
+  const Instance instance = Instance::that_runs_with(config.file);
+  Reach failure = Reach::kAbsent;
   try {
-    for (const std::string& warning : AdminClient(config).status().warnings) {
-      const size_t fix = warning.rfind("; ");
-      doctor::Reporter(findings, "the running kubefront")
-          .warn("instance", warning.substr(0, fix),
-                fix != std::string::npos ? warning.substr(fix + 2) : "see its log");
-    }
-  } catch (const Error&) {
-    // doctor also runs before the first start, and on other hosts.
+    instance.connect();
+    failure = Reach::kSilent;
+    return {Reach::kAnswers, "", nlohmann::json::parse(ControlClient(instance).get("/status"))};
+  } catch (const Instance::Forbidden& error) {
+    return {Reach::kForbidden, error.what()};
+  } catch (const Error& error) {
+    return {failure, error.what()};
   }
 }
 
@@ -38,15 +42,18 @@ int doctor(const Arguments& arguments) {
   if (arguments.has("--context") && !arguments.has("--kubeconfig")) {
     throw UsageError("--context goes with --kubeconfig");
   }
-  config::Config config = config::load({.config = arguments.value("--config")});
-  add_discovered_backends(config);
+  config::Config config =
+      config::load({.config = arguments.value("--config", doctor::kPackagesConfig)});
+  doctor::Findings findings;
+  doctor::check_files(config, findings);
+  add_discovered_backends(config, findings);
   if (const auto endpoint = arguments.address("--endpoint")) config.endpoint = endpoint;
   const auto kubeconfig = arguments.parse("--kubeconfig", [&](const std::string& path) {
     return client::load_kubeconfig(path, arguments.value("--context"), client::Plugins::kRun);
   });
 
-  doctor::Findings findings = doctor::diagnose(config, kubeconfig);
-  add_warnings_of_instance(config, findings);
+  std::ranges::move(doctor::diagnose(config, kubeconfig), std::back_inserter(findings));
+  doctor::check_process(config, ask_process(config), arguments.has("--endpoint"), findings);
   const bool as_json = arguments.value("--output") == "json";
   fmt::print("{}", as_json ? doctor::to_json(findings) : doctor::to_text(findings));
   return doctor::is_healthy(findings) ? kExitSuccess : kExitFailure;
@@ -59,13 +66,13 @@ Command doctor_command() {
       .name = "doctor",
       .summary = "Say why it does not work, and what to type",
       .description =
-          "Checks our certificates, each backend and the endpoint; with --kubeconfig, the\n"
-          "cluster's own records too. Changes nothing. Exits 1 if it finds an error.",
-      .examples = {"kubefront doctor --config kubefront.yaml --kubeconfig admin.conf"},
-      .options = {{.name = "--config",
-                   .value_name = "FILE",
-                   .help = "The proxy's configuration",
-                   .required = true},
+          "Checks this host's process, files and certificates, its peers, each backend and\n"
+          "the endpoint; with --kubeconfig, the cluster's own records too. Changes nothing.\n"
+          "Exits 1 if it finds an error.",
+      .examples = {"kubefront doctor",
+                   "kubefront doctor --config kubefront.yaml --kubeconfig admin.conf"},
+      .options = {{"--config", "FILE",
+                   fmt::format("The proxy's configuration (default {})", doctor::kPackagesConfig)},
                   {"--kubeconfig", "FILE", "An administrator's kubeconfig"},
                   {"--context", "NAME", "A context other than its current one"},
                   {"--endpoint", "HOST:PORT",

@@ -6,6 +6,7 @@
 
 #include "commands/cli/admin_client.h"
 #include "commands/cli/commands.h"
+#include "proxy/base/log_format.h"
 
 namespace kubefront::cli {
 namespace {
@@ -36,6 +37,10 @@ std::string remaining_work(const ProxyStatus& status, const std::vector<std::str
   add(requests, "request", "s");
   add(watches, "watch", "es");
   add(tunnels, status.mode == "passthrough" ? "connection" : "tunnel", "s");
+  for (const InstanceStatus& each : status.instances) {
+    if (each.linked && !each.answered)
+      parts.push_back("no answer from " + log::printable(each.title()));
+  }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
@@ -52,11 +57,14 @@ int drain(const Arguments& arguments) {
   const std::vector<std::string> addresses = change.at("backends");
   const std::string names = fmt::format("{}", fmt::join(addresses, ", "));
   say("draining " + names);
+  print_holders(change);
 
   const auto start = Clock::now();
   auto next_progress = start;
+  ProxyStatus status;
   for (std::string shown;; std::this_thread::sleep_for(kPollInterval)) {
-    const std::string work = remaining_work(admin.status(), addresses);
+    status = admin.status();
+    const std::string work = remaining_work(status, addresses);
     if (work.empty()) break;
     if (timeout && Clock::now() - start >= *timeout) {
       throw Error(fmt::format("{} still has {} after {}; it stays drained", names, work,
@@ -66,6 +74,11 @@ int drain(const Arguments& arguments) {
     say("waiting for " + work);
     shown = work;
     next_progress = Clock::now() + kProgressInterval;
+  }
+  if (!unanswered_lines(status.instances).empty()) {
+    warn_of_unanswered(status.instances);
+    throw Error(fmt::format("{} is idle on {}, but may be in use elsewhere; it stays drained",
+                            names, answered_titles(status.instances)));
   }
   say("idle: " + names);
   return exit_code;
@@ -80,7 +93,7 @@ Command drain_command() {
               "The backend gets no new requests and its watches move. Tunnels and log streams\n"
               "run to their end. It stays drained until `kubefront undrain`, even if this\n"
               "command is interrupted. A restart ends the drain only if there is no\n"
-              "`state_dir`. Run it on the proxy's own machine.",
+              "`state_dir` and no peer. It holds on all instances, and waits for all.",
           .examples = {"kubefront drain cp2:6443 --timeout 5m"},
           .options = join_options(
               {{{.name = "BACKEND",

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
+#include "commands/doctor/service_user.h"
+#include "proxy/admin/control_socket.h"
 #include "proxy/admin/runtime_folder.h"
 #include "proxy/admin/state_file.h"
 #include "proxy/base/log_format.h"
@@ -18,7 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kPackagesConfig = "/etc/kubefront/kubefront.yaml";
+using doctor::kPackagesConfig;
+
 constexpr const char* kPackagesStateDir = "/var/lib/kubefront";
 constexpr const char* kWhoMay = "Run this with sudo, or as kubefront's own user";
 
@@ -32,12 +36,6 @@ files::HostPort parse_admin_address(std::string_view text) {
   if (text.starts_with(kScheme)) text.remove_prefix(kScheme.size());
   return files::parse_host_port(text.substr(0, text.find_first_of("/#")),
                                 default_admin_address().port);
-}
-
-// Whether a process listens there, as far as this user can tell.
-bool is_in_use(const fs::path& folder) {
-  int error = 0;
-  return net::connect_to(folder / admin::kSocketFile, error) || error == EACCES;
 }
 
 Descriptor connect_in(const fs::path& folder) {
@@ -55,7 +53,7 @@ Descriptor connect_in(const fs::path& folder) {
 
 std::vector<fs::path> live_runtime_folders(const fs::path& config_file) {
   std::vector<fs::path> folders = admin::runtime_folders(config_file);
-  std::erase_if(folders, std::not_fn(is_in_use));
+  std::erase_if(folders, std::not_fn(admin::has_control_socket));
   return folders;
 }
 
@@ -81,6 +79,21 @@ Instance::Instance(const Arguments& arguments)
                             : use_defaults();
 }
 
+Instance Instance::that_runs_with(const fs::path& config_file) {
+  Instance instance;
+  instance.config_file_ = absolute(config_file);
+  // The link comes first, since an edit may have given the file another instance's `state_dir`.
+  const std::vector<fs::path> links = live_runtime_folders(absolute(config_file));
+  if (links.size() == 1 && admin::owner_of(links.front()) == geteuid()) return instance;
+  try {
+    const config::Config config = config::load({.config = config_file});
+    if (links.empty() || admin::has_control_socket(config.state_dir)) instance.use_config(config);
+  } catch (const Error&) {
+    if (links.empty()) throw;
+  }
+  return instance;
+}
+
 void Instance::use_config(const config::Config& config) {
   state_dir_ = config.state_dir;
   config_file_ = config.file;
@@ -92,12 +105,13 @@ void Instance::use_config(const config::Config& config) {
 void Instance::use_defaults() {
   try {
     use_config(config::load({.config = kPackagesConfig}));
-    if (state_dir_.empty() ? !live_runtime_folders(kPackagesConfig).empty() : is_in_use(state_dir_))
+    if (state_dir_.empty() ? !live_runtime_folders(kPackagesConfig).empty()
+                           : admin::has_control_socket(state_dir_))
       return;
   } catch (const Error&) {
     // It is missing, not filled in yet, or being edited in the middle of an incident.
   }
-  state_dir_ = is_in_use(kPackagesStateDir) ? kPackagesStateDir : "";
+  state_dir_ = admin::has_control_socket(kPackagesStateDir) ? kPackagesStateDir : "";
   config_file_.reset();
   admin_ = default_admin_address();
   if (!state_dir_.empty() || live_runtime_folders({}).empty()) return;
@@ -137,7 +151,7 @@ Descriptor Instance::connect_in_runtime_folder() const {
 Descriptor Instance::connect_by_admin_listener() const {
   const std::string described = read_public("/control");
   const std::string folder = control_field(described, "folder");
-  if (!folder.empty() && is_in_use(folder) &&
+  if (!folder.empty() && admin::has_control_socket(folder) &&
       control_field(client::send(connect_in(folder), {.path = "/control"}).body, "instance") ==
           control_field(described, "instance")) {
     return connect_in(folder);

@@ -18,6 +18,8 @@ class Instance {
   // Throws Error.
   explicit Instance(const Arguments& arguments);
   explicit Instance(const config::Config& config) { use_config(config); }
+  // Even if the file has since been given a mistake, or another `state_dir`.
+  static Instance that_runs_with(const std::filesystem::path& config_file);
 
   // It runs, but only root and its own user, on its own host, may use its control socket.
   class Forbidden : public Error {
@@ -32,6 +34,8 @@ class Instance {
   bool has_admin_listener() const { return admin_.has_value(); }
 
  private:
+  Instance() = default;
+
   void use_config(const config::Config& config);
   void use_defaults();
   Descriptor connect_in_runtime_folder() const;

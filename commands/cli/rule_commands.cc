@@ -2,10 +2,16 @@
 
 #include "commands/cli/commands.h"
 #include "commands/cli/control_client.h"
+#include "commands/cli/instance_lines.h"
 #include "commands/cli/rule_lines.h"
 #include "commands/cli/table.h"
+#include "files/strings.h"
+#include "files/text_file.h"
 #include "proxy/admin/rule_json.h"
 #include "proxy/base/log_format.h"
+#include "proxy/client/kubeconfig.h"
+#include "tls/certificate.h"
+#include "tls/pem.h"
 
 namespace kubefront::cli {
 namespace {
@@ -22,7 +28,7 @@ std::vector<Option> rule_options(const std::vector<Option>& more = {}) {
   };
   select(MatchKey::kUser, "NAME", "A user, as `kubefront top` shows it");
   select(MatchKey::kGroup, "NAME", "A group");
-  select(MatchKey::kCertificate, "FILE", "One client certificate, or its SHA-256");
+  select(MatchKey::kCertificate, "FILE", "A certificate, a kubeconfig that has one, or a SHA-256");
   select(MatchKey::kAddress, "IP", "An address or a network");
   select(MatchKey::kAgent, "TEXT", "A User-Agent");
   select(MatchKey::kVerb, "VERB", "Such as list or watch");
@@ -41,12 +47,32 @@ Option force_option() {
   return {.name = "--force", .help = "Even if it hits all nodes or administrators"};
 }
 
+Option name_argument() {
+  return {"NAME", "NAME", "The rule's name, in place of its selectors"};
+}
+
+// A certificate usually leaks inside a kubeconfig. Anything else is left to the match.
+std::string certificate_in(const std::string& value) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(value, ignored)) return value;
+  const std::string text = files::read_text(value);
+  if (text.find("contexts") == std::string::npos || tls::holds_certificate(text)) return value;
+  const auto pair = client::load_kubeconfig(value).credentials.certificate;
+  if (!pair) throw Error(value + " logs in with no certificate; block its user with --user");
+  return tls::sha256_of(pair->chain.front().get());
+}
+
+bool has_selectors(const Arguments& arguments) {
+  return std::ranges::any_of(config::Match::kKeys,
+                             [&](MatchKey key) { return arguments.has(flag_of(key)); });
+}
+
 config::Match selected_match(const Arguments& arguments) {
   config::Match match;
   for (const MatchKey key : config::Match::kKeys) {
     for (const std::string& value : arguments.values(flag_of(key))) {
       try {
-        match.add(key, value);
+        match.add(key, key == MatchKey::kCertificate ? certificate_in(value) : value);
       } catch (const Error& error) {
         throw Error(flag_of(key) + ": " + error.what());
       }
@@ -111,27 +137,44 @@ int set_rule(const Arguments& arguments, const std::optional<config::Throttle>& 
              rule.describe_action(), log::printable(rule.match.to_flags()),
              seconds > 0 ? "for " + arguments.value("--for") : "until it is removed");
   print_traffic(reply);
+  print_holders(reply);
   return exit_code_for(reply);
+}
+
+ControlReply named_rule(const Arguments& arguments, const std::string& kind) {
+  if (has_selectors(arguments)) throw UsageError("give the rule's name or its selectors, not both");
+  const std::string name(files::trim(arguments.value("NAME")));
+  const std::string other = kind == "block" ? "throttle" : "block";
+  if (name.starts_with(other + ":"))
+    throw UsageError(fmt::format("that is a {0}; use `kubefront un{0}`", other));
+  return {{"name", name}};
 }
 
 // The selectors and the kind find the rule, so any throttle stands for the one that is set.
 int remove_rule(const Arguments& arguments, const std::optional<config::Throttle>& throttle) {
-  const config::Rule rule = admin::command_rule(selected_match(arguments), throttle);
-  const ControlReply reply =
-      ControlClient(arguments).change_rule("DELETE", {{"rule", admin::to_json(rule)}});
+  const std::string kind = throttle ? "throttle" : "block";
+  const ControlReply change =
+      arguments.has("NAME")
+          ? named_rule(arguments, kind)
+          : ControlReply{
+                {"rule", admin::to_json(admin::command_rule(selected_match(arguments), throttle))}};
+  const ControlReply reply = ControlClient(arguments).change_rule("DELETE", change);
   if (print_if_json(arguments, reply)) return exit_code_for(reply);
   if (reply.at("changed") == true) {
-    fmt::print("Removed rule {}: {}\n", rule.name, log::printable(rule.match.to_flags()));
+    fmt::print("Removed rule {}: {}\n", reply.at("name").get<std::string>(),
+               log::printable(reply.value("selectors", "")));
     print_traffic(reply);
+    print_holders(reply);
   } else {
-    fmt::print("No command has set a {} with exactly these selectors; see `kubefront rules`.\n",
-               rule.block ? "block" : "throttle");
+    fmt::print("No command has set a {} with {}; see `kubefront rules`.\n", kind,
+               arguments.has("NAME") ? "this name" : "exactly these selectors");
   }
   return exit_code_for(reply);
 }
 
 int show_rules(const Arguments& arguments) {
   const ControlReply reply = ControlReply::parse(ControlClient(arguments).get("/rules"));
+  warn_of_unanswered(instances_in(reply));
   if (print_if_json(arguments, reply)) return kExitSuccess;
   const std::vector<std::string> lines =
       rule_table(nlohmann::json(reply.at("rules")), reply.at("now"));
@@ -147,8 +190,8 @@ Command block_command() {
           .summary = "Refuse a caller's requests, and end its watches and tunnels",
           .description =
               "A request must match each kind of selector that is given, and `*` stands for any\n"
-              "text. The rule is saved, and works while the API is down. It binds only traffic\n"
-              "through this instance, so run the command on each.",
+              "text. The rule is saved, and works while the API is down. It holds on all\n"
+              "instances; if one cannot be reached, the command exits with 1.",
           .examples = {"kubefront block --user system:serviceaccount:monitoring:agent --for 1h",
                        "kubefront block --certificate leaked.crt"},
           .options = rule_options({for_option(), force_option()}),
@@ -179,9 +222,10 @@ Command throttle_command() {
 Command unblock_command() {
   return {.name = "unblock",
           .summary = "Remove a block",
-          .description = "Give the selectors that the block has, as `kubefront rules` shows them.",
-          .examples = {"kubefront unblock --user system:serviceaccount:monitoring:agent"},
-          .options = rule_options(),
+          .description = "Give the block's name or its selectors, as `kubefront rules` shows them.",
+          .examples = {"kubefront unblock block:a8a5d4494c",
+                       "kubefront unblock --user system:serviceaccount:monitoring:agent"},
+          .options = rule_options({name_argument()}),
           .run = [](const Arguments& arguments) { return remove_rule(arguments, std::nullopt); }};
 }
 
@@ -189,9 +233,9 @@ Command unthrottle_command() {
   return {
       .name = "unthrottle",
       .summary = "Remove a throttle",
-      .description = "Give the selectors that the throttle has, as `kubefront rules` shows them.",
+      .description = "Give the throttle's name or its selectors, as `kubefront rules` shows them.",
       .examples = {"kubefront unthrottle --user ci-runner"},
-      .options = rule_options(),
+      .options = rule_options({name_argument()}),
       .run = [](const Arguments& arguments) { return remove_rule(arguments, config::Throttle()); }};
 }
 

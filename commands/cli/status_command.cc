@@ -28,6 +28,18 @@ void print_pods(const pods::Publication& pods) {
   fmt::print("{}\n", log::printable(line));
 }
 
+void print_instances(const ProxyStatus& status) {
+  if (status.instances.size() < 2) return;
+  std::vector<Row> rows{{"INSTANCE", "STATE", "UP", "VERSION", "CONNECTIONS"}};
+  for (const InstanceStatus& each : status.instances) {
+    const char* state = each.old_process ? "finishing" : each.ready ? "ready" : "NOT READY";
+    rows.push_back(each.answered ? Row{each.title(), state, rough_duration(each.uptime),
+                                       each.version, std::to_string(each.connections)}
+                                 : Row{each.title(), "NO ANSWER", "", "", ""});
+  }
+  print_table(std::move(rows));
+}
+
 void print_backends(const ProxyStatus& status) {
   std::vector<Row> rows{
       {"BACKEND", "STATE", "FOR", "VERSION", "SHARE", "IN-FLIGHT", "WATCHES", "TUNNELS", "REASON"}};
@@ -37,9 +49,11 @@ void print_backends(const ProxyStatus& status) {
     const std::string state = backend.state + (silent ? ",silent" : "") +
                               (backend.draining ? ",draining" : "") +
                               (backend.removed ? ",removed" : "");
-    const std::string duration =
-        rough_duration(status.now - (silent ? backend.silent_since : backend.since)) +
-        (backend.since_first_check && backend.state != "ready" ? "+" : "");
+    // The checks find a silent backend out a little later, or have found it down before.
+    int64_t since = silent ? backend.silent_since : backend.since;
+    if (backend.state != "ready") since = std::min(since, backend.since);
+    const std::string duration = rough_duration(status.now - since) +
+                                 (backend.since_first_check && backend.state != "ready" ? "+" : "");
     rows.push_back({backend.name + address, state, duration, backend.version,
                     percent(backend.recent_share), std::to_string(backend.open_requests),
                     std::to_string(backend.open_watches), std::to_string(backend.open_tunnels),
@@ -87,6 +101,7 @@ int show_status(const Arguments& arguments) {
     for (const std::string& warning : status.warnings)
       fmt::print("WARNING: {}\n", log::printable(warning));
     if (status.pods) print_pods(*status.pods);
+    print_instances(status);
     print_backends(status);
     if (status.followers > 0) {
       fmt::print("Shared watches: {} of those, for {} more\n", status.shared_watches,
@@ -109,8 +124,9 @@ Command status_command() {
   return {.name = "status",
           .summary = "Show what a running proxy is doing",
           .description =
-              "Shows each backend's state and load, recent failovers, the busiest users and\n"
-              "certificate expiry. Exits with 1 if the proxy is not ready or does not answer.",
+              "Shows each instance, each backend's state and load, recent failovers, the\n"
+              "busiest users and certificate expiry. Exits with 1 if this instance is not ready\n"
+              "or does not answer.",
           .examples = {"kubefront status", "kubefront status --link",
                        "kubefront status --config kubefront.yaml -o json"},
           .options = join_options({{link_option()}, Instance::options(), {output_option()}}),

@@ -29,6 +29,7 @@ std::vector<std::string> containment_lines(const CallerList& list, size_t rules)
     lines.push_back(fmt::format("Large lists: {} running, {} waiting, limit {}", queue.running,
                                 queue.waiting, queue.limit));
   }
+  for (const std::string& line : unanswered_lines(list.instances)) lines.push_back(line);
   if (!lines.empty()) lines.insert(lines.begin(), "");
   return lines;
 }
@@ -145,7 +146,9 @@ int show_top(const Arguments& arguments) {
                          limit);
   };
   if (arguments.value("--output") == "json") {
-    fmt::print("{}", callers(0).json);
+    const CallerList list = callers(0);
+    warn_of_unanswered(list.instances);
+    fmt::print("{}", list.json);
   } else if (Terminal::is_present()) {
     Top(admin, callers(kLiveRows)).run();
   } else {
@@ -165,7 +168,7 @@ Command top_command() {
               "Shows each caller's requests, errors, bytes and time in the apiserver, as rates\n"
               "over the last 5 to 10 s, and what it has open. In a terminal it is live: the\n"
               "arrow keys pick a row, g groups, s sorts and q quits. Elsewhere it prints once.\n"
-              "It works while the API is down. Run it on the proxy's own machine.",
+              "It covers all instances, and works while the API is down.",
           .examples = {"kubefront top", "kubefront top --by address --sort bytes",
                        "kubefront top -o json"},
           .options =

@@ -18,6 +18,7 @@ int undrain(const Arguments& arguments) {
     const std::string state = backend.removed ? "no longer configured" : backend.state;
     fmt::print("undrained {}, which is {}\n", backend.address, log::printable(state));
   }
+  print_holders(change);
   return exit_code_for(change);
 }
 

@@ -177,7 +177,8 @@ class BackendCheck {
     std::tm parts{};
     if (date == reply.headers.end() ||
         strptime(date->second.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &parts) == nullptr) {
-      return;  // not an apiserver, as the other checks will say
+      return reporter_.not_checked("clock", "its answer has no date",
+                                   "check that it is an apiserver");
     }
     const int64_t skew = timegm(&parts) - tls::unix_now();
     if (std::abs(skew) <= kLargestSkewSeconds) {
@@ -216,7 +217,10 @@ class BackendCheck {
 
   void check_version() {
     const client::Reply reply = client::send(server_, request_for("/version"));
-    if (reply.status == 401 || reply.status == 403) return;  // readiness has said so
+    if (reply.status == 401 || reply.status == 403) {
+      return reporter_.not_checked("version", "it tells its version only to a user",
+                                   "pass --kubeconfig");
+    }
     try {
       if (!reply.succeeded()) throw Error(client::describe_failure(reply));
       backend_.version = client::parse_version(reply.body);

@@ -85,6 +85,7 @@ void check_pods_key(const Setup& setup, const files::HostPort& backend, Findings
 void check_service(const Setup& setup, const client::Server& server, Findings& findings);
 
 // cluster_checks.cc. `backends` are those that answer.
+void check_discovery(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
 void check_versions(const std::vector<Backend>& backends, Findings& findings);
 void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
                        Findings& findings);

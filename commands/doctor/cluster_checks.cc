@@ -9,6 +9,8 @@
 #include "commands/adopt/endpoint_records.h"
 #include "commands/doctor/checks.h"
 #include "files/error.h"
+#include "proxy/client/describe.h"
+#include "proxy/client/kubeconfig.h"
 #include "proxy/discovery/addresses.h"
 #include "proxy/discovery/endpoint_slice.h"
 
@@ -81,22 +83,27 @@ void check_record(const adopt::EndpointRecord& record, const client::Server& ser
   }
 }
 
-// Empty if the cluster does not say.
-std::vector<files::HostPort> listed_at(const Setup& setup, const files::HostPort& backend,
-                                       std::string_view path) {
-  const client::Request list{.path = std::string(path)};
-  try {
-    if (setup.kubeconfig) {
-      return discovery::parse_slice_list(client::send(setup.as_administrator(backend), list).body)
-          .addresses;
-    }
-    if (!setup.has_front_proxy()) return {};
-    const client::Reply reply =
-        client::send(setup.as_front_proxy(backend), setup.with_identity(list, "system:masters"));
+// Throws Error.
+discovery::Addresses listed_at(const client::Server& server, client::Request request) {
+  const auto read = [&](std::string_view path) {
+    request.path = path;
+    const client::Reply reply = client::send(server, request);
+    if (!reply.succeeded()) throw Error(client::describe_failure(reply));
     return discovery::parse_slice_list(reply.body).addresses;
+  };
+  try {
+    if (discovery::Addresses pods = read(discovery::kPodSliceListPath); !pods.empty()) return pods;
   } catch (const Error&) {
-    return {};
+    // Discovery, too, needs only one of the two.
   }
+  return read(discovery::kSliceListPath);
+}
+
+// Throws Error.
+discovery::Addresses listed_at(const Setup& setup, const files::HostPort& backend) {
+  if (setup.kubeconfig) return listed_at(setup.as_administrator(backend), {});
+  if (!setup.has_front_proxy()) throw Error("there is no credential that may list them");
+  return listed_at(setup.as_front_proxy(backend), setup.with_identity({}, "system:masters"));
 }
 
 }  // namespace
@@ -105,15 +112,40 @@ std::vector<files::HostPort> listed_at(const Setup& setup, const files::HostPort
 void check_all_are_listed(const Setup& setup, const std::vector<Backend>& backends, size_t listed,
                           Findings& findings) {
   if (backends.empty() || setup.config.discovery) return;
-  const files::HostPort& asked = backends.front().address;
-  discovery::Addresses published = listed_at(setup, asked, discovery::kPodSliceListPath);
-  if (published.empty()) published = listed_at(setup, asked, discovery::kSliceListPath);
+  discovery::Addresses published;
+  try {
+    published = listed_at(setup, backends.front().address);
+  } catch (const Error& error) {
+    return Reporter(findings, "backends")
+        .not_checked("all_listed",
+                     fmt::format("whether the cluster has further apiservers: {}", error.what()),
+                     "pass --kubeconfig /etc/kubernetes/admin.conf");
+  }
   if (published.size() <= listed) return;
   Reporter(findings, "backends")
       .warn("all_listed",
             fmt::format("only {} of the cluster's {} apiservers: {}", listed, published.size(),
                         discovery::joined(published)),
             "add the others to `backends`, or set `discovery`");
+}
+
+void check_discovery(const Setup& setup, const std::vector<Backend>& backends, Findings& findings) {
+  const config::Config& config = setup.config;
+  if (!config.discovery) return;
+  const Reporter reporter(findings, "discovery.kubeconfig");
+  try {
+    client::Server server = client::load_for_apiservers(config.discovery->kubeconfig, config.pki,
+                                                        config.backend_server_name);
+    if (backends.empty())
+      return reporter.not_checked("discovery", "no backend answers", "mend one");
+    server.address = backends.front().address;
+    const discovery::Addresses found = listed_at(server, {});
+    if (found.empty()) throw Error("no apiserver is listed");
+    reporter.ok("discovery", "finds the apiservers " + discovery::joined(found));
+  } catch (const Error& error) {
+    reporter.fail("discovery", fmt::format("cannot follow the apiservers: {}", error.what()),
+                  "apply the files in examples/discovery, and make the kubeconfig as they say");
+  }
 }
 
 void check_versions(const std::vector<Backend>& backends, Findings& findings) {
@@ -156,7 +188,7 @@ void check_one_cluster(const Setup& setup, const std::vector<Backend>& backends,
         "`kubeadm join --control-plane`, not `kubeadm init`");
     return;
   }
-  reporter.warn(
+  reporter.not_checked(
       "one_cluster", "not all of them say which cluster they belong to",
       "mend the backends above, if any, and pass --kubeconfig /etc/kubernetes/admin.conf");
 }

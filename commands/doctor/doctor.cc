@@ -75,15 +75,24 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   if (setup.terminates() && setup.pki) {
     setup.cas = check_client_cas(setup, backends, findings);
     check_tls_policy(setup, backends, findings);
+  } else if (setup.terminates()) {
+    Reporter(findings, "client CAs and TLS")
+        .not_checked("client_ca", "the pki folder cannot be used", "mend it first");
   }
+  check_discovery(setup, backends, findings);
   check_endpoint(setup, findings);
-  if (!backends.empty()) check_pods_key(setup, backends.front().address, findings);
+  if (!backends.empty()) {
+    check_pods_key(setup, backends.front().address, findings);
+  } else if (config.pods) {
+    Reporter(findings, "pods.kubeconfig")
+        .not_checked("pods_credentials", "no backend answers", "mend one");
+  }
   if (kubeconfig) {
     check_records(setup, backends, findings);
-  } else if (config.pods) {
-    Reporter(findings, "pods")
-        .warn("pods_move", "the kubernetes Service and the NetworkPolicies are not checked",
-              "pass --kubeconfig /etc/kubernetes/admin.conf");
+  } else {
+    Reporter(findings, "the cluster's records")
+        .not_checked("kubeconfig", "they need an administrator's kubeconfig",
+                     "pass --kubeconfig /etc/kubernetes/admin.conf");
   }
   return findings;
 }

@@ -7,19 +7,6 @@
 namespace kubefront::doctor {
 namespace {
 
-// With no endpoint to try, all that can be told is whether kubefront runs here.
-void check_listener(const Setup& setup, Findings& findings) {
-  const files::HostPort address = setup.config.listen.front().on_this_host();
-  const client::Reply reply = client::send(
-      {.address = address, .security = client::Security::kUnverifiedTls}, {.path = "/version"});
-  if (reply.failure != client::Failure::kConnect) return;
-  Reporter(findings, "listen")
-      .fail("endpoint",
-            fmt::format("kubefront does not run on this host: {}: {}", address.to_string(),
-                        reply.problem),
-            "start it, or pass --endpoint HOST:PORT if it runs on another host");
-}
-
 client::Server as_client_of_endpoint(const Setup& setup) {
   client::Server server = setup.anonymously(*setup.config.endpoint);
   server.name.clear();
@@ -36,7 +23,7 @@ void check_endpoint(const Setup& setup, Findings& findings) {
     Reporter(findings, "endpoint")
         .warn("endpoint", "not known, so nothing is checked against it",
               "set `endpoint` in the configuration, or pass --endpoint HOST:PORT");
-    return check_listener(setup, findings);
+    return;
   }
   const client::Server server = as_client_of_endpoint(setup);
   const client::Reply reply = client::send(server, {.path = "/version"});

@@ -37,22 +37,28 @@ nlohmann::json read_object(const client::Server& server, const char* path) {
 
 void check_etcd_progress(const client::Server& server, Findings& findings) {
   const nlohmann::json leases = read_object(server, kApiserverLeases);
-  if (!leases.contains("items")) return;
+  const Reporter reporter(findings, "etcd");
+  const auto give_up = [&](const std::string& what) {
+    reporter.not_checked("etcd_progress", "the kubeconfig cannot list " + what + " in kube-system",
+                         "pass an administrator's kubeconfig");
+  };
+  if (!leases.contains("items")) return give_up("leases");
   uint64_t recent = 0;
   for (const nlohmann::json& lease : leases["items"]) recent = std::max(recent, revision_of(lease));
 
   const TimePoint deadline = Clock::now() + kTimeForProgress;
   while (Clock::now() < deadline) {
     const uint64_t cached = revision_of(read_object(server, kQuietList));
-    if (cached == 0 || cached >= recent) return;
+    if (cached == 0) return give_up("pod templates");
+    if (cached >= recent) return;
     std::this_thread::sleep_for(500ms);
   }
-  Reporter(findings, "etcd")
-      .warn("etcd_progress",
-            "it rarely reports progress, so quiet watches get 410 when all apiservers restart in "
-            "turn, unless they have WatchList (1.32, and 1.34 or later)",
-            "give every etcd member --experimental-watch-progress-notify-interval=5s, or from etcd "
-            "3.6 --watch-progress-notify-interval=5s");
+  reporter.warn(
+      "etcd_progress",
+      "it rarely reports progress, so quiet watches get 410 when all apiservers restart in "
+      "turn, unless they have WatchList (1.32, and 1.34 or later)",
+      "give every etcd member --experimental-watch-progress-notify-interval=5s, or from etcd "
+      "3.6 --watch-progress-notify-interval=5s");
 }
 
 }  // namespace kubefront::doctor

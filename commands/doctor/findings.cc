@@ -12,6 +12,7 @@ namespace {
 
 const char* name_of(Verdict verdict) {
   if (verdict == Verdict::kOk) return "ok";
+  if (verdict == Verdict::kNotChecked) return "skipped";
   return verdict == Verdict::kWarning ? "warning" : "error";
 }
 
@@ -25,6 +26,11 @@ std::string counted(const Findings& findings, Verdict verdict) {
 // Messages quote what servers say, so they pass through one_line.
 void Reporter::ok(std::string check, const std::string& message) const {
   findings_.push_back({Verdict::kOk, std::move(check), subject_, client::one_line(message), {}});
+}
+
+void Reporter::not_checked(std::string check, const std::string& reason, std::string fix) const {
+  findings_.push_back({Verdict::kNotChecked, std::move(check), subject_,
+                       client::one_line("not checked: " + reason), std::move(fix)});
 }
 
 void Reporter::warn(std::string check, const std::string& message, std::string fix) const {
@@ -49,9 +55,11 @@ std::string to_text(const Findings& findings) {
     if (!finding.fix.empty())
       text += fmt::format("{:<8} fix: {}\n", "", client::one_line(finding.fix));
   }
-  return text + fmt::format("\n{}: {}, {}\n", is_healthy(findings) ? "Healthy" : "Not healthy",
+  const auto skipped = std::ranges::count(findings, Verdict::kNotChecked, &Finding::verdict);
+  return text + fmt::format("\n{}: {}, {}{}\n", is_healthy(findings) ? "Healthy" : "Not healthy",
                             counted(findings, Verdict::kError),
-                            counted(findings, Verdict::kWarning));
+                            counted(findings, Verdict::kWarning),
+                            skipped > 0 ? fmt::format(", {} not checked", skipped) : "");
 }
 
 std::string to_json(const Findings& findings) {

@@ -5,7 +5,7 @@
 
 namespace kubefront::doctor {
 
-enum class Verdict { kOk, kWarning, kError };
+enum class Verdict { kOk, kNotChecked, kWarning, kError };
 
 struct Finding {
   Verdict verdict;
@@ -24,6 +24,7 @@ class Reporter {
       : findings_(findings), subject_(std::move(subject)) {}
 
   void ok(std::string check, const std::string& message) const;
+  void not_checked(std::string check, const std::string& reason, std::string fix) const;
   void warn(std::string check, const std::string& message, std::string fix) const;
   void fail(std::string check, const std::string& message, std::string fix) const;
 
@@ -32,7 +33,7 @@ class Reporter {
   std::string subject_;
 };
 
-// Warnings do not count.
+// Only errors count.
 bool is_healthy(const Findings& findings);
 
 std::string to_text(const Findings& findings);

@@ -207,7 +207,10 @@ void check_uid(const Setup& setup, const files::HostPort& address, const Reporte
     const client::Reply reply = client::send(setup.as_front_proxy(address), request);
     if (client::parse_self_review(reply.body).uid == kDoctorUser) return;
   } catch (const Error&) {
-    return;  // check_front_proxy has said so
+    return reporter.not_checked(
+        "front_proxy",
+        "whether it keeps a certificate's UID, since it does not say which user it sees",
+        "allow SelfSubjectReview");
   }
   const std::string fix = "give kube-apiserver --requestheader-uid-headers=" + header;
   if (kubeconfig_has_uid(setup)) {

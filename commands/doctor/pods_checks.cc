@@ -165,9 +165,10 @@ void check_service(const Setup& setup, const client::Server& server, Findings& f
     check_apiserver_service(survey, findings);
     check_policies(setup, survey, findings);
   } catch (const Error& error) {
-    if (!setup.config.pods) return;
-    Reporter(findings, kServiceSubject)
-        .fail("pods_move", error.what(), "pass an administrator's kubeconfig");
+    const Reporter reporter(findings, kServiceSubject);
+    const std::string fix = "pass an administrator's kubeconfig";
+    setup.config.pods ? reporter.fail("pods_move", error.what(), fix)
+                      : reporter.not_checked("pods_move", error.what(), fix);
   }
 }
 

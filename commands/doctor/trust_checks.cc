@@ -13,10 +13,9 @@ namespace {
 using tls::Policy;
 using trust::Standing;
 
-// After an error about the backends, this would only repeat it.
-void report_unchecked(const char* check, const Reporter& reporter, const Findings& findings) {
-  if (!is_healthy(findings)) return;
-  reporter.warn(check, "not checked, since no apiserver answered in time", "run this again");
+void report_unchecked(const char* check, const Reporter& reporter) {
+  reporter.not_checked(check, "no apiserver has answered that question",
+                       "mend any error above, and run this again");
 }
 
 void check_witness(const Setup& setup, const tls::CertificatePtr& ca, const Reporter& reporter) {
@@ -55,7 +54,12 @@ void check_served_policy(const Setup& setup, Policy policy, const Reporter& repo
   const std::optional<Policy> excess =
       trust::try_handshakes({.address = address, .security = client::Security::kUnverifiedTls},
                             Policy::everything() - policy);
-  if (!excess || excess->empty()) return;
+  if (!excess) {
+    return reporter.not_checked(
+        "tls_policy", fmt::format("what {} accepts, since it does not answer", address.to_string()),
+        "start kubefront");
+  }
+  if (excess->empty()) return;
   reporter.fail(
       "tls_policy",
       fmt::format("{} accepts {}, which it should not", address.to_string(), excess->describe()),
@@ -73,7 +77,7 @@ std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
     if (backend.cas) (verdict ? *verdict : verdict.emplace()).merge(*backend.cas);
   }
   if (!verdict) {
-    report_unchecked("client_ca", reporter, findings);
+    report_unchecked("client_ca", reporter);
     return verdict;
   }
   const size_t before = findings.size();
@@ -102,7 +106,7 @@ void check_tls_policy(const Setup& setup, const std::vector<Backend>& backends,
   const Reporter reporter(findings, "TLS");
   Policy theirs;
   for (const Backend& backend : backends) theirs = theirs | backend.tls.value_or(Policy());
-  if (theirs.empty()) return report_unchecked("tls_policy", reporter, findings);
+  if (theirs.empty()) return report_unchecked("tls_policy", reporter);
   for (const Backend& backend : backends) {
     if (backend.tls.value_or(theirs) == theirs) continue;
     reporter.warn("tls_policy",

@@ -7,6 +7,7 @@
 
 #include "proxy/admin/callers_json.h"
 #include "proxy/admin/metrics.h"
+#include "proxy/admin/rules_json.h"
 #include "proxy/admin/status_json.h"
 #include "status_page.h"
 
@@ -39,6 +40,7 @@ constexpr std::array kAssets{
     Asset{"/format.js", kScript, page::format_js},
     Asset{"/backends.js", kScript, page::backends_js},
     Asset{"/clients.js", kScript, page::clients_js},
+    Asset{"/instances.js", kScript, page::instances_js},
     Asset{"/rules.js", kScript, page::rules_js},
     Asset{"/icon.svg", "image/svg+xml", page::icon_svg},
 };
@@ -114,11 +116,14 @@ AdminResponse AdminSite::respond(const AdminRequest& request, const Report& repo
   }
   if (path == "/metrics") return reply(200, kPrometheus, render_metrics(report));
   if (path == "/control") return reply(200, kJson, control_json(report));
-  if (path == "/history") return reply(200, kJson, history_json(history_));
+  if (path == "/history") return reply(200, kJson, history_json(history_, report.now));
   if (path == "/status") {
     const UserNames names =
         request.access == Access::kNames ? UserNames::kShown : UserNames::kHidden;
     return reply(200, kJson, status_json(report, history_, names));
+  }
+  if (path == "/rules" && request.access == Access::kNames) {
+    return reply(200, kJson, to_text({{"now", report.now}, {"rules", rules_json(report.rules)}}));
   }
   if (path == kCallers || path == kClientCertificates) return list_clients(request, report);
   for (const Asset& asset : kAssets) {

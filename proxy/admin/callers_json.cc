@@ -27,12 +27,13 @@ Json operation_json(std::string_view key) {
 
 Json breakdown_json(const observe::CallerRow& row, observe::Grouping grouping) {
   auto entries = row.breakdowns[static_cast<size_t>(grouping)].entries();
-  std::ranges::stable_sort(entries, std::greater(), &observe::CallerRow::Breakdown::Entry::value);
+  std::ranges::stable_sort(entries, std::greater(),
+                           [](const auto& entry) { return entry.value.sum(); });
   Json list = Json::array();
   for (const observe::CallerRow::Breakdown::Entry& entry : entries) {
     list.push_back(grouping == observe::Grouping::kResource ? operation_json(entry.key)
                                                             : label_json(grouping, entry.key));
-    list.back()["share"] = rounded(entry.value / row.recent);
+    list.back()["share"] = rounded(entry.value.sum() / row.lately.sum());
   }
   return list;
 }
@@ -91,7 +92,9 @@ std::string client_certificates_json(const Report& report) {
                     {"address", std::string_view{seen.address}},
                     {"rejected", seen.rejection ? to_string(*seen.rejection) : ""}});
   }
-  return to_text({{"now", report.now}, {"certificates", std::move(list)}});
+  return to_text({{"now", report.now},
+                  {"total", report.client_certificate_count},
+                  {"certificates", std::move(list)}});
 }
 
 }  // namespace kubefront::admin

@@ -1,6 +1,7 @@
 #include "proxy/admin/control_server.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "files/error.h"
 #include "proxy/admin/drain.h"
@@ -40,25 +41,26 @@ struct ControlServer::Change {
     const int64_t now = tls::unix_now();
     const int64_t seconds = json.value("seconds", 0);
     // One more, since the present second has begun.
-    wanted = {command_rule_from(json.at("rule")), by, now, seconds > 0 ? now + seconds + 1 : 0};
+    wanted = {
+        json.contains("name") ? config::Rule{json.at("name")} : command_rule_from(json.at("rule")),
+        by, now, seconds > 0 ? now + seconds + 1 : 0};
     force = json.value("force", false);
   }
-
-  bool is_for(const CommandRule& other) const { return other.rule.name == wanted.rule.name; }
 
   CommandRule wanted;
   bool force;
 };
 
 ControlServer::ControlServer(net::Loop& loop, const config::Config& config, OperatorState& state,
-                             admit::Enforcer& workers, const health::HealthMonitor& health,
-                             AdminServer& admin)
+                             Peering& peering, const health::HealthMonitor& health,
+                             AdminServer& admin, Reload reload)
     : loop_(loop),
       config_(config),
       state_(state),
-      workers_(workers),
+      peering_(peering),
       health_(health),
       admin_(admin),
+      reload_(std::move(reload)),
       server_(loop, config::kMiB) {}
 
 std::unique_ptr<ControlSocket> ControlServer::prepare(
@@ -106,8 +108,8 @@ void ControlServer::handle(const http::Head& head, const ucred& peer, const Resp
   std::string_view query = head.target();
   const std::string route = fmt::format("{} {}", head.method(), kube::take_until(query, '?'));
   const std::string by = describe_sender(query, peer);
-  if (route == "GET /rules") {
-    respond(json_response(200, {{"now", tls::unix_now()}, {"rules", rules_json(state_.rules())}}));
+  if (route == "POST /reload") {
+    reload(by, respond);
   } else if (route == "PUT /rules" || route == "DELETE /rules") {
     change_rule(Change(query, by), head.method() == "PUT", respond);
   } else if (route == "POST /drain" || route == "POST /undrain") {
@@ -136,7 +138,7 @@ void ControlServer::change_drain(std::string_view query, bool draining, const st
   try {
     state_.require_writable();
     for (const std::string& address : decision.addresses) {
-      state_.set_draining(address, draining);
+      draining ? state_.drain(address, decision.causes_outage) : state_.undrain(address);
       log::change(draining ? "backend drained" : "backend undrained",
                   {{"backend", address}, {"by", by}});
     }
@@ -146,21 +148,43 @@ void ControlServer::change_drain(std::string_view query, bool draining, const st
   }
 }
 
-void ControlServer::change_rule(const Change& change, bool puts, const Respond& respond) {
+void ControlServer::reload(const std::string& by, const Respond& respond) {
+  log::change("reload asked for", {{"by", by}});
+  reload_([this, respond](const ReloadResult& result) {
+    if (!result.problem.empty()) {
+      return respond(
+          json_response(result.should_ask_again ? 503 : 409, {{"error", result.problem}}));
+    }
+    respond(json_response(200, {{"file", config_.file.native()},
+                                {"new_process", result.new_pid != 0},
+                                {"pid", result.new_pid != 0 ? result.new_pid : getpid()}}));
+  });
+}
+
+void ControlServer::change_rule(Change change, bool puts, const Respond& respond) {
+  const std::string& name = change.wanted.rule.name;
+  if (std::ranges::count(config_.rules, name, &config::Rule::name) > 0) {
+    throw Error(
+        fmt::format("the rule {} is in the configuration file; remove it there, and reload", name));
+  }
+  if (!name.starts_with("block:") && !name.starts_with("throttle:")) {
+    throw Error(fmt::format("no rule is called {}; `kubefront rules` shows their names", name));
+  }
+  if (const CommandRule* present = state_.ledger().find_rule(name); present != nullptr && !puts)
+    change.wanted.rule = present->rule;
   if (puts && config_.state_dir.empty()) {
     throw Error(
         "a restart would lose this rule, since there is nowhere to save it. Set `state_dir` in "
         "kubefront's configuration, and reload it");
   }
-  workers_.measure(change.wanted.rule.match,
-                   [this, puts, change, respond](const admit::Impact& impact) {
-                     try {
-                       state_.require_writable();
-                       puts ? put(change, impact, respond) : remove(change, impact, respond);
-                     } catch (const Error& error) {
-                       refuse(error, respond);
-                     }
-                   });
+  peering_.measure(change.wanted.rule, [this, puts, change, respond](const admit::Impact& impact) {
+    try {
+      state_.require_writable();
+      puts ? put(change, impact, respond) : remove(change, impact, respond);
+    } catch (const Error& error) {
+      refuse(error, respond);
+    }
+  });
 }
 
 // After a 503 the command tries again.
@@ -170,15 +194,17 @@ void ControlServer::refuse(const Error& error, const Respond& respond) const {
 
 void ControlServer::put(const Change& change, const admit::Impact& impact, const Respond& respond) {
   const config::Rule& rule = change.wanted.rule;
+  if (rule.match.empty()) throw Error("say which requests are meant");
   if (config_.mode == config::Mode::kPassthrough && !rule.applies_to_connections()) {
     throw Error("passthrough mode sees only addresses, so it can do nothing but `block --address`");
   }
   if (const std::string cause = config::why_never_matched(rule.match); !cause.empty()) {
     throw Error("that can never match: " + cause);
   }
-  std::vector<CommandRule> rules = state_.command_rules();
-  const auto old = std::ranges::find_if(rules, std::bind_front(&Change::is_for, &change));
-  if (old != rules.end() && old->rule == rule && old->expires == change.wanted.expires) {
+  const CommandRule* old = state_.ledger().find_rule(rule.name);
+  if (old != nullptr && old->rule == rule && old->expires == change.wanted.expires) {
+    // An instance that is cut off may have removed it, and this command is the later one.
+    state_.set_rule(CommandRule(*old));
     return confirm(change, false, impact, respond);
   }
   if (const std::string vital = vital_callers_hit_by(rule.match, impact);
@@ -186,13 +212,11 @@ void ControlServer::put(const Change& change, const admit::Impact& impact, const
     throw Error(
         fmt::format("this would hit {}; narrow it with --user or --group, or add --force", vital));
   }
-  if (old != rules.end()) rules.erase(old);
-  if (rules.size() >= kMaxCommandRules) {
+  if (old == nullptr && state_.ledger().rules().size() >= kMaxCommandRules) {
     throw Error(
         fmt::format("commands can set at most {} rules; join some with `*`", kMaxCommandRules));
   }
-  rules.push_back(change.wanted);
-  state_.set_rules(std::move(rules));
+  state_.set_rule(change.wanted);
   const int64_t expires = change.wanted.expires;
   log::change("rule set", {{"rule", rule.name},
                            {"action", rule.describe_action()},
@@ -204,11 +228,10 @@ void ControlServer::put(const Change& change, const admit::Impact& impact, const
 
 void ControlServer::remove(const Change& change, const admit::Impact& impact,
                            const Respond& respond) {
-  std::vector<CommandRule> rules = state_.command_rules();
-  const bool changed = std::erase_if(rules, std::bind_front(&Change::is_for, &change)) > 0;
+  const config::Rule& rule = change.wanted.rule;
+  const bool changed = state_.ledger().find_rule(rule.name) != nullptr;
+  state_.remove_rule(rule.name);
   if (changed) {
-    state_.set_rules(std::move(rules));
-    const config::Rule& rule = change.wanted.rule;
     log::change("rule removed",
                 {{"rule", rule.name}, {"match", rule.match.to_flags()}, {"by", change.wanted.by}});
   }
@@ -217,7 +240,8 @@ void ControlServer::remove(const Change& change, const admit::Impact& impact,
 
 void ControlServer::confirm(const Change& change, bool changed, const admit::Impact& impact,
                             const Respond& respond) {
-  const auto make_answer = [this, changed, impact, name = change.wanted.rule.name]() -> Json {
+  const auto make_answer = [this, changed, impact, name = change.wanted.rule.name,
+                            selectors = change.wanted.rule.match.to_flags()]() -> Json {
     Json rule;
     for (const RuleReport& each : state_.rules()) {
       if (each.active->rule().name == name) rule = rule_json(each);
@@ -225,6 +249,7 @@ void ControlServer::confirm(const Change& change, bool changed, const admit::Imp
     return {{"now", tls::unix_now()},
             {"changed", changed},
             {"name", name},
+            {"selectors", selectors},
             {"rule", std::move(rule)},
             {"traffic",
              {{"requests_per_second", share_json(impact.per_second)},
@@ -235,8 +260,9 @@ void ControlServer::confirm(const Change& change, bool changed, const admit::Imp
 
 void ControlServer::respond_when_settled(std::function<Json()> make_answer,
                                          const Respond& respond) {
-  state_.settle([this, make_answer = std::move(make_answer), respond] {
+  peering_.settle([this, make_answer = std::move(make_answer), respond](Json instances) {
     Json answer = make_answer();
+    answer["instances"] = std::move(instances);
     answer["saved"] = state_.save_problem().empty();
     if (!state_.save_problem().empty()) answer["save_problem"] = state_.save_problem();
     respond(json_response(200, answer));

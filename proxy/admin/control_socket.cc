@@ -22,26 +22,29 @@ Error cannot_use(const std::filesystem::path& state_dir, int error) {
                   state_dir.string(), net::describe_error(error))};
 }
 
-bool is_listened_to(const std::filesystem::path& folder) {
-  int error = 0;
-  return static_cast<bool>(net::connect_to(folder / kSocketFile, error));
-}
-
-std::filesystem::path prepare_folder(const config::Config& config,
-                                     const ControlSocket::Predecessor& predecessor) {
-  const std::filesystem::path& state_dir = config.state_dir;
-  if (state_dir.empty()) {
-    return owner_of(predecessor.runtime_folder) == geteuid() ? predecessor.runtime_folder
-                                                             : make_runtime_folder(config.file);
-  }
+// Empty if there is none.
+std::filesystem::path prepare_state_dir(const std::filesystem::path& state_dir, bool is_upgrade) {
+  if (state_dir.empty()) return {};
   std::error_code ignored;
   create_directories(state_dir.parent_path(), ignored);
   if (mkdir(state_dir.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw cannot_use(state_dir, errno);
-  if (!predecessor.exists && is_listened_to(state_dir)) {
+  if (access(state_dir.c_str(), W_OK) != 0) throw cannot_use(state_dir, errno);
+  if (!is_upgrade && has_control_socket(state_dir)) {
     throw Error(fmt::format("another kubefront uses the state_dir {}; give each its own",
                             state_dir.string()));
   }
   return state_dir;
+}
+
+std::filesystem::path prepare_runtime_folder(const config::Config& config,
+                                             const std::filesystem::path& inherited) {
+  if (owner_of(inherited) == geteuid()) return inherited;
+  if (config.state_dir.empty()) return make_runtime_folder(config.file);
+  try {
+    return config.file.empty() ? "" : make_runtime_folder(config.file);
+  } catch (const Error&) {
+    return {};  // commands do without the link
+  }
 }
 
 Descriptor open_control_socket(const std::filesystem::path& folder) {
@@ -55,18 +58,25 @@ Descriptor open_control_socket(const std::filesystem::path& folder) {
 
 }  // namespace
 
+bool has_control_socket(const std::filesystem::path& folder) {
+  int error = 0;
+  return net::connect_to(folder / kSocketFile, error) || error == EACCES;
+}
+
 ControlSocket::ControlSocket(net::Loop& loop, const config::Config& config,
                              const Predecessor& predecessor, Serve serve)
-    : is_in_runtime_folder_(config.state_dir.empty()),
-      folder_(prepare_folder(config, predecessor)),
+    : folder_(prepare_state_dir(config.state_dir, predecessor.exists)),
       serve_(std::move(serve)),
-      listener_(loop, open_control_socket(folder_), *this) {}
+      runtime_folder_(prepare_runtime_folder(config, predecessor.runtime_folder)),
+      listener_(loop, open_control_socket(folder_.empty() ? runtime_folder_ : folder_), *this) {
+  if (folder_.empty()) folder_ = runtime_folder_;
+}
 
 ControlSocket::~ControlSocket() {
-  if (!is_in_runtime_folder_) return;
+  if (runtime_folder_.empty()) return;
   int error = 0;
-  const Descriptor probe = net::connect_to(folder_ / kSocketFile, error);
-  if (!probe || net::peer_of(probe.get()).pid == getpid()) remove_runtime_folder(folder_);
+  const Descriptor probe = net::connect_to(runtime_folder_ / kSocketFile, error);
+  if (!probe || net::peer_of(probe.get()).pid == getpid()) remove_runtime_folder(runtime_folder_);
 }
 
 void ControlSocket::publish() {
@@ -74,6 +84,9 @@ void ControlSocket::publish() {
   rename(folder_ / kUnpublishedSocket, folder_ / kSocketFile, error);
   if (error) throw cannot_use(folder_, error.value());
   listener_.start();
+  if (runtime_folder_.empty() || is_in_runtime_folder()) return;
+  create_symlink(folder_ / kSocketFile, runtime_folder_ / kUnpublishedSocket, error);
+  rename(runtime_folder_ / kUnpublishedSocket, runtime_folder_ / kSocketFile, error);
 }
 
 }  // namespace kubefront::admin

@@ -63,15 +63,15 @@ DrainDecision decide_drain(std::string_view query, bool draining,
 
   const auto in_service = [](const BackendReport* b) { return !b->draining && !b->removed; };
   const auto takes_over = [&](const BackendReport* b) { return b->usable && in_service(b); };
-  if (draining && parameter(query, "force") != "true" &&
-      std::any_of(chosen.begin(), chosen.end(), in_service) &&
-      std::none_of(others.begin(), others.end(), takes_over)) {
+  const bool is_forced = draining && parameter(query, "force") == "true";
+  const bool is_last = std::none_of(others.begin(), others.end(), takes_over);
+  if (draining && !is_forced && is_last && std::any_of(chosen.begin(), chosen.end(), in_service)) {
     return {409, fmt::format("no other backend is usable, so draining {} would leave clients "
                              "with none; bring another back first, or use --force",
                              typed)};
   }
 
-  DrainDecision decision;
+  DrainDecision decision{.causes_outage = is_forced && is_last};
   for (const BackendReport* backend : chosen) decision.addresses.push_back(backend->address);
   return decision;
 }

@@ -12,6 +12,7 @@ struct DrainDecision {
   int status = 200;  // HTTP
   std::string error;
   std::vector<std::string> addresses;  // to change; none after an error
+  bool causes_outage = false;
 };
 
 // Judges the query of /drain or /undrain: backend=NAME[&force=true]. NAME is an address, a

@@ -40,17 +40,20 @@ void History::add(const Report& report) {
   while (samples_.front().time < report.now - kSpanSeconds) samples_.pop_front();
 }
 
-double History::recent_share(const std::string& address) const {
-  uint64_t own = 0;
-  uint64_t all = 0;
+uint64_t History::recent_requests(const std::string& address) const {
+  uint64_t sum = 0;
   for (const Sample& sample : samples_) {
     if (sample.time <= samples_.back().time - 60) continue;
     for (const auto& [backend, load] : sample.backends) {
-      all += load.started;
-      if (backend == address) own += load.started;
+      if (address.empty() || backend == address) sum += load.started;
     }
   }
-  return all == 0 ? 0 : static_cast<double>(own) / static_cast<double>(all);
+  return sum;
+}
+
+double History::recent_share(const std::string& address) const {
+  const uint64_t all = recent_requests();
+  return all == 0 ? 0 : static_cast<double>(recent_requests(address)) / static_cast<double>(all);
 }
 
 }  // namespace kubefront::admin

@@ -29,6 +29,8 @@ class History {
 
   void add(const Report& report);
   const std::deque<Sample>& samples() const { return samples_; }
+  // What was started on the backends in the last minute, or on one of them.
+  uint64_t recent_requests(const std::string& address = "") const;
   // This backend's part, from 0 to 1, of what was started in the last minute.
   double recent_share(const std::string& address) const;
 

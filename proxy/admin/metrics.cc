@@ -76,6 +76,24 @@ void write_process(Exposition& out, const Report& report) {
   }
 }
 
+void write_changes(Exposition& out, const Report& report) {
+  out.gauge("last_reload_failed", "Whether the last reload was refused.")
+      .add(!report.reload_problem.empty());
+  out.gauge("last_upgrade_failed", "Whether a new process has failed to replace this one.")
+      .add(!report.upgrade_problem.empty());
+  out.gauge("state_dir_full", "Whether the state_dir has no room for the next change.")
+      .add(report.is_state_dir_full);
+}
+
+void write_peers(Exposition& out, const PeersReport& peers) {
+  out.gauge("peers_linked", "Other instances with which this one has a link.").add(peers.linked);
+  out.gauge("peers_missing", "Other instances that are expected, and have no link.")
+      .add(peers.missing);
+  out.gauge("peers_differing",
+            "Other instances with another version, other backends or other rules in the file.")
+      .add(peers.differing);
+}
+
 void write_trust(Exposition& out, const Report& report) {
   using Kind = trust::CaProblem::Kind;
   out.gauge("client_ca_mismatches",
@@ -119,6 +137,16 @@ void write_backend_health(Exposition& out, const Report& report) {
   out.gauge("backend_refused_kinds", "The kinds of request that this backend alone fails.");
   for (const BackendReport& backend : report.backends) {
     out.add(backend.refuses.size(), {{"backend", backend.address}});
+  }
+  out.counter("backend_outages_total", "Times that the backend has stopped being ready.");
+  for (const BackendReport& backend : report.backends) {
+    out.add(backend.outages, {{"backend", backend.address}});
+  }
+  out.gauge("backend_certificate_expiry_timestamp_seconds",
+            "When the apiserver's own certificate expires.");
+  for (const BackendReport& backend : report.backends) {
+    if (backend.certificate.not_after != 0)
+      out.add(backend.certificate.not_after, {{"backend", backend.address}});
   }
   out.gauge("backend_draining", "Whether an operator has drained or removed the backend.");
   for (const BackendReport& backend : report.backends) {
@@ -257,6 +285,8 @@ void write_rules(Exposition& out, const Report& report) {
 std::string render_metrics(const Report& report) {
   Exposition out;
   write_process(out, report);
+  write_changes(out, report);
+  write_peers(out, report.peers);
   write_trust(out, report);
   write_pods(out, report.pods.value_or(pods::Publication()));
   write_backend_health(out, report);

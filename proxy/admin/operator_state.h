@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "proxy/admin/rule_book.h"
 #include "proxy/admin/state_store.h"
 #include "proxy/admit/enforcer.h"
@@ -7,28 +9,46 @@
 
 namespace kubefront::admin {
 
-// The rules and drains that operators have asked for. A change is in force first and saved
-// afterwards, so that a slow or full disk cannot keep a client from being blocked.
+// Puts the rules and drains that operators have asked for in force, here or on any peer. A change
+// is in force first and saved afterwards, so that a slow or full disk cannot keep a client from
+// being blocked.
 class OperatorState {
  public:
   enum class Standing : uint8_t {
     kInCharge,
-    kHandingOver,  // a new process is reading the state, so changes would be lost
-    kFollowing,    // it applies what that process saves, to the connections that remain here
+    kHandingOver,  // a new process is starting, and commands are to wait for it
+    kFollowing,    // another process of this instance has the state file
+  };
+
+  class Others {
+   public:
+    // For them to merge.
+    virtual void spread(const Ledger& changes) = 0;
+    // False only if all have said that they lack it.
+    virtual bool may_have_backend(const std::string& address) const = 0;
+    virtual std::vector<std::string> peers_to_remember() const = 0;
+
+   protected:
+    ~Others() = default;
   };
 
   // The owner updates `config` in place, and then calls reconfigure().
   OperatorState(net::Loop& loop, const config::Config& config, net::Background& files,
-                admit::Enforcer& workers, health::HealthMonitor& health);
+                admit::Enforcer& workers, health::HealthMonitor& health, Others& others);
 
-  // Takes up the state of the file, or one that an earlier process could not save.
-  void adopt(State state, bool is_saved);
+  // Takes up what the state file holds.
+  void adopt(const State& saved);
   void reconfigure();
   void set_standing(Standing standing) { standing_ = standing; }
+  void note_backends(const upstream::BackendSet& backends);
 
-  // These two take effect at settle(), at the latest.
-  void set_rules(std::vector<CommandRule> rules) { rules_ = std::move(rules); }
-  void set_draining(const std::string& address, bool draining);
+  // A command's changes. They take effect at settle(), at the latest.
+  void set_rule(const CommandRule& rule);
+  void remove_rule(const std::string& name);
+  void drain(const std::string& address, bool is_forced);
+  void undrain(const std::string& address);
+  // Another process's.
+  void merge(const Ledger& theirs);
   // Calls back when the changes so far are in force on every worker, and saved unless
   // save_problem() says why not.
   void settle(std::function<void()> done);
@@ -37,27 +57,36 @@ class OperatorState {
   // Throws Error if so.
   void require_writable() const;
 
-  const std::vector<CommandRule>& command_rules() const { return rules_; }
+  const Ledger& ledger() const { return ledger_; }
   const std::vector<RuleReport>& rules() const { return book_.reports(); }
-  State state() const { return {rules_, drained()}; }
   const std::string& save_problem() const { return store_.problem(); }
+  bool is_disk_full() const { return store_.is_full(); }
 
  private:
-  std::vector<std::string> drained() const;
+  void note_change(const Ledger& change);
   void publish(std::function<void()> done = [] {});
+  void apply_drains();
   void tick();
   bool drop_expired_rules();
+  void end_drains_of_removed_backends();
 
   net::Loop& loop_;
   const config::Config& config_;
   admit::Enforcer& workers_;
   health::HealthMonitor& health_;
+  Others& others_;
   StateStore store_;
-  std::vector<CommandRule> rules_;
+  Ledger ledger_;
   RuleBook book_;
+  size_t publishing_ = 0;  // sets of rules that are on their way to the workers
+  std::vector<std::function<void()>> when_published_;
   net::Timer ticker_;
-  std::optional<std::vector<std::string>> drains_offered_;  // to the store
+  std::set<std::string> backends_;
+  std::set<std::string> removed_backends_;  // those that are still drained
+  std::vector<std::string> peers_offered_;  // to the store
   TimePoint offered_at_ = kLongAgo;
+  TimePoint room_checked_at_ = kLongAgo;
+  bool is_unsaved_ = false;
   Standing standing_ = Standing::kInCharge;
 };
 

@@ -22,6 +22,14 @@ using upstream::BackendStats;
 struct CertificateReport {
   std::string name;
   int64_t not_after = 0;
+  bool is_near_end = false;
+};
+
+struct PeersReport {
+  size_t linked = 0;
+  size_t missing = 0;
+  size_t differing = 0;
+  std::vector<std::string> warnings;
 };
 
 struct RuleReport {
@@ -46,6 +54,8 @@ struct Report {
   std::string instance_id;     // tells it from any other, and lasts through upgrades
   std::string control_folder;  // of its control socket; empty if it has none
   std::string mode;
+  std::vector<std::string> listen;
+  std::string config_digest;     // of the file as it was last read
   std::string not_ready_reason;  // empty while /readyz passes
   bool failing_open = false;
   std::vector<BackendReport> backends;
@@ -58,6 +68,10 @@ struct Report {
   std::vector<size_t> connections_by_worker;
   std::vector<RuleReport> rules;  // in the order in which they apply
   std::string save_problem;       // why the rules and drains are not saved
+  bool is_state_dir_full = false;
+  std::string reload_problem;  // why the last one failed; empty if it has not
+  std::string upgrade_problem;
+  PeersReport peers;
   admit::QueueStats list_queue;
   std::optional<pods::Publication> pods;
   // The rest is filled in only as a ReportParts asks.
@@ -66,6 +80,7 @@ struct Report {
   std::vector<observe::CallerTable::Share> users;
   std::shared_ptr<const observe::CallerSnapshot> callers;
   std::vector<observe::SeenCertificate> client_certificates;
+  size_t client_certificate_count = 0;
 
   // All zeros for a backend that no worker has used.
   const BackendStats& traffic(const BackendReport& backend) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "proxy/admin/ledger.h"
 #include "proxy/admin/report.h"
-#include "proxy/admin/state_file.h"
 #include "proxy/admit/rule_set.h"
 
 namespace kubefront::admin {

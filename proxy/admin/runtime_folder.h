@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
-// Where the control socket of an instance with no `state_dir` lives: in a private folder under
-// /dev/shm. That is the one place which a sandboxed service, a read-only container and an ordinary
-// user can all write, and which a pod on the host's network cannot see. An abstract socket would
-// be open to such a pod's root.
+// Where the control socket of an instance with no `state_dir` lives, and otherwise a link to it: in
+// a private folder under /dev/shm. That is the one place which a sandboxed service, a read-only
+// container and an ordinary user can all write, and which a pod on the host's network cannot see.
+// An abstract socket would be open to such a pod's root.
 //
 // `config_file` is empty for an instance that has only flags.
 namespace kubefront::admin {

@@ -4,8 +4,7 @@
 
 #include "files/error.h"
 #include "files/text_file.h"
-#include "proxy/admin/json.h"
-#include "proxy/admin/rule_json.h"
+#include "files/values.h"
 
 namespace kubefront::admin {
 namespace {
@@ -13,21 +12,17 @@ namespace {
 constexpr int kStateVersion = 1;
 constexpr size_t kMaxStateBytes = size_t{64} << 20;
 
-}  // namespace
-
 State parse_state(const std::string& text) {
   const Json json = Json::parse(text);
   if (json.at("version") != kStateVersion) throw Error("a later release of kubefront wrote it");
-  State state{.drained = json.at("drained")};
-  for (const Json& saved : json.at("rules").get_ref<const Json::array_t&>()) {
-    state.rules.push_back(
-        {command_rule_from(saved), saved.at("by"), saved.at("created"), saved.at("expires")});
-    // The name is a digest of the match, so this notices a changed letter in it.
-    if (state.rules.back().rule.name != saved.at("name").get<std::string>())
-      throw Error("a rule does not fit its name");
+  State state{Ledger::from_json(json), json.value("peers", std::vector<std::string>())};
+  for (const std::string& peer : state.peers) {
+    if (!files::parse_host_port(peer).is_ip()) throw Error("a peer has no IP address");
   }
   return state;
 }
+
+}  // namespace
 
 State load_state(const std::filesystem::path& state_dir) {
   const std::filesystem::path path = state_dir / kStateFile;
@@ -45,18 +40,11 @@ State load_state(const std::filesystem::path& state_dir) {
   }
 }
 
-std::string state_to_text(const State& state) {
-  Json rules = Json::array();
-  for (const CommandRule& each : state.rules) {
-    rules.push_back(to_json(each.rule));
-    rules.back().update({{"by", each.by}, {"created", each.created}, {"expires", each.expires}});
-  }
-  return to_text(
-      {{"version", kStateVersion}, {"rules", std::move(rules)}, {"drained", state.drained}});
-}
-
 void save_state(const std::filesystem::path& state_dir, const State& state) {
-  const std::string text = state_to_text(state);
+  Json json{{"version", kStateVersion}};
+  json.update(state.ledger.to_json());
+  json["peers"] = state.peers;
+  const std::string text = to_text(json);
   if (text.size() > kMaxStateBytes) throw Error("the rules are too large to save; remove some");
   files::write_atomically(state_dir / kStateFile, text, 0600);
 }

@@ -1,8 +1,10 @@
 #include "proxy/admin/state_store.h"
 
-#include <memory>
+#include <sys/statvfs.h>
+
 #include <utility>
 
+#include "files/error.h"
 #include "proxy/base/log.h"
 
 namespace kubefront::admin {
@@ -32,19 +34,24 @@ void StateStore::write() {
   files_.run([folder = config_.state_dir, state = wanted_] { save_state(folder, state); }, finish);
 }
 
-void StateStore::follow(std::function<void(State)> on_changed) {
-  if (config_.state_dir.empty() || std::exchange(is_busy_, true)) return;
-  auto found = std::make_shared<State>();
-  files_.run([folder = config_.state_dir, found] { *found = load_state(folder); },
-             [this, found, on_changed = std::move(on_changed)](const std::string& error) {
-               is_busy_ = false;
-               if (!error.empty()) {
-                 log::error("the old process keeps the rules that it has", {{"cause", error}});
-               } else if (*found != on_disk_) {
-                 // With nothing to compare, the file is older than what this process has.
-                 if (std::exchange(on_disk_, *found)) on_changed(*found);
-               }
-             });
+void StateStore::check_room() {
+  if (config_.state_dir.empty() || std::exchange(is_checking_, true)) return;
+  const auto require_room = [folder = config_.state_dir] {
+    constexpr uintmax_t kForAChange = 64 * config::kKiB;
+    std::error_code absent;
+    const uintmax_t size = file_size(folder / kStateFile, absent);
+    struct statvfs disk {};
+    if (statvfs(folder.c_str(), &disk) != 0 || disk.f_blocks == 0) return;
+    // A file system that makes its inodes as it needs them reports none.
+    if (disk.f_bavail * disk.f_frsize < (absent ? 0 : size) + kForAChange ||
+        (disk.f_files > 0 && disk.f_favail == 0)) {
+      throw Error("full");
+    }
+  };
+  files_.run(require_room, [this](const std::string& error) {
+    is_checking_ = false;
+    is_full_ = !error.empty();
+  });
 }
 
 }  // namespace kubefront::admin

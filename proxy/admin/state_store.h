@@ -10,7 +10,7 @@
 
 namespace kubefront::admin {
 
-// Writes and reads the state file on a thread of its own, so that a slow disk holds up no client.
+// Writes the state file on a thread of its own, so that a slow disk holds up no client.
 class StateStore {
  public:
   using Done = std::function<void()>;
@@ -23,10 +23,11 @@ class StateStore {
 
   // `done` follows when the file holds this state or a later one, or when problem() says why not.
   void save(State state, Done done);
-  // Calls back if another process has changed the file. Does nothing while an earlier call runs.
-  void follow(std::function<void(State)> on_changed);
+  // Looks whether the disk has room for the next change. Does nothing while an earlier call runs.
+  void check_room();
 
   bool is_busy() const { return is_busy_; }
+  bool is_full() const { return is_full_; }
   // Why the last state was not saved; empty if it was.
   const std::string& problem() const { return problem_; }
 
@@ -40,6 +41,8 @@ class StateStore {
   std::vector<Done> waiting_;  // for the next write
   std::string problem_;
   bool is_busy_ = false;
+  bool is_checking_ = false;
+  bool is_full_ = false;
 };
 
 }  // namespace kubefront::admin

@@ -1,6 +1,7 @@
 #include "proxy/admin/status_json.h"
 
 #include "proxy/admin/rules_json.h"
+#include "proxy/admin/warnings.h"
 #include "proxy/base/log.h"
 #include "version.h"
 
@@ -28,6 +29,7 @@ Json backends_json(const Report& report, const History& history) {
                         {"since_first_check", backend.since_first_check},
                         {"silent_since", backend.silent_since},
                         {"version", backend.version},
+                        {"certificate_not_after", backend.certificate.not_after},
                         {"usable", backend.usable},
                         {"draining", backend.draining},
                         {"removed", backend.removed},
@@ -61,7 +63,8 @@ Json drains_json(const Report& report) {
     drains.push_back({{"address", drain.address},
                       {"began", drain.began},
                       {"finished", drain.finished},
-                      {"ended", drain.ended}});
+                      {"ended", drain.ended},
+                      {"learnt_late", drain.was_learnt_late}});
   }
   return drains;
 }
@@ -69,49 +72,11 @@ Json drains_json(const Report& report) {
 Json certificates_json(const Report& report) {
   Json certificates = Json::array();
   for (const CertificateReport& certificate : report.certificates) {
-    certificates.push_back({{"name", certificate.name}, {"not_after", certificate.not_after}});
+    certificates.push_back({{"name", certificate.name},
+                            {"not_after", certificate.not_after},
+                            {"near_end", certificate.is_near_end}});
   }
   return certificates;
-}
-
-Json warnings_json(const Report& report) {
-  Json warnings = Json::array();
-  if (!report.pki_refusal.empty()) {
-    warnings.push_back(
-        "the certificates in the pki folder are not in use, but a restart would use "
-        "them: " +
-        report.pki_refusal);
-  }
-  for (const trust::CaProblem& problem : report.ca_problems)
-    warnings.push_back(problem.fact + "; " + problem.fix);
-  if (!report.save_problem.empty()) {
-    warnings.push_back(
-        "the rules and drains are not saved, so a restart would lose the latest "
-        "changes: " +
-        report.save_problem);
-  }
-  for (const BackendReport& backend : report.backends) {
-    if (backend.draining && backend.usable) {
-      warnings.push_back(fmt::format(
-          "{0} is drained, but in use since no other backend is ready; do not stop it, and run "
-          "`kubefront undrain {0}`",
-          backend.address));
-    }
-    for (const std::string& kind : backend.refuses) {
-      warnings.push_back(
-          fmt::format("{} alone fails {}, so the others get those; read its log, and compare its "
-                      "flags with theirs",
-                      backend.address, kind));
-    }
-  }
-  for (const RuleReport& rule : report.rules) {
-    const admit::Doubt* doubt = rule.active->recent_doubt(Clock::now());
-    if (doubt == nullptr) continue;
-    warnings.push_back(fmt::format(
-        "rule {} has refused tokens whose owner cannot be told from a blocked one: {}; {}",
-        rule.active->rule().name, doubt->cause, doubt->fix));
-  }
-  return warnings;
 }
 
 Json pods_json(const pods::Publication& pods) {
@@ -138,16 +103,20 @@ std::string status_json(const Report& report, const History& history, UserNames 
   Json status({{"version", kVersion},
                {"mode", report.mode},
                {"pid", report.pid},
+               {"listen", report.listen},
+               {"config_digest", report.config_digest},
                {"now", report.now},
                {"started", report.started},
                {"ready", report.not_ready_reason.empty()},
                {"not_ready_reason", report.not_ready_reason},
                {"failing_open", report.failing_open},
-               {"warnings", warnings_json(report)},
+               {"warnings", warnings_of(report)},
+               {"peer_warnings", report.peers.warnings},
                {"tls", report.tls_policy},
                {"connections_by_worker", report.connections_by_worker},
                {"log_lines_lost", log::lost_lines()},
                {"backends", backends_json(report, history)},
+               {"recent_requests", history.recent_requests()},
                {"local_replies", stats.local.requests},
                {"local_failures", stats.local.failures},
                {"rules", user_names == UserNames::kShown ? rules_json(report.rules)
@@ -162,7 +131,7 @@ std::string status_json(const Report& report, const History& history, UserNames 
   return to_text(status);
 }
 
-std::string history_json(const History& history) {
+std::string history_json(const History& history, int64_t now) {
   Json samples = Json::array();
   for (const History::Sample& sample : history.samples()) {
     const auto load_json = [&sample](const History::Load& load) -> Json {
@@ -177,7 +146,7 @@ std::string history_json(const History& history) {
                        {"backends", std::move(backends)},
                        {"local", load_json(sample.local)}});
   }
-  return to_text({{"samples", std::move(samples)}}, -1);
+  return to_text({{"now", now}, {"samples", std::move(samples)}}, -1);
 }
 
 std::string control_json(const Report& report) {

@@ -33,6 +33,11 @@ LocalReply rejected_token() {
   return {401, "Unauthorized: the apiserver does not accept this token"};
 }
 
+const Metric kNodeRequestsBlocked({"node_requests_blocked_total", "/node_requests/blocked",
+                                   "Requests of nodes that a rule has blocked."});
+const Metric kNodeRequestsPassed({"node_requests_passed_total", "/node_requests/passed",
+                                  "Requests of nodes that met rules, and that none has blocked."});
+
 }  // namespace
 
 Verdict Admission::admit() {
@@ -76,7 +81,11 @@ Verdict Admission::apply_rules() {
   if (own_review_ == request::Naming::kRejected) {
     return decision.blocks() ? decision.rule->refuse() : rejected_token();
   }
-  if (std::optional<LocalReply> refusal = refusal_by(decision)) return *std::move(refusal);
+  std::optional<LocalReply> refusal = refusal_by(decision);
+  if (principal().user && principal().user->is_node) {
+    policies().cluster.counts().add(refusal ? kNodeRequestsBlocked : kNodeRequestsPassed);
+  }
+  if (refusal) return *std::move(refusal);
   follow(decision);
   return Pass{};
 }

@@ -16,7 +16,7 @@ Cluster::Cluster(net::Loop& loop, const config::Config& config, Listener& listen
             return credentials_.may_use(backend.address().host_port(), run);
           }),
       credentials_(loop, config, *this),
-      discovery_(config, [this, &loop](std::vector<discovery::FoundBackend> found) {
+      discovery_(config, [this, &loop](discovery::Found found) {
         loop.post([this, found = std::move(found)] { on_discovered(found); });
       }) {
   use_new_credentials();
@@ -39,12 +39,13 @@ void Cluster::use_new_credentials() {
   health_.reconnect();
 }
 
-void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
+void Cluster::on_discovered(const discovery::Found& found) {
   discovered_ = true;
   own_address_.clear();
+  note_unresolved(found.unresolved);
   std::vector<health::NamedAddress> backends;
   std::vector<files::HostPort> addresses;
-  for (const discovery::FoundBackend& backend : found) {
+  for (const discovery::FoundBackend& backend : found.backends) {
     const net::Address address(backend.address);
     if (listener_.is_own_address(address)) {
       log::error(
@@ -61,6 +62,19 @@ void Cluster::on_discovered(const std::vector<discovery::FoundBackend>& found) {
   health_.set_backends(backends);
 }
 
+void Cluster::note_unresolved(const std::vector<std::string>& names) {
+  const std::vector<health::BackendReport> before = std::exchange(unresolved_, {});
+  for (const std::string& name : names) {
+    const auto known = std::ranges::find(before, name, &health::BackendReport::name);
+    unresolved_.push_back({.name = name,
+                           .address = name,
+                           .state = health::BackendState::kDown,
+                           .reason = "its name does not resolve",
+                           .since = known != before.end() ? known->since : tls::unix_now(),
+                           .since_first_check = true});
+  }
+}
+
 void Cluster::on_checked(const upstream::BackendSet& set) {
   discovery::Checks checks;
   for (const upstream::BackendStatus& status : set.backends) {
@@ -69,6 +83,12 @@ void Cluster::on_checked(const upstream::BackendSet& set) {
   }
   discovery_.note_checks(std::move(checks));
   listener_.on_backends_changed(set);
+}
+
+std::vector<health::BackendReport> Cluster::describe_backends() const {
+  std::vector<health::BackendReport> reports = health_.describe();
+  reports.insert(reports.end(), unresolved_.begin(), unresolved_.end());
+  return reports;
 }
 
 std::string Cluster::not_ready_reason() const {

@@ -28,6 +28,8 @@ class Cluster final : private CredentialStore::Listener {
 
   // Every backend has been found, and checked once.
   bool is_checked() const { return discovered_ && health_.all_checked(); }
+  // With those whose names do not resolve, which are down.
+  std::vector<health::BackendReport> describe_backends() const;
   // Empty if it can be served.
   std::string not_ready_reason() const;
   const CredentialsPtr& credentials() const { return credentials_.current(); }
@@ -36,7 +38,8 @@ class Cluster final : private CredentialStore::Listener {
   const health::HealthMonitor& health() const { return health_; }
 
  private:
-  void on_discovered(const std::vector<discovery::FoundBackend>& found);
+  void on_discovered(const discovery::Found& found);
+  void note_unresolved(const std::vector<std::string>& names);
   void on_checked(const upstream::BackendSet& set);
   void on_credentials_changed(CredentialStore::Change change) override;
   void on_cleared(const files::HostPort& apiserver) override { health_.check_again(apiserver); }
@@ -48,6 +51,7 @@ class Cluster final : private CredentialStore::Listener {
   health::HealthMonitor health_;
   CredentialStore credentials_;
   discovery::BackendDiscovery discovery_;
+  std::vector<health::BackendReport> unresolved_;
   std::string own_address_;  // a backend that was left out, since it leads to us
   bool discovered_ = false;
 };

@@ -115,6 +115,7 @@ struct Config {
   std::vector<files::HostPort> listen{{"0.0.0.0", 6443}};  // hosts are IP addresses
   Mode mode = Mode::kTerminate;
   std::vector<files::HostPort> backends;
+  std::vector<files::HostPort> peers;
   std::filesystem::path pki;                                  // absolute; empty only in passthrough
   std::optional<files::HostPort> admin{{"127.0.0.1", 9443}};  // `off` for none
   std::optional<files::HostPort> metrics;   // serves only /healthz, /readyz and /metrics
@@ -140,6 +141,7 @@ struct Config {
   IdentityHeaders identity_headers;
   log::Options log;
   std::filesystem::path file;  // no key: where these came from, absolute; empty for flags alone
+  std::string file_digest;     // no key
 
   bool may_send_proxy_header(const std::string& ip) const {
     return std::ranges::any_of(proxy_protocol_from,

@@ -46,6 +46,13 @@ class CrossCheck {
     }
   }
 
+  void peers() const {
+    if (config_.mode == Mode::kTerminate || config_.peers.empty()) return;
+    refuse({"peers"},
+           "in passthrough mode a peer would be passed on to an apiserver; remove `peers`, or use "
+           "`mode: terminate`");
+  }
+
   void pods() const {
     if (!config_.pods) return;
     const auto& [kubeconfig, advertise] = *config_.pods;
@@ -177,6 +184,7 @@ class CrossCheck {
 void cross_check(const Config& config, const Places& places, const std::string& file) {
   const CrossCheck check(config, places, file);
   check.required_keys();
+  check.peers();
   check.pods();
   check.listeners();
   check.no_loop();

@@ -23,12 +23,12 @@ Duration zero_or_more(const Value& value) {
   return value.duration(0ms, kLongest);
 }
 
-void add_backend(Config& config, const Value& value) {
+void add_host(std::vector<files::HostPort>& hosts, const Value& value) {
   files::HostPort address = value.remote_address();
-  if (std::find(config.backends.begin(), config.backends.end(), address) != config.backends.end()) {
+  if (std::ranges::count(hosts, address) != 0) {
     throw Error(fmt::format("{} is given twice", address.to_string()));
   }
-  config.backends.push_back(std::move(address));
+  hosts.push_back(std::move(address));
 }
 
 std::optional<files::HostPort> side_listener(const Value& value, uint16_t usual_port) {
@@ -125,7 +125,10 @@ void add_to(std::optional<tls::Policy>& list, tls::Policy item) {
 constexpr std::array kKeys{
     LIST_KEY(listen, v.local_address({"0.0.0.0", 6443})),
     KEY(mode, static_cast<Mode>(v.one_of({"terminate", "passthrough"}))),
-    Key{"backends", add_backend, [](Config& c) { c.backends.clear(); }},
+    Key{"backends", [](Config& c, const Value& v) { add_host(c.backends, v); },
+        [](Config& c) { c.backends.clear(); }},
+    Key{"peers", [](Config& c, const Value& v) { add_host(c.peers, v); },
+        [](Config& c) { c.peers.clear(); }},
     KEY(pki, v.path()),
     KEY(admin, side_listener(v, 9443)),
     KEY(metrics, side_listener(v, 9444)),

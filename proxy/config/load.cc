@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "files/error.h"
 #include "files/strings.h"
 #include "files/text_file.h"
@@ -9,6 +10,7 @@
 #include "proxy/config/cross_check.h"
 #include "proxy/config/keys.h"
 #include "proxy/config/read_rules.h"
+#include "tls/digest.h"
 
 namespace kubefront::config {
 namespace {
@@ -35,11 +37,32 @@ std::string unknown_key(const std::string& name, const std::string& typed) {
   return fmt::format("unknown key {}; did you mean {}{}?", quote(name), quote(nearest), where);
 }
 
+// Any word could be a host's name, so a line of another program's would pass for several hosts.
+void refuse_foreign_line(std::string_view text) {
+  const auto is_bare = [](const std::string& word) {
+    return word.find_first_of(".:") == std::string::npos;
+  };
+  const auto is_keyword = [](const std::string& word) {
+    return word == "server" || word == "check" || word == "backup" || word == "weight";
+  };
+  for (const std::string& item : files::split_list(text, ",\n")) {
+    const std::vector<std::string> words = files::split_list(item, " \t");
+    const bool is_mixed =
+        std::ranges::any_of(words, is_bare) && !std::ranges::all_of(words, is_bare);
+    if (words.size() > 1 && (is_mixed || std::ranges::any_of(words, is_keyword))) {
+      throw Error(fmt::format(
+          "{} is not one address; write only HOST:PORT, with a comma between two of them",
+          quote(item)));
+    }
+  }
+}
+
 class Loader {
  public:
   void read_file(std::string_view text, const std::filesystem::path& path) {
     file_ = path.string();
     config_.file = absolute(path);
+    config_.file_digest = tls::to_hex(tls::sha256(text));
     folder_ = config_.file.parent_path();
     const std::vector<YAML::Node> documents = files::parse_yaml(text, file_);
     if (documents.size() > 1) {
@@ -116,6 +139,7 @@ class Loader {
     try {
       text = files::trim(text);
       if (text.empty()) throw Error("a value is missing; give one, or remove this for the default");
+      if (key.name == "backends" || key.name == "peers") refuse_foreign_line(text);
       // A list may also be one string, as `cp1,cp2`.
       for (const std::string& item : key.clear != nullptr ? files::split_list(text, ", \t\n")
                                                           : std::vector{std::string(text)}) {

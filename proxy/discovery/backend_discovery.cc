@@ -126,20 +126,21 @@ class BackendDiscovery::Impl {
   }
 
   void report_changes(const std::stop_token& stop) {
-    std::optional<std::vector<FoundBackend>> reported;
+    std::optional<Found> reported;
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
       changed_ = false;
-      std::vector<FoundBackend> backends = state_.backends();
+      Found found{state_.backends(), state_.unresolved()};
       const Clock::time_point grace_ends = grace_ends_;
       const bool in_grace = state_.awaits_lookup() && Clock::now() < grace_ends;
+      if (in_grace) found.unresolved.clear();
       if (in_grace && reported) {
-        for (const FoundBackend& old : *reported) add_backend(backends, old);
+        for (const FoundBackend& old : reported->backends) add_backend(found.backends, old);
       }
-      if (backends != reported && !(in_grace && backends.empty())) {
-        reported = backends;
+      if (found != reported && !(in_grace && found.backends.empty())) {
+        reported = found;
         lock.unlock();
-        listener_(std::move(backends));
+        listener_(std::move(found));
         lock.lock();
       }
       if (in_grace) {

@@ -18,12 +18,19 @@ struct FoundBackend {
   bool operator==(const FoundBackend&) const = default;
 };
 
+struct Found {
+  std::vector<FoundBackend> backends;   // no address appears twice
+  std::vector<std::string> unresolved;  // those of `backends` whose names have never resolved
+
+  bool operator==(const Found&) const = default;
+};
+
 // Turns `backends` and `discovery` into addresses, and follows their changes, on its own threads.
 class BackendDiscovery {
  public:
   // Called from any thread, one call at a time: soon after the start, even if the list is empty,
-  // and then on each change. No address appears twice. Never called after the destructor returns.
-  using Listener = std::function<void(std::vector<FoundBackend>)>;
+  // and then on each change. Never called after the destructor returns.
+  using Listener = std::function<void(Found)>;
 
   BackendDiscovery(const config::Config& config, Listener listener);
   // Returns at once, even while a lookup hangs.

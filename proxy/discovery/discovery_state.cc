@@ -30,6 +30,16 @@ std::vector<FoundBackend> DiscoveryState::resolved_seeds() const {
   return list;
 }
 
+std::vector<std::string> DiscoveryState::unresolved() const {
+  std::vector<std::string> names;
+  for (const files::HostPort& seed : seeds) {
+    const auto answer = answers.find(seed.host);
+    if (!seed.is_ip() && (answer == answers.end() || answer->second.empty()))
+      names.push_back(seed.to_string());
+  }
+  return names;
+}
+
 std::vector<FoundBackend> DiscoveryState::backends() const {
   // Seeds come first, so that an apiserver keeps the name that the operator gave it.
   std::vector<FoundBackend> list = resolved_seeds();

@@ -20,6 +20,7 @@ struct DiscoveryState {
   bool awaits_lookup() const;
   std::vector<FoundBackend> resolved_seeds() const;
   std::vector<FoundBackend> backends() const;
+  std::vector<std::string> unresolved() const;
 };
 
 // Does nothing if the address is there already.

@@ -42,7 +42,7 @@ struct NameResolver::Shared {
   void take(client::Lookup lookup) {
     const bool was_failing = std::exchange(failing, lookup.addresses.empty());
     if (failing && !was_failing) {
-      log::warning("cannot resolve a backend's name; keeping its last addresses, if any",
+      log::warning("cannot resolve a name; keeping its last addresses, if any",
                    {{"name", name}, {"cause", lookup.problem}});
     }
     if (failing && addresses) return;
@@ -51,7 +51,7 @@ struct NameResolver::Shared {
     const bool changed = addresses != lookup.addresses;
     if (!failing && (changed || was_failing)) {
       const std::string list = fmt::to_string(fmt::join(lookup.addresses, ","));
-      log::info("resolved a backend's name", {{"name", name}, {"addresses", list}});
+      log::info("resolved a name", {{"name", name}, {"addresses", list}});
     }
     if (!changed) return;
     addresses = std::move(lookup.addresses);

@@ -11,12 +11,17 @@ class Drains {
  public:
   explicit Drains(std::vector<Drain> earlier = {}) : drains_(std::move(earlier)) {}
 
-  void begin(const std::string& address, int64_t now) {
+  void begin(const Drain& drain) {
     constexpr size_t kRemembered = 20;
-    if (contains(address)) return;
+    const auto same =
+        std::ranges::find_if(drains_, [&](auto& each) { return holds(each, drain.address); });
+    if (same != drains_.end()) {
+      same->is_forced = drain.is_forced;
+      return;
+    }
     const auto oldest = std::ranges::find_if(drains_, &Drain::ended);
     if (drains_.size() >= kRemembered && oldest != drains_.end()) drains_.erase(oldest);
-    drains_.push_back({address, now});
+    drains_.push_back(drain);
   }
   // True if that is news.
   bool finish(const std::string& address, int64_t now) {
@@ -26,6 +31,10 @@ class Drains {
 
   bool contains(const std::string& address) const {
     return std::ranges::any_of(drains_, [&](const Drain& drain) { return holds(drain, address); });
+  }
+  bool any_is_forced() const {
+    return std::ranges::any_of(drains_,
+                               [](auto& drain) { return drain.is_forced && drain.ended == 0; });
   }
   const std::vector<Drain>& all() const { return drains_; }
 

@@ -42,6 +42,7 @@ struct HealthMonitor::Member final : net::Disposable {
   std::string set_up_fault;                     // as last logged
   int64_t since = tls::unix_now();
   int64_t silent_since = 0;
+  uint64_t outages = 0;
   bool since_first_check = true;
   TimePoint ready_since = kLongAgo;
   TimePoint checked_at = kLongAgo;
@@ -91,13 +92,18 @@ void HealthMonitor::set_backends(const std::vector<NamedAddress>& backends) {
   review();
 }
 
-void HealthMonitor::set_draining(const std::string& address, bool draining) {
-  if (draining && !drains_.contains(address) && any_usable()) {
+void HealthMonitor::begin_drain(const Drain& drain) {
+  if (drain.is_forced && !drains_.contains(drain.address) && any_usable()) {
     last_was_drained_ = std::ranges::none_of(members_, [&](const auto& member) {
-      return member->status.usable && member->address() != address && !is_draining(*member);
+      return member->status.usable && member->address() != drain.address && !is_draining(*member);
     });
   }
-  draining ? drains_.begin(address, tls::unix_now()) : drains_.end(address, tls::unix_now());
+  drains_.begin(drain);
+  review();
+}
+
+void HealthMonitor::end_drain(const std::string& address) {
+  drains_.end(address, tls::unix_now());
   review();
 }
 
@@ -279,9 +285,15 @@ void HealthMonitor::record_change(Member& member, BackendState state, const std:
     inherited_.erase(inherited);
     if (from == state) return;
   }
-  member.since = tls::unix_now();
-  member.since_first_check = from == BackendState::kUnknown;
-  changes_.push_back({member.since, member.title(), from, state, reason, member.silent_since != 0});
+  if (from == BackendState::kReady) ++member.outages;
+  // A crash loop goes from down to starting and back, and is one outage.
+  if (from == BackendState::kReady || from == BackendState::kUnknown ||
+      state == BackendState::kReady) {
+    member.since = tls::unix_now();
+    member.since_first_check = from == BackendState::kUnknown;
+  }
+  changes_.push_back(
+      {tls::unix_now(), member.title(), from, state, reason, member.silent_since != 0});
   if (changes_.size() > kRememberedChanges) changes_.erase(changes_.begin());
 }
 
@@ -298,7 +310,6 @@ void HealthMonitor::drop_removed() {
   for (std::unique_ptr<Member>& member : members_) {
     if (!member->removed) continue;
     log::info("backend removed", {{"backend", member->title()}});
-    drains_.end(member->address(), tls::unix_now());
     member->prober.disconnect();
     connector_.loop().dispose(std::move(member));
   }
@@ -306,14 +317,15 @@ void HealthMonitor::drop_removed() {
 }
 
 // When etcd stalls every check fails, yet each apiserver still serves watches and cached reads.
-// A drain gives way to an outage, unless it has caused that outage itself.
+// A drain gives way to an outage, unless it was forced and has caused that outage itself.
 HealthMonitor::Rank HealthMonitor::rank_of(const Member& member) const {
   const bool is_ready = member.state == BackendState::kReady;
   if (is_draining(member)) {
-    const bool was_replaced = !last_was_drained_ && any_other(member, [this](const Member& other) {
-      return !is_draining(other);
-    });
-    return is_ready && was_replaced && all_checked() ? Rank::kDrained : Rank::kUnusable;
+    const bool is_chosen =
+        last_was_drained_ ||
+        (drains_.any_is_forced() &&
+         !any_other(member, [this](const Member& other) { return !is_draining(other); }));
+    return is_ready && !is_chosen && all_checked() ? Rank::kDrained : Rank::kUnusable;
   }
   if (is_ready) return member.health.may_be_new() ? Rank::kReadyBeforeBreak : Rank::kReady;
   if (member.state == BackendState::kUnready) return Rank::kUnready;
@@ -420,17 +432,20 @@ std::vector<BackendReport> HealthMonitor::describe() const {
   std::vector<BackendReport> reports;
   reports.reserve(members_.size());
   for (const auto& member : members_) {
-    reports.push_back({.name = member->status.name,
-                       .address = member->address(),
-                       .state = member->state,
-                       .reason = member->health.reason(),
-                       .version = member->prober.version(),
-                       .since = member->since,
-                       .usable = member->status.usable,
-                       .draining = is_draining(*member),
-                       .since_first_check = member->since_first_check,
-                       .silent_since = member->silent_since,
-                       .refuses = member->status.backend->refusals.describe()});
+    reports.push_back(
+        {.name = member->status.name,
+         .address = member->address(),
+         .state = member->state,
+         .reason = member->health.reason(),
+         .version = member->prober.version(),
+         .since = member->since,
+         .usable = member->status.usable,
+         .draining = is_draining(*member),
+         .since_first_check = member->since_first_check,
+         .silent_since = member->silent_since,
+         .refuses = member->status.backend->refusals.describe(),
+         .outages = member->outages,
+         .certificate = {member->status.backend->not_before, member->status.backend->not_after}});
   }
   return reports;
 }

@@ -31,8 +31,9 @@ class HealthMonitor {
   ~HealthMonitor();
 
   void set_backends(const std::vector<NamedAddress>& backends);
-  // Holds for an address that is not a backend yet, too.
-  void set_draining(const std::string& address, bool draining);
+  // Holds for an address that is not a backend yet, or no longer, too.
+  void begin_drain(const Drain& drain);
+  void end_drain(const std::string& address);
   // No worker has work on it.
   void note_idle(const std::string& address);
   // From the process that this one replaces. Call before the first check has ended.

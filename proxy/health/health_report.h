@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proxy/base/enum_names.h"
+#include "tls/certificate.h"
 
 // What the health checks have found, for people to read. Times are Unix seconds.
 namespace kubefront::health {
@@ -37,21 +38,27 @@ struct BackendReport {
   BackendState state = BackendState::kUnknown;
   std::string reason;
   std::string version;
-  int64_t since = 0;
+  int64_t since = 0;                 // it was last ready, or has been ready
   bool usable = false;               // gets new requests now
   bool draining = false;             // by the operator
   bool removed = false;              // no longer configured, but still has work
   bool since_first_check = false;    // `since` is only when we first saw the state
   int64_t silent_since = 0;          // 0 unless it neither answers nor refuses
   std::vector<std::string> refuses;  // the kinds of request that it alone fails
+  uint64_t outages = 0;              // how often it has stopped being ready
+  tls::Window certificate;           // all 0 until it has shown one
 };
 
 // Times that have not come yet are 0.
 struct Drain {
   std::string address;
   int64_t began = 0;
-  int64_t finished = 0;  // the backend had no work left
-  int64_t ended = 0;     // it was undrained or removed
+  int64_t finished = 0;    // the backend had no work left
+  int64_t ended = 0;       // it was undrained or removed
+  bool is_forced = false;  // the operator has accepted an outage
+  // It is older than this process's knowledge of it, so `finished` is only when we saw that, and
+  // `began` is 0 if it is not known.
+  bool was_learnt_late = false;
 };
 
 struct StateChange {

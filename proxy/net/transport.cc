@@ -206,6 +206,12 @@ void Transport::close() {
   socket_.close();
 }
 
+Transport::Parts Transport::release() {
+  Descriptor socket = std::move(socket_);
+  close();
+  return {std::move(socket), std::move(tls_)};
+}
+
 void Transport::fail(int error, std::string_view reason) {
   close();
   handler_->on_error(error, reason);

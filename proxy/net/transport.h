@@ -59,6 +59,14 @@ class Transport {
   // At once, dropping unsent bytes. The handler hears nothing more.
   void close();
 
+  // Its parts, for a transport on another thread.
+  struct Parts {
+    Descriptor socket;
+    std::unique_ptr<tls::Engine> tls;
+  };
+  // As close(), but the connection lives on.
+  Parts release();
+
   bool is_open() const { return static_cast<bool>(socket_); }
   bool has_unsent_bytes() const { return !unsent_.empty(); }
   // For all that is held on behalf of this connection.

@@ -1,5 +1,6 @@
 #include "proxy/observe/caller_rows.h"
 
+#include <utility>
 #include "proxy/kube/url.h"
 
 namespace kubefront::observe {
@@ -65,22 +66,33 @@ void CallerRow::add(const SourceKeys& keys, const Traffic& traffic, Grouping gro
   const double count = count_of(traffic);
   if (count == 0) return;
   recent += count;
+  if (std::exchange(is_quiet, false)) {
+    lately = {};
+    for (Breakdown& breakdown : breakdowns) breakdown.entries().clear();
+  }
+  lately.current += count;
   for (size_t i = 0; i < kGroupingCount; ++i) {
     const auto other = static_cast<Grouping>(i);
     if (other == Grouping::kResource) {
-      breakdowns[i].add(keys.operation(), count) += count;
+      breakdowns[i].add(keys.operation(), count).current += count;
     } else if (other != grouping) {
-      breakdowns[i].add(keys[other], count) += count;
+      breakdowns[i].add(keys[other], count).current += count;
     }
   }
 }
 
-void CallerRow::fade(double factor) {
-  recent *= factor;
+void CallerRow::begin_epoch(bool follows_last, double fade) {
+  recent *= fade;
+  previous = follows_last ? current : Traffic();
+  current = {};
+  is_quiet = is_quiet || !follows_last || lately.current == 0;
+  if (is_quiet) return;
+  lately = {0, lately.current};
   for (Breakdown& breakdown : breakdowns) {
+    std::erase_if(breakdown.entries(), [](const auto& entry) { return entry.value.current == 0; });
     for (Breakdown::Entry& entry : breakdown.entries()) {
-      entry.rank *= factor;
-      entry.value *= factor;
+      entry.value = {0, entry.value.current};
+      entry.rank = entry.value.previous;
     }
   }
 }
@@ -96,11 +108,8 @@ void CallerRows::begin_epoch(bool follows_last, double fade, TimePoint now) {
       return now - entry.value.last_seen > kKeepIdle;
     });
     for (Set::Entry& entry : set.entries()) {
-      CallerRow& row = entry.value;
       entry.rank *= fade;
-      row.fade(fade);
-      row.previous = follows_last ? row.current : Traffic();
-      row.current = {};
+      entry.value.begin_epoch(follows_last, fade);
     }
   }
 }

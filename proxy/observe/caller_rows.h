@@ -40,18 +40,27 @@ class SourceKeys {
 
 // The traffic of one user, agent, address or resource.
 struct CallerRow {
-  using Breakdown = HeavyHitters<double, 4>;
+  // Requests and open watches, in this epoch and the one before.
+  struct Count {
+    double sum() const { return current + previous; }
+
+    double current = 0;
+    double previous = 0;
+  };
+  using Breakdown = HeavyHitters<Count, 4>;
 
   void add(const SourceKeys& keys, const Traffic& traffic, Grouping grouping, TimePoint now);
-  void fade(double factor);
+  void begin_epoch(bool follows_last, double fade);
 
   Traffic total;
   Traffic current;  // in this epoch, and the one before
   Traffic previous;
   TimePoint active_since = kLongAgo;
   TimePoint last_seen = kLongAgo;
-  // These count requests and open watches, and fade.
-  double recent = 0;
+  double recent = 0;  // requests and open watches; it fades
+  // Over the same time as the rates or, for a caller that has gone quiet, over its last such time.
+  Count lately;
+  bool is_quiet = false;
   std::array<Breakdown, kGroupingCount> breakdowns;                // for kResource, by operation
   std::pmr::vector<std::pmr::string> groups{long_lived_memory()};  // the first few, of a user
 };

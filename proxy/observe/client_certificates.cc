@@ -54,18 +54,25 @@ void ClientCertificates::expire(TimePoint now) {
 
 std::vector<SeenCertificate> ClientCertificates::list(size_t at_most) const {
   std::vector<SeenCertificate> listed;
+  size_t accepted = 0;
+  size_t rejected = 0;
   const std::lock_guard lock(mutex_);
   for (const Map* map : {&trusted_, &untrusted_}) {
     std::vector<const SeenCertificate*> all;
     map->for_each([&](const tls::Sha256&, const SeenCertificate& seen) { all.push_back(&seen); });
-    const auto end =
-        all.begin() + static_cast<ptrdiff_t>(std::min(all.size(), at_most - listed.size()));
-    std::ranges::partial_sort(all, end, {}, [](const SeenCertificate* seen) {
+    std::ranges::sort(all, {}, [](const SeenCertificate* seen) {
       return std::tie(seen->not_after, seen->subject);
     });
-    std::for_each(all.begin(), end, [&](const SeenCertificate* seen) { listed.push_back(*seen); });
+    for (const SeenCertificate* seen : all) {
+      if ((seen->rejection ? rejected : accepted)++ < at_most) listed.push_back(*seen);
+    }
   }
   return listed;
+}
+
+size_t ClientCertificates::size() const {
+  const std::lock_guard lock(mutex_);
+  return trusted_.size() + untrusted_.size();
 }
 
 }  // namespace kubefront::observe

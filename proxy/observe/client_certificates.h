@@ -47,8 +47,10 @@ class ClientCertificates {
             int64_t now);
   // Call now and then.
   void expire(TimePoint now);
-  // Soonest to expire first, and last those that no trusted CA vouches for.
+  // Soonest to expire first, and last those that no trusted CA vouches for. The limit holds for
+  // the accepted and for the rejected ones, so that neither hide the others.
   std::vector<SeenCertificate> list(size_t at_most) const;
+  size_t size() const;
 
  private:
   using Map = RecentMap<tls::Sha256, SeenCertificate, tls::DigestHash>;

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include <tuple>
 #include "files/error.h"
 #include "proxy/process/host.h"
 #include "proxy/process/launch.h"
@@ -25,6 +26,8 @@ constexpr int kChannelDescriptor = kFirstPassedDescriptor;
 constexpr int kNoteDescriptor = kFirstPassedDescriptor + 1;
 constexpr int kFirstSocketDescriptor = kFirstPassedDescriptor + 2;
 constexpr char kReady = 'R';
+// A new process that fails puts this and the cause in place of the note.
+constexpr std::string_view kFailureMark = "failed: ";
 
 // Behind an intermediate parent, the pid is not the one that was started.
 struct [[gnu::packed]] ReadyMessage {
@@ -72,10 +75,10 @@ ChildProcess::ChildProcess(const std::vector<int>& listening_sockets, const std:
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno();
   channel_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
-  const Descriptor note_file = file_holding(note);
+  note_file_ = file_holding(note);
 
   std::vector<int> passed = listening_sockets;
-  passed.insert(passed.begin(), {far_end.get(), note_file.get()});
+  passed.insert(passed.begin(), {far_end.get(), note_file_.get()});
   pid_ = launch(original_command(),
                 fmt::format("{}={}", kSocketCountVariable, listening_sockets.size()), passed);
 }
@@ -113,6 +116,9 @@ void ChildProcess::kill_and_reap() {
   }
   failure_ = WIFSIGNALED(status) ? fmt::format("was ended by signal {}", WTERMSIG(status))
                                  : fmt::format("exited with status {}", WEXITSTATUS(status));
+  ::lseek(note_file_.get(), 0, SEEK_SET);
+  if (const std::string last_words = read_all(note_file_); last_words.starts_with(kFailureMark))
+    failure_ += ": " + last_words.substr(kFailureMark.size());
 }
 
 ParentProcess::ParentProcess() {
@@ -126,7 +132,9 @@ ParentProcess::ParentProcess() {
   is_upgrade_ = true;
   if (is_under_systemd()) intermediate_.emplace();
   ::fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
-  note_ = read_all(Descriptor(kNoteDescriptor));
+  ::fcntl(kNoteDescriptor, F_SETFD, FD_CLOEXEC);
+  note_file_ = Descriptor(kNoteDescriptor);
+  note_ = read_all(note_file_);
   for (int socket = kFirstSocketDescriptor; socket - kFirstSocketDescriptor < count; ++socket) {
     if (::fcntl(socket, F_SETFD, FD_CLOEXEC) != 0) break;
     sockets_.emplace_back(socket);
@@ -145,11 +153,18 @@ const std::string& ParentProcess::note() const {
   return note_;
 }
 
+void ParentProcess::report_failure(const std::string& cause) const {
+  const std::string text = std::string(kFailureMark) + cause;
+  if (note_file_ && ::ftruncate(note_file_.get(), 0) == 0)
+    std::ignore = ::pwrite(note_file_.get(), text.data(), text.size(), 0);
+}
+
 void ParentProcess::report_ready() {
   if (!is_upgrade_ || std::exchange(reported_, true)) return;
   // Only this or our exit closes the channel. If a destructor did, the old process would kill us
   // before we had said why we cannot start.
   const Descriptor channel(kChannelDescriptor);
+  note_file_.close();
   if (intermediate_) intermediate_->end();
   notify_systemd(fmt::format("MAINPID={}", ::getpid()));  // before the old process can exit
   const ReadyMessage ready{kReady, ::getpid()};

@@ -28,7 +28,8 @@ class ChildProcess {
   int channel() const;
   // Call once that descriptor is readable.
   bool became_ready();
-  // Once became_ready has said no: how the new process ended, such as "exited with status 1".
+  // Once became_ready has said no: how the new process ended, such as "exited with status 1",
+  // with what it gave to report_failure().
   const std::string& failure() const;
 
  private:
@@ -36,6 +37,7 @@ class ChildProcess {
 
   pid_t pid_ = 0;
   Descriptor channel_;
+  Descriptor note_file_;
   bool ready_ = false;
   std::string failure_;  // empty until the process is reaped
 };
@@ -50,6 +52,8 @@ class ParentProcess {
   std::vector<Descriptor> take_sockets();
   const std::string& note() const;
   void report_ready();
+  // Call before exiting, if this process could not start.
+  void report_failure(const std::string& cause) const;
 
  private:
   bool is_upgrade_ = false;
@@ -57,6 +61,7 @@ class ParentProcess {
   std::optional<IntermediateParent> intermediate_;
   std::vector<Descriptor> sockets_;
   std::string note_;
+  Descriptor note_file_;
 };
 
 }  // namespace kubefront::process

@@ -33,7 +33,8 @@ struct User {
        std::pmr::memory_resource* memory = std::pmr::get_default_resource())
       : name(user, memory),
         groups(user_groups.begin(), user_groups.end(), memory),
-        id(id_of(tls::sha256(user))) {}
+        id(id_of(tls::sha256(user))),
+        is_node(is_in(kNodesGroup)) {}
 
   bool is_in(std::string_view group) const { return std::ranges::count(groups, group) > 0; }
   bool is_administrator() const {
@@ -44,6 +45,7 @@ struct User {
   std::pmr::string name;
   std::pmr::vector<std::pmr::string> groups;
   uint64_t id;
+  bool is_node;
   bool has_all_groups = true;  // false if the apiserver has told us only the name
 };
 using UserPtr = std::shared_ptr<const User>;

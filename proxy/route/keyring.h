@@ -19,6 +19,7 @@ struct Keyring {
   tls::Policy policy = tls::Policy::everything();  // of `serving`
   TimePoint policy_since = Clock::now();
   std::shared_ptr<const tls::ClientVerifier> verifier;
+  std::shared_ptr<const tls::Pki> pki;  // by which a peer is known
 };
 
 using KeyringPtr = std::shared_ptr<const Keyring>;

@@ -10,6 +10,7 @@
 #include "proxy/kube/replies.h"
 #include "proxy/net/socket.h"
 #include "proxy/server/handshake_queue.h"
+#include "tls/peer.h"
 
 namespace kubefront::server {
 
@@ -105,7 +106,21 @@ void HandshakeSession::on_input_waiting() {
   queue_.wait_for_turn(*this, true);
 }
 
+// It is judged here, so that no stranger reaches the main thread.
+void HandshakeSession::admit_peer() {
+  const std::string problem = tls::why_no_peer(
+      *worker_.pipeline().keyring().pki, transport_->tls()->presented_chain(), tls::unix_now());
+  if (!problem.empty()) {
+    log::warning("refused a connection that claims to be a peer's",
+                 {{"client", permit_->ip()}, {"cause", problem}});
+    return refuse(Limit::kMalformed);
+  }
+  leave();
+  worker_.link_peer(transport_->release(), permit_->ip());
+}
+
 void HandshakeSession::on_secured() {
+  if (transport_->tls()->chose_peer_protocol()) return admit_peer();
   leave();
   worker_.terminate(std::move(transport_), std::move(permit_));
 }

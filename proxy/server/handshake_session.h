@@ -40,6 +40,7 @@ class HandshakeSession final : public Session,
   void read_proxy_header();
   void settle_address(const std::string& ip);
   void answer_plain_http();
+  void admit_peer();
   void leave();
 
   void on_input_waiting() override;

@@ -26,6 +26,8 @@ class Session : public net::Disposable, public SetMember {
     virtual MemoryBudget& memory() = 0;
     virtual void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) = 0;
     virtual void pass_through(Descriptor socket, PermitPtr permit) = 0;
+    // The connection has proved to be another instance's.
+    virtual void link_peer(net::Transport::Parts /*connection*/, const std::string& /*ip*/) {}
     // Destroys the session at the end of the turn.
     virtual void remove(Session& session) = 0;
 

@@ -45,7 +45,7 @@ TerminatedSession::TerminatedSession(Session::Owner& worker, const http::ServerL
                                      std::unique_ptr<net::Transport> transport, PermitPtr permit)
     : Session(worker, std::move(permit)),
       transport_(std::move(transport)),
-      client_(worker.pipeline().make_client([this] { return transport_->tls()->client_chain(); },
+      client_(worker.pipeline().make_client([this] { return transport_->tls()->presented_chain(); },
                                             ip(), transport_->memory(),
                                             Callback::to<&TerminatedSession::drain>(this))),
       connection_(http::make_server(worker.loop(), *transport_, limits, *this)) {

@@ -17,6 +17,8 @@ struct Shared {
   Handshakes handshakes;
   LoadShedder::Shared shedding{connections};
   pipeline::Shared pipeline;
+  // Called on a worker. Set it before the first connection.
+  std::function<void(net::Transport::Parts, const std::string& ip)> on_peer;
 };
 
 // A thread that serves the connections it is given. Its public members are for the main thread, and
@@ -50,6 +52,9 @@ class Worker final : private Session::Owner {
   MemoryBudget& memory() override { return shedder_.memory(); }
   void terminate(std::unique_ptr<net::Transport> transport, PermitPtr permit) override;
   void pass_through(Descriptor socket, PermitPtr permit) override;
+  void link_peer(net::Transport::Parts connection, const std::string& ip) override {
+    shared_.on_peer(std::move(connection), ip);
+  }
   void remove(Session& session) override { loop_.dispose(sessions_.take(session)); }
 
   void run();

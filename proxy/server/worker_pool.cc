@@ -5,8 +5,16 @@
 namespace kubefront::server {
 
 WorkerPool::WorkerPool(net::Loop& loop, const config::Config& config,
-                       const route::KeyringPtr& keyring)
+                       const route::KeyringPtr& keyring, OnPeer on_peer)
     : loop_(loop), shared_(config, config.workers > 0 ? config.workers : process::usable_cpus()) {
+  shared_.on_peer = [&loop, on_peer = std::move(on_peer)](net::Transport::Parts connection,
+                                                          const std::string& ip) {
+    // std::function needs something that it can copy.
+    loop.post(
+        [on_peer, ip, moved = std::make_shared<net::Transport::Parts>(std::move(connection))] {
+          on_peer(std::move(*moved), ip);
+        });
+  };
   const size_t count = limiter().by_worker().size();
   while (size() < count) workers_.push_back(std::make_unique<Worker>(config, keyring, shared_));
 }

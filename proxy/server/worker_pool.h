@@ -8,8 +8,11 @@ namespace kubefront::server {
 // The workers, as the main thread sees them: it deals connections out and gathers counters in.
 class WorkerPool final : public admit::Enforcer {
  public:
-  // `loop` is the main thread's.
-  WorkerPool(net::Loop& loop, const config::Config& config, const route::KeyringPtr& keyring);
+  using OnPeer = std::function<void(net::Transport::Parts, const std::string& ip)>;
+
+  // `loop` is the main thread's, and `on_peer` is called there.
+  WorkerPool(net::Loop& loop, const config::Config& config, const route::KeyringPtr& keyring,
+             OnPeer on_peer);
   ~WorkerPool();
 
   void serve(Descriptor socket, const net::Address& peer);

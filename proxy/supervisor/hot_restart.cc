@@ -26,10 +26,11 @@ void HotRestart::begin(const std::vector<int>& listening_sockets, const HotResta
 void HotRestart::on_child_answered() {
   answered_.reset();
   if (!child_->became_ready()) return fail("the new process " + child_->failure());
-  const std::string pid = std::to_string(child_->pid());
+  const int pid = child_->pid();
   cancel();
-  log::info("upgrade succeeded; this process finishes its connections", {{"new_pid", pid}});
-  on_ended_(true);
+  log::info("upgrade succeeded; this process finishes its connections",
+            {{"new_pid", std::to_string(pid)}});
+  on_ended_("", pid);
 }
 
 void HotRestart::on_timeout() {
@@ -37,9 +38,8 @@ void HotRestart::on_timeout() {
 }
 
 void HotRestart::fail(const std::string& cause) {
-  log::error("upgrade failed; this process carries on", {{"cause", cause}});
   cancel();
-  on_ended_(false);
+  on_ended_(cause, 0);
 }
 
 void HotRestart::cancel() {

@@ -10,10 +10,11 @@
 
 namespace kubefront::supervisor {
 
-// The old process's side of a binary upgrade. A failure is logged, and changes nothing.
+// The old process's side of a binary upgrade. A failure changes nothing.
 class HotRestart {
  public:
-  using Ended = std::function<void(bool succeeded)>;
+  // `problem` is empty if the process `pid` has taken over.
+  using Ended = std::function<void(const std::string& problem, int pid)>;
 
   HotRestart(net::Loop& loop, Ended on_ended);
 

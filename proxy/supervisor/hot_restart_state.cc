@@ -12,7 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BackendReport, address, state, s
                                                 since_first_check, silent_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StateChange, time, backend, from, to, reason,
                                                 silent)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Drain, address, began, finished, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Drain, address, began, finished, ended,
+                                                was_learnt_late)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HealthHistory, backends, changes, drains)
 
 }  // namespace kubefront::health
@@ -46,7 +47,6 @@ std::string HotRestartState::to_text() const {
   for (const std::string& address : drained) text += " drained=" + address;
   if (!instance.empty()) text += " instance=" + instance;
   text += " page_secret=" + page_secret + " runtime_folder=" + runtime_folder;
-  if (!unsaved_state.empty()) text += " unsaved_state=" + kube::query_escape(unsaved_state);
   return text + " history=" +
          kube::query_escape(json(history).dump(-1, ' ', false, json::error_handler_t::replace));
 }
@@ -63,7 +63,6 @@ HotRestartState HotRestartState::from_text(const std::string& text) {
     if (key == "page_secret") note.page_secret = value;
     if (key == "runtime_folder") note.runtime_folder = value;
     const kube::Unescaped unescaped(value, kube::Unescaped::Part::kQuery);
-    if (key == "unsaved_state") note.unsaved_state = unescaped.text();
     if (key == "history") note.history = parse_history(unescaped.text());
   }
   return note;

@@ -13,10 +13,8 @@ struct HotRestartState {
   std::vector<std::string> drained;  // addresses
   std::string instance;              // its name among the instances that serve pods
   std::string page_secret;           // so that an open status page keeps its names
-  std::string runtime_folder;        // of the control socket, if there is no `state_dir`
-  std::string
-      unsaved_state;  // the text that the state file should have, if it could not be written
-  health::HealthHistory history;  // only for show, so it is dropped if it cannot be read
+  std::string runtime_folder;        // see admin::ControlSocket
+  health::HealthHistory history;     // only for show, so it is dropped if it cannot be read
 
   std::string to_text() const;
   static HotRestartState from_text(const std::string& text);

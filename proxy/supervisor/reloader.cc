@@ -1,9 +1,10 @@
 #include "proxy/supervisor/reloader.h"
 
+#include <fmt/core.h>
+
 #include <system_error>
 
 #include "files/error.h"
-#include "proxy/process/host.h"
 
 namespace kubefront::supervisor {
 namespace {
@@ -16,15 +17,17 @@ Descriptor open_access_log(const config::Config& config) {
   }
 }
 
-void require_reloadable(const config::Config& present, const config::Config& next) {
-  if (next.mode != present.mode) {
-    throw Error("`mode` cannot change in a reload; send SIGUSR2 to start a new process with it");
+bool needs_new_process(const config::Config& present, const config::Config& next) {
+  return next.mode != present.mode || next.workers != present.workers ||
+         (next.state_dir != present.state_dir && !present.state_dir.empty());
+}
+
+admin::State read_new_state_dir(const std::filesystem::path& folder) {
+  if (admin::has_control_socket(folder)) {
+    throw Error(fmt::format("another kubefront or user has the state_dir {}; give each its own",
+                            folder.string()));
   }
-  if (next.state_dir != present.state_dir && !present.state_dir.empty()) {
-    throw Error(
-        "`state_dir` cannot change in a reload, since that would drop its rules; copy its "
-        "files, and send SIGUSR2 to start a new process with it");
-  }
+  return admin::load_state(folder);
 }
 
 }  // namespace
@@ -35,53 +38,48 @@ config::Config Reloader::load_first(const LoadConfig& load_config) {
   return config;
 }
 
-void Reloader::reload() {
-  process::notify_systemd("RELOADING=1");
+void Reloader::reload(std::function<void(const Result&)> done) {
   auto next = std::make_shared<Files>();
   const auto read = [next, &load = load_config_, present = runtime_.config,
                      pki = runtime_.cluster.credentials()->folder] {
     next->config = load();
-    require_reloadable(present, next->config);
-    next->pki = cluster::PkiWatcher::read(next->config, *pki);
-    if (next->config.state_dir != present.state_dir)
-      next->state = admin::load_state(next->config.state_dir);
+    if (next->config.mode == present.mode)
+      next->pki = cluster::PkiWatcher::read(next->config, *pki);
+    std::error_code ignored;
+    const std::filesystem::path& state_dir = next->config.state_dir;
+    if (!state_dir.empty() && state_dir != present.state_dir &&
+        !equivalent(state_dir, present.state_dir, ignored))
+      next->state = read_new_state_dir(state_dir);
     next->access_log = open_access_log(next->config);
   };
-  runtime_.files.run(read, [this, next](const std::string& problem) {
-    if (runtime_.phase > Phase::kServing) return;
+  runtime_.files.run(read, [this, next, done = std::move(done)](const std::string& problem) {
+    if (runtime_.phase > Phase::kServing) return done({"kubefront is stopping"});
+    if (!problem.empty()) return done({problem});
+    if (needs_new_process(runtime_.config, next->config)) return done({.needs_new_process = true});
     try {
-      if (!problem.empty()) throw Error(problem);
       apply(*next);
-      runtime_.counts.add(kReloads);
-      log::info("configuration reloaded");
     } catch (const Error& error) {
       runtime_.listeners.roll_back();
-      runtime_.counts.add(kFailedReloads);
-      log::error("reload failed, so the old configuration stays", {{"cause", error.what()}});
+      return done({error.what()});
     }
-    process::notify_systemd("READY=1");
+    done({});
   });
 }
 
 // Throws Error, and has then changed nothing.
 void Reloader::apply(Files& next) {
-  require_reloadable(runtime_.config, next.config);  // another reload may have come in between
   cluster::CredentialsPtr credentials =
       runtime_.cluster.credential_store().prepare(next.config, next.pki);
-  std::unique_ptr<admin::ControlSocket> control_socket =
-      runtime_.unpublished_socket ? nullptr : runtime_.control.prepare(next.config);
+  std::unique_ptr<admin::ControlSocket> control_socket = runtime_.control.prepare(next.config);
   runtime_.listeners.prepare(next.config);
 
   log::configure(next.config.log, std::move(next.access_log));
-  if (next.config.workers != runtime_.config.workers) {
-    log::warning("`workers` changes only in a new process; send SIGUSR2 to start one");
-  }
-  if (next.state && runtime_.config.state_dir.empty())
-    runtime_.operator_state.adopt(*next.state, true);
+  if (next.state) runtime_.operator_state.adopt(*next.state);
   runtime_.config = std::move(next.config);
   runtime_.cluster.commit(std::move(credentials));
   runtime_.reconfigure_workers();
   runtime_.listeners.commit(runtime_.config);
+  runtime_.peering.reconfigure();
   runtime_.operator_state.reconfigure();
   runtime_.control.commit(std::move(control_socket));
   runtime_.update_pods_listing();

@@ -19,7 +19,12 @@ class Reloader {
   Reloader(Runtime& runtime, const LoadConfig& load_config)
       : runtime_(runtime), load_config_(load_config) {}
 
-  void reload();
+  struct Result {
+    std::string problem;             // empty if the files are sound
+    bool needs_new_process = false;  // so nothing has been applied
+  };
+  // One at a time.
+  void reload(std::function<void(const Result&)> done);
 
  private:
   struct Files {

@@ -46,6 +46,7 @@ void Reporter::make_report(const admin::ReportParts& parts, admin::AdminServer::
   if (parts.client_certificates > 0) {
     report.client_certificates =
         runtime_.workers.shared().certificates.list(parts.client_certificates);
+    report.client_certificate_count = runtime_.workers.shared().certificates.size();
   }
   receive(report);
 }
@@ -71,36 +72,53 @@ admin::Report Reporter::describe() {
       .now = tls::unix_now(),
       .started = started_,
       .pid = getpid(),
-      .instance_id = runtime_.admin.instance_id(),
+      .instance_id = admin::AdminServer::instance_id_for(runtime_.page_secret),
       .control_folder =
           runtime_.control.socket() != nullptr ? runtime_.control.socket()->folder() : "",
       .mode = to_string(runtime_.config.mode),
+      .config_digest = runtime_.config.file_digest,
       .not_ready_reason = runtime_.not_ready_reason(),
       .failing_open = health.is_failing_open(),
-      .backends = health.describe(),
+      .backends = runtime_.cluster.describe_backends(),
       .recent_changes = health.recent_changes(),
       .drains = health.drains(),
       .connections_by_worker = runtime_.workers.limiter().by_worker(),
       .rules = runtime_.operator_state.rules(),
       .save_problem = runtime_.operator_state.save_problem(),
+      .is_state_dir_full = runtime_.operator_state.is_disk_full(),
+      .reload_problem = runtime_.reload_problem,
+      .upgrade_problem = runtime_.upgrade_problem,
+      .peers = runtime_.peering.describe(),
       .list_queue = admit::QueueStats::of(runtime_.workers.shared().admission.lists)};
   report.stats.counts = runtime_.counts;
+  for (const files::HostPort& address : runtime_.config.listen)
+    report.listen.push_back(address.to_string());
+  add_certificates(report);
+  return report;
+}
+
+void Reporter::add_certificates(admin::Report& report) {
   const cluster::CredentialStore& store = runtime_.cluster.credential_store();
   report.ca_problems = store.ca_problems();
   report.pki_refusal = store.refusal();
   if (store.current()->serving) report.tls_policy = store.current()->policy.describe();
   const cluster::PkiFolder& folder = *store.current()->folder;
-  for (const auto* list : {&folder.validities, &folder.sni_validities}) {
-    for (const tls::Validity& each : *list)
-      report.certificates.push_back({each.name, each.soonest_end});
+  for (const tls::Validity& each : folder.validities) {
+    report.certificates.push_back(
+        {each.name, each.soonest_end,
+         tls::Window{each.not_before, each.soonest_end}.is_near_end(report.now)});
+  }
+  for (const tls::Validity& each : folder.sni_validities) {
+    report.certificates.push_back({each.name, each.not_after,
+                                   tls::Window{each.not_before, each.not_after}.is_near_end(
+                                       report.now, tls::kSniWarnBefore)});
   }
   if (const pods::Publisher* publisher = runtime_.pods_listing.publisher()) {
     report.pods = publisher->publication();
     if (const int64_t expiry = publisher->credentials_expiry(); expiry != 0) {
-      report.certificates.push_back({pods::kCredentialsName, expiry});
+      report.certificates.push_back({pods::kCredentialsName, expiry, expiry < report.now});
     }
   }
-  return report;
 }
 
 }  // namespace kubefront::supervisor

@@ -14,6 +14,7 @@ class Reporter {
 
  private:
   admin::Report describe();
+  void add_certificates(admin::Report& report);
   void add_stats(admin::Report& report, const observe::Stats& stats);
 
   Runtime& runtime_;

@@ -9,7 +9,12 @@ void run(const std::function<config::Config()>& load_config) {
     ~FlushLog() { log::flush(); }
   } const flush_on_exit;
   process::ParentProcess parent;
-  Supervisor(load_config, parent).run();
+  try {
+    Supervisor(load_config, parent).run();
+  } catch (const std::exception& error) {
+    parent.report_failure(error.what());
+    throw;
+  }
 }
 
 }  // namespace kubefront::supervisor

@@ -1,26 +1,39 @@
 #include "proxy/supervisor/runtime.h"
 
+#include "proxy/admin/old_process_socket.h"
+#include "tls/digest.h"
 #include "version.h"
 
 namespace kubefront::supervisor {
 
 Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProcess& parent,
-                 const HotRestartState& inherited, admin::AdminServer::MakeReport make_report)
+                 const HotRestartState& inherited, admin::AdminServer::MakeReport make_report,
+                 admin::ControlServer::Reload reload)
     : loop(main_loop),
+      page_secret(inherited.page_secret.empty() ? tls::random_secret() : inherited.page_secret),
       config(std::move(first)),
       cluster(loop, config, *this),
       pods_listing(inherited.instance),
       listeners(loop, *this, parent.take_sockets()),
-      workers(loop, config, cluster.credentials()),
-      admin(loop, std::move(make_report), inherited.page_secret),
+      workers(loop, config, cluster.credentials(),
+              [this](net::Transport::Parts connection, const std::string& ip) {
+                peering.mesh().accept_peer(std::move(connection), ip);
+              }),
+      peering(loop, config, admin::AdminServer::instance_id_for(page_secret), workers,
+              cluster.health(), admin, operator_state),
+      admin(loop, std::move(make_report), page_secret, peering.mesh()),
       files(loop),
-      operator_state(loop, config, files, workers, cluster.health()),
-      control(loop, config, operator_state, workers, cluster.health(), admin),
+      operator_state(loop, config, files, workers, cluster.health(), peering),
+      control(loop, config, operator_state, peering, cluster.health(), admin, std::move(reload)),
       strain_monitor_(loop, cluster.health(), workers.shared().admission.lists) {
   listeners.prepare(config);
   cluster.health().inherit(inherited.history);
+  peering.mesh().use(cluster.credentials()->pki);
+  if (parent.is_upgrade()) operator_state.set_standing(admin::OperatorState::Standing::kFollowing);
   restore_state(inherited);
   unpublished_socket = control.prepare(config, {parent.is_upgrade(), inherited.runtime_folder});
+  if (unpublished_socket)
+    admin::OldProcessSocket::link_all(unpublished_socket->meeting_place(), peering.mesh());
   // In an upgrade, the old process answers commands until this one has taken over.
   if (!parent.is_upgrade()) control.commit(std::move(unpublished_socket));
   log::info("kubefront started", {{"version", kVersion},
@@ -30,17 +43,19 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
 }
 
 void Runtime::restore_state(const HotRestartState& inherited) {
-  const bool is_saved = inherited.unsaved_state.empty();
-  admin::State state;
-  if (!is_saved) state = admin::parse_state(inherited.unsaved_state);
-  if (is_saved && !config.state_dir.empty()) state = admin::load_state(config.state_dir);
-  for (const std::string& address : inherited.drained) operator_state.set_draining(address, true);
-  operator_state.adopt(std::move(state), is_saved);
+  // These give way to any change that the file or a link brings.
+  operator_state.merge(admin::Ledger::from_json({{"rules", admin::Json::array()}, {"drained", inherited.drained}}));
+  if (!config.state_dir.empty()) {
+    const admin::State saved = admin::load_state(config.state_dir);
+    operator_state.adopt(saved);
+    peering.mesh().remember(saved.peers);
+  }
   operator_state.reconfigure();
 }
 
 void Runtime::reconfigure_workers() {
   for (const auto& worker : workers) worker->reconfigure(config, cluster.credentials());
+  peering.mesh().use(cluster.credentials()->pki);
 }
 
 void Runtime::update_pods_listing() {
@@ -53,6 +68,10 @@ std::string Runtime::not_ready_reason() const {
   return cluster.not_ready_reason();
 }
 
+std::string Runtime::why_unfit() const {
+  return cluster.health().uses_drained() ? "only drained backends are ready" : not_ready_reason();
+}
+
 void Runtime::on_accepted(Listeners::Role role, Descriptor socket, const net::Address& peer) {
   if (role == Listeners::Role::kProxy) return workers.serve(std::move(socket), peer);
   admin.serve(std::move(socket), role == Listeners::Role::kMetrics,
@@ -61,6 +80,7 @@ void Runtime::on_accepted(Listeners::Role role, Descriptor socket, const net::Ad
 
 void Runtime::on_backends_changed(const upstream::BackendSet& backends) {
   for (const auto& worker : workers) worker->update(backends);
+  operator_state.note_backends(backends);
   pods_listing.note_backends(backends);
   update_pods_listing();
 }

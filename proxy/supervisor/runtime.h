@@ -18,6 +18,9 @@ inline const Metric kReloads({"reloads_total", "/reloads",
 inline const Metric kFailedReloads({"failed_reloads_total", "/failed_reloads",
                                     "Reloads that were refused; the old settings stayed."});
 
+inline const Metric kFailedUpgrades({"failed_upgrades_total", "/failed_upgrades",
+                                     "New processes that failed to replace this one."});
+
 enum class Phase : uint8_t {
   kStarting,  // connections wait in the kernel for the first round of checks
   kServing,
@@ -31,23 +34,30 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
  public:
   // Throws Error.
   Runtime(net::Loop& main_loop, config::Config first, process::ParentProcess& parent,
-          const HotRestartState& inherited, admin::AdminServer::MakeReport make_report);
+          const HotRestartState& inherited, admin::AdminServer::MakeReport make_report,
+          admin::ControlServer::Reload reload);
 
   void reconfigure_workers();
   // Call on each change to the phase or the configuration, and now and then.
   void update_pods_listing();
   // Empty while /readyz passes.
   std::string not_ready_reason() const;
+  // Empty if this process may replace one that works.
+  std::string why_unfit() const;
 
   net::Loop& loop;
   Phase phase = Phase::kStarting;
   bool has_handed_over = false;
   Counts counts;
+  std::string reload_problem;  // why the last one failed; empty if it has not
+  std::string upgrade_problem;
+  const std::string page_secret;
   config::Config config;
   cluster::Cluster cluster;
   cluster::PodsListing pods_listing;
   Listeners listeners;
   server::WorkerPool workers;
+  admin::Peering peering;
   admin::AdminServer admin;
   net::Background files;
   admin::OperatorState operator_state;

@@ -24,12 +24,13 @@ Supervisor::Supervisor(const Reloader::LoadConfig& load_config, process::ParentP
     : parent_(parent),
       inherited_(HotRestartState::from_text(parent.note())),
       signals_(loop_, [this](const Signal& signal) { on_signal(signal); }),
-      runtime_(loop_, Reloader::load_first(load_config), parent, inherited_,
-               [this](const auto& parts, auto receive) { reporter_.make_report(parts, receive); }),
+      runtime_(
+          loop_, Reloader::load_first(load_config), parent, inherited_,
+          [this](const auto& parts, auto receive) { reporter_.make_report(parts, receive); },
+          [this](ChangeQueue::Reloaded done) { changes_.reload(std::move(done)); }),
       reporter_(runtime_),
-      reloader_(runtime_, load_config),
       watchdog_(loop_, runtime_.workers),
-      hot_restart_(loop_, [this](bool succeeded) { on_upgrade_ended(succeeded); }),
+      changes_(runtime_, load_config, [this] { make_way(); }),
       tick_timer_(loop_, Callback::to<&Supervisor::tick>(this)),
       phase_timer_(loop_, Callback::to<&Supervisor::advance_phase>(this)) {}
 
@@ -47,11 +48,7 @@ void Supervisor::on_signal(const Signal& signal) {
   const int number = signal.number;
   log::change("signal received", {{"signal", signal.name}, {"by", signal.sender}});
   if (number == SIGTERM || number == SIGINT) return stop();
-  if (runtime_.phase > Phase::kServing || runtime_.operator_state.is_read_only()) {
-    log::warning("ignored a signal, since this process is stopping or upgrading");
-  } else {
-    number == SIGHUP ? reloader_.reload() : prepare_upgrade();
-  }
+  number == SIGHUP ? changes_.reload() : changes_.upgrade();
 }
 
 void Supervisor::tick() {
@@ -72,12 +69,13 @@ void Supervisor::enter(Phase phase, Duration at_most) {
   phase_began_ = loop_.now();
   phase_deadline_ = phase_began_ + at_most;
   phase_timer_.start(std::min(kPhasePoll, at_most));
+  changes_.advance();
 }
 
 void Supervisor::advance_phase() {
   const Phase phase = runtime_.phase;
   const bool overdue = loop_.now() >= phase_deadline_;
-  if (phase == Phase::kStarting && (overdue || runtime_.cluster.is_checked())) {
+  if (phase == Phase::kStarting && (overdue || runtime_.cluster.is_checked()) && has_caught_up()) {
     start_serving();
   } else if (phase == Phase::kAnnouncingStop && overdue && has_left_pods()) {
     runtime_.listeners.close(Listeners::Role::kProxy);
@@ -89,28 +87,33 @@ void Supervisor::advance_phase() {
   }
 }
 
-std::string Supervisor::why_unfit() const {
-  return runtime_.cluster.health().uses_drained() ? "only drained backends are ready"
-                                                  : runtime_.not_ready_reason();
+bool Supervisor::has_caught_up() {
+  return runtime_.peering.mesh().is_caught_up(runtime_.operator_state.ledger().empty());
 }
 
 void Supervisor::start_serving() {
-  const std::string reason = why_unfit();
+  const std::string reason = runtime_.why_unfit();
   if (inherited_.was_ready && !reason.empty()) {
     if (loop_.now() < phase_deadline_) return phase_timer_.start(kPhasePoll);
     failure_ = "not replacing a working process, since " + reason;
     return loop_.stop();
   }
+  if (peers::Mesh& mesh = runtime_.peering.mesh();
+      !mesh.missing().empty() && !mesh.has_heard_a_peer()) {
+    log::error(
+        "NO PEER HAS ANSWERED: serving, although blocks, throttles and drains may be missing");
+  }
   runtime_.phase = Phase::kServing;
+  runtime_.operator_state.set_standing(Standing::kInCharge);
   runtime_.listeners.start_accepting();
   runtime_.control.commit(std::move(runtime_.unpublished_socket));
   runtime_.update_pods_listing();
   parent_.report_ready();
   process::notify_systemd("READY=1");
+  changes_.advance();
 }
 
 void Supervisor::stop() {
-  hot_restart_.cancel();
   const config::Timeouts& timeouts = runtime_.config.timeouts;
   if (runtime_.phase <= Phase::kServing) {
     log::info("stopping: open requests may finish");
@@ -138,36 +141,10 @@ void Supervisor::drain(DrainReason reason) {
   enter(Phase::kDraining, runtime_.has_handed_over ? timeouts.upgrade : timeouts.shutdown);
 }
 
-// A reload that has begun ends first, and then the state is saved for the new process to read.
-void Supervisor::prepare_upgrade() {
-  runtime_.operator_state.set_standing(Standing::kHandingOver);
-  runtime_.files.run([] {},
-                     [this](const std::string& /*error*/) {
-                       runtime_.operator_state.settle([this] { begin_upgrade(); });
-                     });
-}
-
-void Supervisor::begin_upgrade() {
-  if (runtime_.phase > Phase::kServing) return;
-  const health::HealthMonitor& health = runtime_.cluster.health();
-  const admin::ControlSocket* socket = runtime_.control.socket();
-  const admin::State state = runtime_.operator_state.state();
-  hot_restart_.begin(
-      runtime_.listeners.descriptors(),
-      {.was_ready = why_unfit().empty(),
-       .drained = state.drained,
-       .instance = runtime_.pods_listing.instance(),
-       .page_secret = runtime_.admin.secret(),
-       .runtime_folder =
-           socket != nullptr && socket->is_in_runtime_folder() ? socket->folder() : "",
-       .unsaved_state =
-           runtime_.operator_state.save_problem().empty() ? "" : admin::state_to_text(state),
-       .history = {health.describe(), health.recent_changes(), health.drains()}});
-}
-
-void Supervisor::on_upgrade_ended(bool succeeded) {
-  runtime_.operator_state.set_standing(succeeded ? Standing::kFollowing : Standing::kInCharge);
-  if (!succeeded) return;
+// A new process has taken over.
+void Supervisor::make_way() {
+  runtime_.operator_state.set_standing(Standing::kFollowing);
+  runtime_.peering.mesh().hand_over();
   runtime_.has_handed_over = true;
   runtime_.listeners.hand_over();
   runtime_.pods_listing.hand_over();

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "proxy/supervisor/hot_restart.h"
-#include "proxy/supervisor/reloader.h"
+#include "proxy/supervisor/change_queue.h"
 #include "proxy/supervisor/reporter.h"
 #include "proxy/supervisor/signals.h"
 #include "proxy/supervisor/watchdog.h"
@@ -26,16 +25,12 @@ class Supervisor {
 
   void enter(Phase phase, Duration at_most);
   void advance_phase();
-  // Empty if this process may replace one that works.
-  std::string why_unfit() const;
+  bool has_caught_up();
   void start_serving();
   void stop();
   bool has_left_pods();
   void drain(server::Worker::DrainReason reason);
-
-  void prepare_upgrade();
-  void begin_upgrade();
-  void on_upgrade_ended(bool succeeded);
+  void make_way();
 
   process::ParentProcess& parent_;
   const HotRestartState inherited_;
@@ -43,9 +38,8 @@ class Supervisor {
   Signals signals_;  // before any thread starts, so that all have the signals blocked
   Runtime runtime_;
   Reporter reporter_;
-  Reloader reloader_;
   Watchdog watchdog_;
-  HotRestart hot_restart_;
+  ChangeQueue changes_;
 
   net::Timer tick_timer_;
   TimePoint next_heap_trim_ = kLongAgo;

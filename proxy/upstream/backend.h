@@ -54,6 +54,9 @@ class Backend {
   // These are for all workers, since each worker's own would be too coarse.
   CommonWeight weight;
   Refusals refusals;
+  // The dates of the certificate that it has shown last; 0 until it has.
+  mutable std::atomic<int64_t> not_before{0};
+  mutable std::atomic<int64_t> not_after{0};
   std::atomic<size_t> tunnels{0};
   std::atomic<size_t> serial_watch_connections{0};  // of PoolKey::Kind::kSerialLong
   std::atomic<size_t> parked_watch_connections{0};  // of those, the ones that are being left

@@ -3,18 +3,20 @@
 #include <cerrno>
 
 #include "proxy/net/socket.h"
+#include "tls/certificate.h"
 
 namespace kubefront::upstream {
 namespace {
 
 class TlsDial final : public Dial, private net::Transport::Handler {
  public:
-  TlsDial(const Connector& connector, const net::Address& address, std::unique_ptr<tls::Engine> tls,
+  TlsDial(const Connector& connector, const Backend& backend, std::unique_ptr<tls::Engine> tls,
           Dial::Handler& handler)
       : connector_(connector),
+        backend_(backend),
         handler_(handler),
         report_error_(Callback::to<&TlsDial::report_error>(this)) {
-    Descriptor socket = net::start_connect(address, error_);
+    Descriptor socket = net::start_connect(backend.address(), error_);
     if (!socket) {
       connector.loop().defer_to_next_turn(report_error_);
       return;
@@ -31,6 +33,11 @@ class TlsDial final : public Dial, private net::Transport::Handler {
   void report_error() { handler_.on_dial_failed(error_, net::describe_error(error_)); }
 
   void on_secured() override {
+    if (const auto chain = transport_->tls()->presented_chain(); !chain.empty()) {
+      const tls::Window dates = tls::window_of(chain.front().get());
+      backend_.not_before = dates.not_before;
+      backend_.not_after = dates.not_after;
+    }
     connection_ = http::make_client(connector_.loop(), *transport_, handler_);
     handler_.on_connected(*connection_);
   }
@@ -50,6 +57,7 @@ class TlsDial final : public Dial, private net::Transport::Handler {
   }
 
   const Connector& connector_;
+  const Backend& backend_;
   Dial::Handler& handler_;
   net::Task report_error_;
   std::optional<net::Transport> transport_;
@@ -81,7 +89,7 @@ std::unique_ptr<Dial> Connector::dial(const Backend& backend, Credential credent
   auto tls = std::make_unique<tls::Engine>(tls_->context(credential),
                                            offer_http2 ? tls::kOfferBoth : tls::kOfferHttp1,
                                            backend.loop_guard());
-  return std::make_unique<TlsDial>(*this, backend.address(), std::move(tls), handler);
+  return std::make_unique<TlsDial>(*this, backend, std::move(tls), handler);
 }
 
 }  // namespace kubefront::upstream

@@ -54,9 +54,10 @@ function since(status, backend) {
   const drain = drainOf(status, backend);
   return [
     line(unseen ? `Already ${stateOf(backend)} when first checked, ` : '',
-      backend.silent_since || backend.since),
-    ...(drain ? [line('Drain began ', drain.began)] : []),
-    ...(drain && drain.finished ? [line('Drain finished ', drain.finished)] : []),
+      backend.state === 'ready' ? backend.silent_since || backend.since :
+        Math.min(backend.silent_since || Infinity, backend.since)),
+    ...(drain && drain.began ? [line('Drain began ', drain.began)] : []),
+    ...(drain && drain.finished && !drain.learnt_late ? [line('Drain finished ', drain.finished)] : []),
   ];
 }
 
@@ -77,6 +78,10 @@ export function showBackends(status) {
       tally('Tunnels', (b) => b.open_tunnels),
     ]),
   ], 'No backend has been found yet.'));
+  const {streams, followers} = status.shared_watches;
+  show(byId('shared-watches'), followers === 0 ? '' :
+    `${count(streams)} of these watches ${streams === 1 ? 'is' : 'are'} shared, so clients have ` +
+    `${count(followers)} more than the apiservers see.`);
 }
 
 /**
@@ -89,12 +94,12 @@ export function eventsOf(status) {
       time, backend, why: reason, leaves: from === 'ready',
       what: `${from === 'unknown' ? 'already ' : ''}${silent ? 'silent' : to}`,
     }));
-  const drains = status.drains.flatMap(({address, began, finished, ended}) => {
+  const drains = status.drains.flatMap(({address, began, finished, ended, learnt_late: isLate}) => {
     const known = status.backends.find((each) => each.address === address);
     const backend = known ? titleOf(known) : address;
     return [
       {time: began, backend, what: 'draining', why: 'an operator began a drain', leaves: true},
-      {time: finished, backend, what: 'drained', why: 'the drain has finished', leaves: false},
+      {time: isLate ? 0 : finished, backend, what: 'drained', why: 'the drain has finished', leaves: false},
       {time: ended, backend, what: 'undrained', why: 'the drain was lifted', leaves: false},
     ].filter(({time}) => time);
   });

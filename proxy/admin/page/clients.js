@@ -7,8 +7,8 @@ import {DAY, count, duration, rate, size} from './format.js';
  * @typedef {{
  *   user: string, claimed_user: string, requests_per_second: number, errors_per_second: number,
  *   bytes_per_second: number, apiserver_seconds_per_second: number, open_watches: number,
- *   operations: {verb: string, resource: string}[], addresses: {address: string}[],
- *   agents: {agent: string}[]}} Caller
+ *   operations: {verb: string, resource: string, share: number}[],
+ *   addresses: {address: string, share: number}[], agents: {agent: string, share: number}[]}} Caller
  * @typedef {{subject: string, sha256: string, not_after: number, last_seen: number,
  *   address: string, rejected: string}} ClientCertificate
  */
@@ -32,13 +32,18 @@ export function whyNoClients(status) {
 
 /** @type {(caller: Caller) => HTMLElement[]} */
 function describe({user, claimed_user: claim, operations, addresses, agents}) {
-  /** @type {(names: string[]) => string} */
-  const busiest = (names) => names.length > 1 ? `${names[0]} and more` : names.join('');
-  const details = [operations.map(({verb, resource}) => `${verb} ${resource}`),
-    addresses.map(({address}) => address), agents.map(({agent}) => agent).filter(Boolean)];
+  const lists = [
+    operations.map(({verb, resource, share}) => ({name: `${verb} ${resource}`, share})),
+    addresses.map(({address, share}) => ({name: address, share})),
+    agents.map(({agent, share}) => ({name: agent, share})).filter(({name}) => name),
+  ].filter((list) => list.length > 0);
+  const busiest = lists.map(([{name}, second]) => second ? `${name} and more` : name).join(' · ');
+  const all = lists.map((list) =>
+    element('div', '', list.map(({name, share}) => `${count(share * 100)}% ${name}`).join(', ')));
   return [
     element('div', 'name', user, ...(claim ? [' ', pill('claims to be', 'warn'), ' ', claim] : [])),
-    element('div', 'muted', details.map(busiest).filter(Boolean).join(' · ')),
+    lists.some((list) => list.length > 1) ?
+      element('details', 'muted', element('summary', '', busiest), ...all) : element('div', 'muted', busiest),
   ];
 }
 
@@ -54,25 +59,27 @@ export function showCallers(status, callers) {
   ], whyNoClients(status) || 'None lately.'));
 }
 
-/** @type {(status: Status, expiry: number, warnWithin: number) => HTMLElement | string} */
-function timeLeft(status, expiry, warnWithin) {
+/** @type {(status: Status, expiry: number, isNear: boolean) => HTMLElement | string} */
+function timeLeft(status, expiry, isNear) {
   const left = expiry - status.now;
   if (left <= 0) return pill(`expired ${duration(-left)} ago`, 'bad');
-  return left < warnWithin ? pill(duration(left), 'warn') : duration(left);
+  return isNear ? pill(duration(left), 'warn') : duration(left);
 }
 
-/** @type {(status: Status, clients: ClientCertificate[]) => void} */
-export function showCertificates(status, clients) {
+/** @type {(status: Status, clients: ClientCertificate[], total: number) => void} */
+export function showCertificates(status, clients, total) {
+  byId('more-certificates').hidden = total <= clients.length;
+  show(byId('certificates-shown'), `These are ${count(clients.length)} of at least ${count(total)}.`);
   show(byId('certificates'), table(status.certificates, ({name}) => name, [
     ['Certificate', 'prose lead', ({name}) => name],
     ['Expires (UTC)', '', ({not_after: end}) => new Date(end * 1000).toISOString().slice(0, 10)],
-    ['Left', 'number', ({not_after: end}) => timeLeft(status, end, 30 * DAY)],
+    ['Left', 'number', ({not_after: end, near_end: isNear}) => timeLeft(status, end, isNear)],
   ], 'None is loaded.'));
   show(byId('client-certificates'), table(clients, ({sha256}) => sha256, [
     ['Subject', 'prose lead', ({subject, rejected}) =>
       [subject, ...(rejected ? [' ', pill(`rejected: ${rejected.replace(/_/g, ' ')}`, 'bad')] : [])]],
     ['From', '', ({address}) => address],
     ['Last seen', 'number', ({last_seen: time}) => `${duration(status.now - time)} ago`],
-    ['Left', 'number', ({not_after: end}) => timeLeft(status, end, 7 * DAY)],
+    ['Left', 'number', ({not_after: end}) => timeLeft(status, end, end - status.now < 7 * DAY)],
   ], whyNoClients(status) || 'None lately.'));
 }

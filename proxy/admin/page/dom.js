@@ -54,7 +54,8 @@ const identity = (node) => node instanceof HTMLElement && node.dataset.key || no
 function update(node, fresh) {
   if (node instanceof Element && fresh instanceof Element) {
     for (const name of node.getAttributeNames()) {
-      if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+      // Only the reader opens and closes details.
+      if (!fresh.hasAttribute(name) && name !== 'open') node.removeAttribute(name);
     }
     for (const {name, value} of fresh.attributes) {
       if (node.getAttribute(name) === value) continue;

@@ -3,6 +3,7 @@ import {colorOf, eventsOf, showBackends, showEvents, stateOf, titleOf} from './b
 import {secretOfLink, showCallers, showCertificates, whyNoClients} from './clients.js';
 import {byId, element, pill, show} from './dom.js';
 import {count, duration, moment, rate, sum} from './format.js';
+import {showInstances} from './instances.js';
 import {Plot} from './plot.js';
 import {showRules} from './rules.js';
 
@@ -12,10 +13,14 @@ import {showRules} from './rules.js';
  *   warnings: string[], not_ready_reason: string, failing_open: boolean, connections: number,
  *   connections_failed: number, local_failures: number, users: object[] | null,
  *   retries: Record<string, number>, watch_resumptions: Record<string, number>,
- *   refusals: Record<string, number>, certificates: {name: string, not_after: number}[],
+ *   refusals: Record<string, number>,
+ *   certificates: {name: string, not_after: number, near_end: boolean}[],
+ *   shared_watches: {streams: number, followers: number},
+ *   instances: import('./instances.js').Instance[],
  *   rules: import('./rules.js').Rule[],
  *   list_queue: {limit: number, running: number, waiting: number, delayed: number},
- *   drains: {address: string, began: number, finished: number, ended: number}[],
+ *   drains: {address: string, began: number, finished: number, ended: number,
+ *     learnt_late: boolean}[],
  *   recent_changes: {time: number, backend: string, from: string, to: string, reason: string,
  *     silent: boolean}[],
  *   backends: {name: string, address: string, state: string, reason: string, version: string,
@@ -26,9 +31,10 @@ import {showRules} from './rules.js';
  * @typedef {{time: number, backends: Record<string, Load>, local: Load}} Sample
  */
 
-// Together, these tell within 5 s that kubefront has stopped answering.
+// Together, these tell within 5 s that kubefront has stopped answering. It may itself wait 2 s for
+// a peer.
 const REFRESH_MS = 1500;
-const TIMEOUT_MS = 2500;
+const TIMEOUT_MS = 3000;
 const PLOTTED_SECONDS = 600;
 const OWN_COLOR = '#c0262d';
 
@@ -37,6 +43,7 @@ const plots = ['rate', 'failures', 'open'].map((name) => new Plot(byId(`${name}-
 let samples = [];
 /** @type {{status: Status, at: number} | null} */
 let lastAnswer = null;
+let certificateLimit = 10;
 
 /** @type {(verdict: string, tone: string, explanation?: string, title?: string) => void} */
 function showVerdict(verdict, tone, explanation = '', title = verdict) {
@@ -51,8 +58,9 @@ function showHeader(status) {
   const {backends} = status;
   const uptime = duration(status.now - status.started);
   show(byId('about'), `${status.version} · ${status.mode} mode · up ${uptime}`);
-  const out = backends.filter((b) => !b.usable && !b.draining && !b.removed);
-  const which = out.map((backend) => `${titleOf(backend)} is ${stateOf(backend)}`).join(', ');
+  const out = backends.filter((b) => !b.usable && !b.removed);
+  const which = out.map((b) => `${titleOf(b)} is ${b.draining ? 'drained' : stateOf(b)}`).join(', ');
+  const warnings = status.warnings.map((warning) => ` Also, ${warning}.`).join('');
   if (!status.ready) {
     showVerdict('not ready', 'bad', `Not ready: ${status.not_ready_reason}. ${which}`);
   } else if (status.failing_open) {
@@ -60,7 +68,8 @@ function showHeader(status) {
       `No backend passes its check, so those that still answer are in use. Look at etcd first. ${which}`);
   } else if (out.length > 0) {
     const usable = backends.filter((backend) => backend.usable).length;
-    showVerdict('degraded', 'warn', `Serving from ${usable} of ${backends.length} backends: ${which}.`, which);
+    showVerdict('degraded', 'warn',
+      `Serving from ${usable} of ${backends.length} backends: ${which}.${warnings}`, which);
   } else if (status.warnings.length > 0) {
     showVerdict('needs attention', 'warn', `Serving, but ${status.warnings.join('. Also, ')}.`);
   } else {
@@ -106,7 +115,7 @@ function showPlots(status, end) {
   ];
   const titles = status.mode === 'passthrough' ?
     ['New connections a second', 'Failed connections a second', 'Open connections'] :
-    ['Requests a second', 'Failures a second (429 and 5xx)', 'Open watches'];
+    ['Requests a second', 'Failures a second (429 and 5xx)', 'Open watches on the apiservers'];
   const common = {times: samples.map(({time}) => time), end, events: eventsOf(status)};
   plots[0].update({...common, title: titles[0], series: seriesOf('per_second'), format: rate});
   plots[1].update({...common, title: titles[1], series: seriesOf('failures_per_second'), format: rate});
@@ -114,23 +123,30 @@ function showPlots(status, end) {
   showEvents(status, common.events, samples.length > 0 ? samples[0].time - 5 : end);
 }
 
-/** @type {(path: string, signal: AbortSignal) => Promise<any>} */
-async function fetchJson(path, signal) {
+/** @type {(path: string) => Promise<any>} */
+async function fetchJson(path) {
   const secret = secretOfLink();
-  const response = await fetch(path, {signal, headers: secret ? {authorization: `Bearer ${secret}`} : {}});
-  if (!response.ok) throw new Error(`${path} answered ${response.status}`);
-  return response.json();
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), TIMEOUT_MS);
+  try {
+    const headers = new Headers(secret ? {authorization: `Bearer ${secret}`} : {});
+    const response = await fetch(path, {signal: deadline.signal, headers});
+    if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+    return await response.json();
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
-/** @type {(signal: AbortSignal) => Promise<any[]>} */
-async function fetchAll(signal) {
-  const status = await fetchJson('status', signal);
-  const paths = ['history', ...(whyNoClients(status) ? [] : ['callers?limit=10', 'client-certificates?limit=10'])];
-  return [status, ...await Promise.all(paths.map((path) => fetchJson(path, signal)))];
+/** @type {() => Promise<any[]>} */
+async function fetchAll() {
+  const status = await fetchJson('status');
+  const lists = ['callers?limit=10', `client-certificates?limit=${certificateLimit}`];
+  return [status, ...await Promise.all(['history', ...(whyNoClients(status) ? [] : lists)].map(fetchJson))];
 }
 
 /** @type {(answers: any[]) => void} */
-function showAnswers([status, history, {callers} = {callers: []}, {certificates} = {certificates: []}]) {
+function showAnswers([status, history, {callers} = {callers: []}, clients = {certificates: [], total: 0}]) {
   lastAnswer = {status, at: Date.now()};
   // A new process knows nothing of the old one's samples, so this page keeps them.
   const first = history.samples.length > 0 ? history.samples[0].time : status.now;
@@ -138,11 +154,12 @@ function showAnswers([status, history, {callers} = {callers: []}, {certificates}
   show(byId('age'));
   showHeader(status);
   showTotals(status);
+  showInstances(status.instances);
   showBackends(status);
   showPlots(status, Math.max(status.now, ...samples.map(({time}) => time)));
   showCallers(status, callers);
   showRules(status);
-  showCertificates(status, certificates);
+  showCertificates(status, clients.certificates, clients.total);
 }
 
 function showNoAnswer() {
@@ -156,14 +173,14 @@ function showNoAnswer() {
 }
 
 async function refresh() {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), TIMEOUT_MS);
-  const answers = await fetchAll(deadline.signal).catch(() => null);
-  clearTimeout(timer);
+  const answers = await fetchAll().catch(() => null);
   setTimeout(refresh, REFRESH_MS);
   document.body.classList.toggle('stale', !answers);
   if (answers) showAnswers(answers);
   else showNoAnswer();
 }
 
+byId('more-certificates').onclick = ({target}) => {
+  if (target instanceof HTMLButtonElement) certificateLimit *= 10;
+};
 refresh();

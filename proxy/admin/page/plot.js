@@ -48,11 +48,11 @@ function valueAxis(step, top, y, right) {
   return parts;
 }
 
-/** @type {(start: number, x: Scale, right: number) => SVGElement[]} */
-function timeAxis(start, x, right) {
+/** @type {(start: number, end: number, x: Scale, right: number) => SVGElement[]} */
+function timeAxis(start, end, x, right) {
   const step = [15, 30, 60, 120].find((seconds) => x(start + seconds) - x(start) >= 70) || 300;
   const parts = [];
-  for (let time = Math.ceil(start / step) * step; x(time) <= right - 20; time += step) {
+  for (let time = Math.ceil(start / step) * step; time <= end && x(time) <= right - 20; time += step) {
     const label = clock(time, step < 60 ? {second: '2-digit'} : {});
     parts.push(shape('text', {x: x(time), y: HEIGHT - 4, 'text-anchor': 'middle'}, label));
   }
@@ -126,7 +126,11 @@ export class Plot {
       if (pointerType !== 'touch' && document.activeElement !== this.area) this.moveTo(Infinity);
     };
     this.area.onblur = () => this.moveTo(Infinity);
-    this.area.onfocus = () => this.step(0);
+    this.area.onfocus = () => {
+      this.step(0);
+      // The values are in the legend, which a small screen would leave below its edge.
+      if (this.area.matches(':focus-visible')) section.scrollIntoView({block: 'nearest'});
+    };
     this.area.onkeydown = (event) => {
       /** @type {Record<string, number>} */
       const steps = {ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1,
@@ -190,7 +194,7 @@ export class Plot {
     const peak = Math.max(1, ...times.map((_, i) => sum(series.map(({values}) => values[i]))));
     const step = roundStep(peak / 4);
     const top = Math.ceil(peak / step) * step;
-    const width = this.area.clientWidth;
+    const width = Math.max(this.area.clientWidth, 2 * MARGIN.left);  // it is 0 while not laid out
     const right = width - MARGIN.right;
     /** @type {Scale} */
     const x = (time) => MARGIN.left + (right - MARGIN.left) * (time - start) / (end - start);
@@ -198,8 +202,8 @@ export class Plot {
     const y = (value) => MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * (1 - value / top);
     const cursor = this.cursorTime === Infinity ? [] : [upright('cursor', x(times[index] - SAMPLE_SECONDS / 2))];
     return shape('svg', {width, height: HEIGHT, 'aria-hidden': 'true'},
-      ...[valueAxis(step, top, y, right), timeAxis(start, x, right), bands(data, x, y), gaps(data, x),
-        markers(events, x, right), cursor].map((parts) => shape('g', {}, ...parts)));
+      ...[valueAxis(step, top, y, right), timeAxis(start, end, x, right),
+        bands(data, x, y), gaps(data, x), markers(events, x, right), cursor].map((parts) => shape('g', {}, ...parts)));
   }
 
   /** @type {(data: Data, events: Data['events'], index: number) => void} */

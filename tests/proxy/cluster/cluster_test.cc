@@ -29,7 +29,7 @@ TEST(Cluster, TwoInOneProcessShareNothing) {
   Owner one(loop);
   Owner other(loop);
   while (one.backends.empty() || other.backends.empty()) loop.run_one_turn();
-  one.cluster.health().set_draining(one.address.to_string(), true);
+  one.cluster.health().begin_drain({.address = one.address.to_string(), .is_forced = true});
 
   ASSERT_EQ(one.backends.size() + other.backends.size(), 2U);
   EXPECT_EQ(one.backends[0].backend->label(), one.address.to_string());

@@ -157,9 +157,9 @@ TEST_F(CacheTest, NeverOverwritesAnotherFile) {
 class BackendDiscoveryTest : public CacheTest {
  protected:
   BackendDiscovery::Listener listener() {
-    return [this](Backends backends) {
+    return [this](Found found) {
       const std::lock_guard lock(mutex_);
-      reports_.push_back(std::move(backends));
+      reports_.push_back(std::move(found.backends));
       reported_.notify_one();
     };
   }

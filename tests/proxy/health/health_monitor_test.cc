@@ -120,7 +120,7 @@ TEST_F(Monitor, ANewProcessIsNoticedHoweverBrieflyThePortWasClosed) {
 }
 
 TEST_F(Monitor, ADrainGivesWayToAnOutageThatItHasNotCaused) {
-  monitor_.set_draining("127.0.0.1:1", true);
+  monitor_.begin_drain({.address = "127.0.0.1:1", .is_forced = true});
   network_.kill(1);
   clock_.advance(1s);
   EXPECT_TRUE(status(0).usable && !status(0).evacuate);
@@ -128,10 +128,10 @@ TEST_F(Monitor, ADrainGivesWayToAnOutageThatItHasNotCaused) {
   clock_.advance(1s);
   EXPECT_EQ(status(0).evacuate, MoveReason::kDrained);
 
-  monitor_.set_draining("127.0.0.1:1", false);
+  monitor_.end_drain("127.0.0.1:1");
   network_.kill(1);
   clock_.advance(1s);
-  monitor_.set_draining("127.0.0.1:1", true);
+  monitor_.begin_drain({.address = "127.0.0.1:1", .is_forced = true});
   EXPECT_FALSE(status(0).usable);
   EXPECT_NE(monitor_.not_ready_reason().find("undrain"), std::string::npos);
 }
