@@ -15,7 +15,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 # These are loaded into the release binary, so they must not need a sanitizer's runtime.
-foreach(source costs/call_counter.cc protocol/slow_disk.cc)
+foreach(source costs/call_counter.cc protocol/slow_disk.cc protocol/skewed_clock.cc)
   get_filename_component(name ${source} NAME_WE)
   add_library(${name} MODULE ${source})
   target_compile_options(${name} PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)

@@ -23,6 +23,20 @@ void add_discovered_backends(config::Config& config, doctor::Findings& findings)
   }
 }
 
+// For a process that runs on flags, or in a container.
+std::optional<doctor::Process> ask_admin_listener(const config::Config& config) {
+  try {
+    if (!config.admin) return std::nullopt;
+    auto status = nlohmann::json::parse(Instance(config).read_public("/status"));
+    if (status.value("/listen/0"_json_pointer, "") != config.listen.front().to_string())
+      return std::nullopt;
+    status.erase("config_digest");
+    return doctor::Process{doctor::Process::Reach::kAnswers, "", std::move(status)};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 doctor::Process ask_process(const config::Config& config) {
   using Reach = doctor::Process::Reach;
   const Instance instance = Instance::that_runs_with(config.file);
@@ -34,7 +48,8 @@ doctor::Process ask_process(const config::Config& config) {
   } catch (const Instance::Forbidden& error) {
     return {Reach::kForbidden, error.what()};
   } catch (const Error& error) {
-    return {failure, error.what()};
+    return failure == Reach::kAbsent ? ask_admin_listener(config).value_or(doctor::Process{failure})
+                                     : doctor::Process{failure, error.what()};
   }
 }
 

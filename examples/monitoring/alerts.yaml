@@ -9,6 +9,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes"
 
+      # An upgrade starts one process, so it takes three within a short time.
+      - alert: KubefrontRestarting
+        expr: changes(kubefront_start_time_seconds[15m]) >= 3
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} keeps restarting; read `journalctl -u kubefront` there"
+
+      - alert: KubefrontPeerMissing
+        expr: kubefront_peers_missing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach another instance; `kubefront status` says which"
+
+      - alert: KubefrontPeersDiffer
+        expr: kubefront_peers_differing > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} and another instance differ; `kubefront status` says how"
+
       - alert: KubefrontNotReady
         expr: kubefront_ready == 0
         for: 1m
@@ -32,6 +53,27 @@ groups:
         annotations:
           summary: "Apiserver {{ $labels.backend }} is not ready, and nobody drained it"
 
+      - alert: KubefrontBackendFlapping
+        expr: increase(kubefront_backend_outages_total[15m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Apiserver {{ $labels.backend }} keeps failing and coming back"
+
+      - alert: KubefrontOneBackendLeft
+        expr: >-
+          sum without (backend) (kubefront_backend_usable) == 1
+          and count without (backend) (kubefront_backend_usable) > 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has only one apiserver left"
+
+      - alert: KubefrontBackendCertificateExpiring
+        expr: kubefront_backend_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of apiserver {{ $labels.backend }} has under 30 days left"
+
       - alert: KubefrontBackendPartlyBroken
         expr: kubefront_backend_refused_kinds > 0
         for: 5m
@@ -54,6 +96,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests end in a server error"
+
+      - alert: KubefrontTooManyRequests
+        expr: >-
+          sum without (backend, verb, code) (rate(kubefront_requests_total{code="429"}[5m]))
+          / sum without (backend, verb, code) (rate(kubefront_requests_total[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests get a 429; `kubefront top --sort errors` shows whose"
+
+      - alert: KubefrontNodesBlocked
+        expr: rate(kubefront_node_requests_blocked_total[2m]) > rate(kubefront_node_requests_passed_total[2m])
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} blocks most requests of the nodes; see `kubefront rules`"
 
       # The other limits are left out: single clients, such as port scanners, often exceed them.
       - alert: KubefrontAtLimit
@@ -138,10 +196,23 @@ groups:
           summary: "{{ $labels.instance }} cannot list itself for pods; `kubefront status` says why"
 
       - alert: KubefrontReloadFailed
-        expr: increase(kubefront_failed_reloads_total[30m]) > 0
+        expr: kubefront_last_reload_failed == 1 or increase(kubefront_failed_reloads_total[30m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused new settings, and might not survive a restart"
+
+      - alert: KubefrontUpgradeFailed
+        expr: kubefront_last_upgrade_failed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} still runs its old program, and might not survive a restart"
+
+      - alert: KubefrontStateDirFull
+        expr: kubefront_state_dir_full == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no room to save its next rule or drain"
 
       - alert: KubefrontStateNotSaved
         expr: kubefront_state_unsaved == 1

@@ -185,3 +185,95 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations: {summary: "b cannot use its new certificates, and might not survive a restart"}
+
+  - name: an instance in trouble alerts, and one that was upgraded does not
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_start_time_seconds{instance="a"}', values: 0+60x40}
+      - {series: 'kubefront_start_time_seconds{instance="upgraded"}', values: 0x30 1800x9}
+      - {series: 'kubefront_peers_missing{instance="a"}', values: 1x40}
+      - {series: 'kubefront_peers_missing{instance="upgraded"}', values: 0x38 1 0}
+      - {series: 'kubefront_peers_differing{instance="a"}', values: 1x40}
+      - {series: 'kubefront_peers_differing{instance="upgraded"}', values: 0x30 1x9}
+      - {series: 'kubefront_last_upgrade_failed{instance="a"}', values: 1x40}
+      - {series: 'kubefront_last_reload_failed{instance="a"}', values: 1x40}
+      - {series: 'kubefront_state_dir_full{instance="a"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 39m
+        alertname: KubefrontRestarting
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a keeps restarting; read `journalctl -u kubefront` there"}
+      - eval_time: 39m
+        alertname: KubefrontPeerMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot reach another instance; `kubefront status` says which"}
+      - eval_time: 39m
+        alertname: KubefrontPeersDiffer
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a and another instance differ; `kubefront status` says how"}
+      - eval_time: 39m
+        alertname: KubefrontUpgradeFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a still runs its old program, and might not survive a restart"}
+      - eval_time: 39m
+        alertname: KubefrontReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a refused new settings, and might not survive a restart"}
+      - eval_time: 39m
+        alertname: KubefrontStateDirFull
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has no room to save its next rule or drain"}
+
+  - name: apiservers that flap, run out or are the last alert, and a cluster of one does not
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_backend_outages_total{backend="flaps"}', values: 0+1x20}
+      - {series: 'kubefront_backend_outages_total{backend="restarted"}', values: 0x10 1x9}
+      - {series: 'kubefront_backend_usable{instance="a", backend="1"}', values: 1x20}
+      - {series: 'kubefront_backend_usable{instance="a", backend="2"}', values: 0x20}
+      - {series: 'kubefront_backend_usable{instance="single", backend="1"}', values: 1x20}
+      - {series: 'kubefront_backend_certificate_expiry_timestamp_seconds{backend="old"}', values: 864000x20}
+      - {series: 'kubefront_backend_certificate_expiry_timestamp_seconds{backend="new"}', values: 8640000x20}
+    alert_rule_test:
+      - eval_time: 19m
+        alertname: KubefrontBackendFlapping
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: flaps}
+            exp_annotations: {summary: "Apiserver flaps keeps failing and coming back"}
+      - eval_time: 19m
+        alertname: KubefrontOneBackendLeft
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a has only one apiserver left"}
+      - eval_time: 19m
+        alertname: KubefrontBackendCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: old}
+            exp_annotations: {summary: "The certificate of apiserver old has under 30 days left"}
+
+  - name: constant refusals alert, and one blocked node does not
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_requests_total{instance="a", code="429"}', values: 0+25x25}
+      - {series: 'kubefront_requests_total{instance="a", code="200"}', values: 0+75x25}
+      - {series: 'kubefront_node_requests_blocked_total{instance="a"}', values: 0+60x25}
+      - {series: 'kubefront_node_requests_passed_total{instance="a"}', values: 0x25}
+      - {series: 'kubefront_node_requests_blocked_total{instance="one"}', values: 0+60x25}
+      - {series: 'kubefront_node_requests_passed_total{instance="one"}', values: 0+600x25}
+    alert_rule_test:
+      - eval_time: 24m
+        alertname: KubefrontTooManyRequests
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "25% of requests get a 429; `kubefront top --sort errors` shows whose"}
+      - eval_time: 24m
+        alertname: KubefrontNodesBlocked
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a blocks most requests of the nodes; see `kubefront rules`"}

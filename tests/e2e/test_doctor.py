@@ -19,6 +19,7 @@ from support.wait import wait_for
 FIRST, SECOND = "127.0.1.1:6443", "127.0.1.2:6443"
 ENDPOINT = "127.0.0.1:7443"
 RECORDS = ["kube-system/kubeadm-config", "kube-public/cluster-info", "kube-system/kube-proxy"]
+FOLLOWING = ("kubeconfig", "client_ca", "tls_policy")
 AUTHENTICATION = "kube-system/extension-apiserver-authentication"
 
 
@@ -63,10 +64,12 @@ class Doctor:
         return report["findings"]
 
     def problems(self, *arguments, **options):
-        """Messages by (status, check, subject), but for the endpoint, where nothing listens."""
+        """Messages by (status, check, subject), but for those that follow from there being no
+        kubefront and no kubeconfig."""
         return {(each["status"], each["check"], each["subject"]): each["message"]
                 for each in self.findings(*arguments, **options)
-                if each["status"] != "ok" and each["check"] != "endpoint"}
+                if each["status"] != "ok" and each["check"] not in ("endpoint", "process")
+                and not (each["status"] == "skipped" and each["check"] in FOLLOWING)}
 
 
 @pytest.fixture
@@ -82,13 +85,15 @@ def expect(problems, *wanted):
 
 
 def test_a_healthy_cluster_passes_and_nothing_is_written(cluster, doctor):
-    with front(cluster, {"listen": ENDPOINT}):
-        findings = doctor.findings(*doctor.admin)
-        assert doctor.run().stdout.endswith("\nHealthy: 0 errors, 0 warnings\n")
+    with front(cluster, {"listen": ENDPOINT}) as proxy:
+        here = {"listen": ENDPOINT, "admin": proxy.admin_address}
+        findings = doctor.findings(*doctor.admin, **here)
+        assert doctor.run(**here).stdout.endswith("Healthy: 0 errors, 0 warnings, 1 not checked\n")
     assert {each["status"] for each in findings} == {"ok"}
     assert {each["check"] for each in findings} == {
         "expiry", "endpoint_name", "tls", "clock", "front_proxy", "ready", "version", "one_cluster",
-        "endpoint", "endpoint_record", "client_ca", "identity_headers", "tls_policy"}
+        "endpoint", "endpoint_record", "client_ca", "identity_headers", "tls_policy", "files",
+        "process"}
     assert {(event["verb"], event["requestURI"].split("/")[-1]) for event in cluster.audit_events()
             if event.get("userAgent", "").startswith("kubefront/")
             and event["verb"] not in ("get", "list")} == {("create", "selfsubjectreviews")}
@@ -103,10 +108,11 @@ def test_a_finding_is_one_line_and_its_fix(doctor):
 
 
 def test_it_is_not_healthy_while_kubefront_is_stopped(cluster, doctor):
-    for settings in {}, {"endpoint": None, "listen": ENDPOINT}:
-        assert doctor.run(**settings).stdout.splitlines()[-1].startswith("Not healthy: 1 error")
-        with front(cluster, {"listen": ENDPOINT}):
-            assert doctor.run(**settings).returncode == 0
+    assert doctor.run(endpoint=None).stdout.splitlines()[-1].startswith("Not healthy: 1 error")
+    # Another instance answers at the endpoint.
+    with front(cluster, {"listen": ENDPOINT}):
+        assert doctor.run().stdout.splitlines()[-1].startswith("Not healthy: 1 error")
+        assert doctor.run("--endpoint", ENDPOINT).returncode == 0
 
 
 def test_apiservers_that_are_not_listed(cluster, doctor):

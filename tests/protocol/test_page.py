@@ -9,6 +9,9 @@ from selenium.webdriver import ActionChains, Keys
 
 from support.backend import ETCD_FAILED
 from support.browser import chromium
+from support.control import command
+from support.fleet import Fleet
+from support.pki import authority
 from support.process import run
 from support.proxy import binary, upgraded
 from support.relay import relayed
@@ -203,7 +206,60 @@ def test_a_drain_shows_when_it_began_and_that_it_has_finished(browser, new_rig):
     call.respond()
     assert "draining" not in browser.wait_text(row(busy), "Drain finished")
     assert browser.texts("#changes .pill") == ["drained", "draining"]
-    assert browser.driver.title == "kubefront: ready"
+    assert browser.driver.title == f"kubefront: {busy.address} is drained"
+
+
+def test_a_restart_keeps_the_time_of_a_drain(browser, new_rig, tmp_path):
+    rig = new_rig({"state_dir": tmp_path / "state"})
+    command(rig.proxy, "drain", rig.backends[0].address)
+    began = rig.proxy.status()["drains"][0]["began"]
+    wait_for(lambda: rig.proxy.status()["now"] > began + 1, "a later second")
+    rig.proxy.stop()
+    rig.proxy.start()
+    browser.open(rig.proxy.link)
+    browser.wait_text(row(rig.backends[0]), "drained")
+    assert browser.texts("#changes td")[:3] == [clock(began), rig.backends[0].address, "draining"]
+    assert len(browser.texts("#changes .pill")) == 1
+
+
+def test_it_covers_all_instances_and_names_one_that_does_not_answer(browser, tmp_path):
+    with Fleet(tmp_path) as fleet:
+        first, second = fleet.proxies
+        fleet.get(second)
+        browser.open(first.link, 390)
+        assert browser.texts("#instances .pill") == ["ready", "ready"]
+        assert browser.texts("#callers .name") == ["alice"]
+        browser.assert_accessible()
+        with second.daemon.frozen():
+            assert second.address in browser.wait_text("#banner", "missing from these figures")
+            assert browser.texts("#instances .pill") == ["ready", "no answer"]
+            assert browser.texts("#verdict") == ["needs attention"]
+
+
+def test_long_lists_say_what_they_leave_out_and_can_be_opened(browser, new_rig):
+    rig = new_rig()
+    for number in range(12):
+        rig.connect(certificate=rig.pki.ca.client("node")).get(PODS, {"user-agent": f"a{number % 2}"})
+    rig.connect(certificate=authority("other").client("stranger")).get(PODS)
+    browser.open(rig.proxy.link)
+    assert "rejected" in browser.texts("#client-certificates tbody tr")[-1]
+    assert browser.texts("#certificates-shown") == ["These are 11 of at least 13."]
+    browser.each("#more-certificates button, #callers summary", "node.click()")
+    wait_for(lambda: len(browser.texts("#client-certificates tbody tr")) == 13, "all of them")
+    assert browser.each("#more-certificates", "node.hidden") == [True]
+    assert "50% a0" in browser.each("#callers details[open]", "node.innerText")[0]
+
+
+def test_a_plot_with_no_width_is_drawn_and_focus_shows_a_plots_values(browser, new_rig):
+    rig = new_rig()
+    browser.open(rig.proxy.link, 390)
+    wait_samples(browser, 1)
+    browser.run("document.body.hidden = true; dispatchEvent(new Event('resize'));"
+                "document.body.hidden = false")
+    for name in "rate", "failures", "open":
+        ActionChains(browser.driver).send_keys(Keys.TAB).perform()
+        (plot,), (legend,) = (browser.boxes(f"#{name}-plot .{part}") for part in ("plot", "legend"))
+        assert 0 <= plot["top"] and legend["bottom"] <= 800
 
 
 def test_a_frozen_backend_is_silent_since_its_last_word(browser, new_rig):

@@ -119,6 +119,7 @@ class Pki:
         self.ca = ca or authority("kubernetes")
         self.front_proxy_ca = front_proxy_ca or authority("front-proxy-ca")
         self.ca_file = replace_file(folder / "ca.crt", self.ca.pem)
+        replace_file(folder / "front-proxy-ca.crt", self.front_proxy_ca.pem)
         self.apiserver = self.ca.server()
         self.renew()
 

@@ -172,6 +172,13 @@ class Proxy:
         return counts()[1] == before[1]
 
 
+def _stop(handle: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(handle, signal.SIGTERM)
+    assert select.select([handle], [], [], 90)[0], "the successor did not exit"
+    os.close(handle)
+
+
 @contextlib.contextmanager
 def upgraded(proxy: Proxy) -> Iterator[int]:
     """Gives the successor's process id, and stops it afterwards."""
@@ -182,10 +189,17 @@ def upgraded(proxy: Proxy) -> Iterator[int]:
     try:
         yield pid
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(handle, signal.SIGTERM)
-        assert select.select([handle], [], [], 90)[0], "the successor did not exit"
-        os.close(handle)
+        _stop(handle)
+
+
+@contextlib.contextmanager
+def successors(proxy: Proxy) -> Iterator[None]:
+    """Afterwards, stops whichever process has taken over."""
+    try:
+        yield
+    finally:
+        if (pid := proxy.status()["pid"]) != proxy.pid:
+            _stop(os.pidfd_open(pid))
 
 
 def issue_pki(cluster: Cluster, executable: Path | None = None) -> Path:

@@ -4,6 +4,7 @@
 
 #include "tests/files/encodings.h"
 #include "tests/tls/scratch.h"
+#include "tls/chain.h"
 #include "tls/pem.h"
 #include "tls/signing.h"
 
@@ -37,6 +38,16 @@ std::string replace_newlines(const std::string& text, const std::string& with) {
   std::string result;
   for (const char c : text) result += c == '\n' ? with : std::string(1, c);
   return result;
+}
+
+// OpenSSL has ML-DSA from 3.5, as in the release and on Debian 13.
+TEST(Signing, ACaWithAnMlDsaKeyVouchesWhereOpenSslHasThat) {
+  KeyPair ca{{}, KeyPtr(EVP_PKEY_Q_keygen(nullptr, nullptr, "ML-DSA-65"))};
+  ASSERT_EQ(ca.key != nullptr, OPENSSL_VERSION_PREREQ(3, 5));
+  if (!ca.key) GTEST_SKIP() << "this OpenSSL has no ML-DSA";
+  ca.chain.push_back(
+      sign_certificate({Role::kAuthority, "ca"}, {1000, 2000}, ca.key.get(), nullptr, nullptr));
+  EXPECT_TRUE(find_chain(make_pair(Role::kClient, &ca).chain, ca.chain, Usage::kClient));
 }
 
 TEST(Pem, ReadsEveryKeyEncodingAndRefusesEncryptedOnes) {

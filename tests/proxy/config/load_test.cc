@@ -137,12 +137,17 @@ TEST(Load, NamesTheLineAndCauseOfABadValue) {
              {"mode: terminate\n---", "k.yaml:3: a second YAML document"}}) {
     EXPECT_TRUE(refuses(test.second, [&] { with(test.first); }));
   }
-  for (const auto& test : Cases{{"", "k.yaml: no backends"},
-                                {"\nbackends: []", "k.yaml:2: backends: no backends"},
-                                {"backends:cp1", "space after each colon"},
-                                {"backends: [cp1, 'CP1:6443']", "cp1:6443 is given twice"},
-                                {"backends: http://cp1", "uses TLS"},
-                                {"backends: 0.0.0.0", "names no host"}}) {
+  for (const auto& test :
+       Cases{{"", "k.yaml: no backends"},
+             {"\nbackends: []", "k.yaml:2: backends: no backends"},
+             {"backends:cp1", "space after each colon"},
+             {"backends: [cp1, 'CP1:6443']", "cp1:6443 is given twice"},
+             {"backends: [cp1 10.0.0.1:6443 check backup]", "is not one address"},
+             {"backends: server cp1 cp1 check", "is not one address"},
+             {"backends: [cp1]\npeers: [lb1 10.0.0.1]", "is not one address"},
+             {"backends: [cp1]\nmode: passthrough\npeers: [lb1]", "remove `peers`"},
+             {"backends: http://cp1", "uses TLS"},
+             {"backends: 0.0.0.0", "names no host"}}) {
     EXPECT_TRUE(refuses(test.second, [&] { from(test.first); }));
   }
 }

@@ -136,6 +136,13 @@ TEST_F(Monitor, ADrainGivesWayToAnOutageThatItHasNotCaused) {
   EXPECT_NE(monitor_.not_ready_reason().find("undrain"), std::string::npos);
 }
 
+TEST_F(Monitor, DrainsThatNobodyForcedCauseNoOutageEvenTogether) {
+  monitor_.begin_drain({.address = "127.0.0.1:1"});
+  monitor_.begin_drain({.address = "127.0.0.1:2"});
+  EXPECT_EQ(monitor_.not_ready_reason(), "");
+  EXPECT_TRUE(monitor_.uses_drained());
+}
+
 TEST_F(Monitor, OnlyAnInheritedStateHasItsRealTime) {
   network_.set_mode(2, Mode::kRefusing);
   network_.set_mode(3, Mode::kRefusing);

@@ -63,6 +63,27 @@ request::PresentedCertificate certificate(const std::string& subject, int64_t no
   return {tls::sha256(subject), subject, {0, not_after}, fault};
 }
 
+TEST(CallerTable, ARowNamesOnlyTheAddressesOfItsRateUnlessItIsIdle) {
+  CallerTable table;
+  TimePoint now(1h);
+  const auto addresses = [&] {
+    const CallerSnapshot snapshot = table.snapshot(Grouping::kUser, now);
+    std::vector<std::string> keys;
+    for (const auto& entry : snapshot.callers()
+                                 .at(0)
+                                 .row->breakdowns[static_cast<size_t>(Grouping::kAddress)]
+                                 .entries())
+      keys.emplace_back(entry.key);
+    return keys;
+  };
+  table.add(source_of("alice", "old"), {.requests = 10'000}, now);
+  for (const TimePoint end = now + 11s; now < end; now += 1s)
+    table.add(source_of("alice", "new"), {.requests = 1}, now);
+  EXPECT_EQ(addresses(), std::vector<std::string>{"new"});
+  now += 1min;
+  EXPECT_EQ(addresses(), std::vector<std::string>{"new"});
+}
+
 TEST(ClientCertificates, StrangersNeitherDisplaceNorOutrankTheClustersOwn) {
   log::configure({.level = log::Level::kError});
   ClientCertificates seen;
@@ -77,7 +98,8 @@ TEST(ClientCertificates, StrangersNeitherDisplaceNorOutrankTheClustersOwn) {
   EXPECT_EQ(listed.at(0).rejection, tls::Rejection::kExpired);
   EXPECT_EQ(listed.at(1).subject, "later");
   EXPECT_EQ(listed.at(1).rejection, std::nullopt);
-  EXPECT_EQ(seen.list(1).size(), 1U);
+  ASSERT_EQ(seen.list(1).size(), 2U);
+  EXPECT_NE(seen.list(1).front().rejection.has_value(), seen.list(1).back().rejection.has_value());
 }
 
 TEST(CertificateStats, StrangersCannotFireTheExpiryAlert) {
