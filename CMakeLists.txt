@@ -11,7 +11,7 @@ include(GNUInstallDirs)
 include(cmake/CompilerOptions.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
-include(cmake/StatusPage.cmake)
+include(cmake/EmbeddedFiles.cmake)
 
 add_executable(kubefront commands/main.cc)
 target_link_libraries(kubefront PRIVATE kubefront_cli)

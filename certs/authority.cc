@@ -12,16 +12,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kBackdateSeconds = int64_t{5} * 60;  // for clocks that lag, as kubeadm allows
+using tls::kBackdateSeconds;
+
 constexpr int64_t kAuthoritySeconds = int64_t{3650} * 86400;
 
 tls::KeyPtr read_authority_key(const CaFiles& files) {
   const std::string certificates = files.certificate.read();
   const PemSource& key = files.key.is_present() ? files.key : files.certificate;
   if (!files.has_key()) {
-    throw Error(fmt::format(
-        "{} does not exist: run this on a control-plane node or, if the CA is external, add --csr",
-        files.key.origin));
+    throw Error(
+        fmt::format("{} does not exist: run this on a control-plane node or, if the CA is "
+                    "external, use `kubefront certs issue --csr`",
+                    files.key.origin));
   }
   return tls::parse_key_pair(certificates, files.certificate.origin, key.read(), key.origin).key;
 }
@@ -60,9 +62,9 @@ tls::KeyPair Authority::sign(const tls::Profile& profile, tls::KeyPtr key,
 }
 
 // The apiserver gives a user of this group only what it gives to anonymous requests.
-tls::KeyPair Authority::make_witness() const {
-  return sign_for({.common_name = "kubefront:witness", .organization = "system:unauthenticated"},
-                  tls::generate_ecdsa_key(), tls::window_of(signer_));
+tls::KeyPair Authority::make_witness(tls::KeyPtr key) const {
+  return sign_for({.common_name = kWitnessUser, .organization = "system:unauthenticated"},
+                  std::move(key), tls::window_of(signer_));
 }
 
 tls::KeyPair Authority::sign_for(const tls::Profile& profile, tls::KeyPtr key,

@@ -10,6 +10,8 @@
 // The cluster's CAs. Everything here throws Error.
 namespace kubefront::certs {
 
+inline constexpr const char* kWitnessUser = "kubefront:witness";
+
 class Authority {
  public:
   // In a bundle, the certificate that matches the key signs.
@@ -20,9 +22,11 @@ class Authority {
                     std::chrono::seconds lifetime) const;
 
   // See tls/witness.h. It has this CA's own dates, since the key may be gone when it would expire.
-  tls::KeyPair make_witness() const;
+  tls::KeyPair make_witness(tls::KeyPtr key = tls::generate_ecdsa_key()) const;
 
   const Certificates& bundle() const { return bundle_; }
+  X509* certificate() const { return signer_; }
+  EVP_PKEY* key() const { return key_.get(); }
 
  private:
   tls::KeyPair sign_for(const tls::Profile& profile, tls::KeyPtr key,

@@ -6,6 +6,7 @@
 
 #include "files/error.h"
 #include "files/yaml_file.h"
+#include "tls/base64.h"
 
 namespace kubefront::certs {
 namespace {
@@ -16,8 +17,7 @@ YAML::Node member_of(const YAML::Node& map, const char* key) {
 }
 
 std::string decoded(const YAML::Node& base64) {
-  const std::vector<unsigned char> bytes = YAML::DecodeBase64(base64.Scalar());
-  return {bytes.begin(), bytes.end()};
+  return tls::from_base64(base64.Scalar()).value_or("");
 }
 
 CaFiles embedded_pair(const std::string& origin, const YAML::Node& map,

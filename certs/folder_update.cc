@@ -35,7 +35,7 @@ FolderUpdate::FolderUpdate(fs::path folder, Observer observer)
   // Some network file systems cannot lock a folder; only a lock that is taken stops us.
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     ::close(descriptor_);
-    throw Error(fmt::format("another command is changing {}; try again", folder_.string()));
+    throw Busy(fmt::format("another command is changing {}; try again", folder_.string()));
   }
   fs::remove_all(staging_, error);  // left by a command that was killed
 }

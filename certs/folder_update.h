@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "files/error.h"
+
 namespace kubefront::certs {
 
 // Replaces several files of one folder, in order, each atomically. All content is on disk before
@@ -15,6 +17,11 @@ class FolderUpdate {
  public:
   // Called before each write and each replacement; tests look at the folder from it, or throw.
   using Observer = std::function<void()>;
+
+  class Busy : public Error {
+   public:
+    using Error::Error;
+  };
 
   explicit FolderUpdate(std::filesystem::path folder, Observer observer = {});  // creates it
   FolderUpdate(const FolderUpdate&) = delete;

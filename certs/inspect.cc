@@ -191,7 +191,7 @@ CertificateReport& Inspector::add_report(const std::string& source, X509* certif
 void Inspector::check_dates(CertificateReport& report, const tls::Window& window,
                             bool is_spare) const {
   const bool fails = !window.contains(now_) || !window.contains(now_ + expected_.remaining.count());
-  if (!fails && window.contains(now_ + kExpiryWarning.count())) return;
+  if (!fails && window.contains(now_) && !window.is_near_end(now_)) return;
   const bool own_dates = now_ < window.not_before ? window.not_before == report.window.not_before
                                                   : window.not_after == report.window.not_after;
   (fails && !is_spare ? report.problems : report.warnings)

@@ -55,6 +55,12 @@ bool is_equivalent(const tls::KeyPair& old, const tls::KeyPair& renewed, const C
 }  // namespace
 
 CertificateSet issue_set(const Order& order, const CaSource& cas) {
+  return issue_set(
+      order, cas,
+      {generate_key(order.key_type), generate_key(order.key_type), tls::generate_ecdsa_key()});
+}
+
+CertificateSet issue_set(const Order& order, const CaSource& cas, const Keys& keys) {
   const Authority cluster(cas.cluster);
   const Authority front_proxy(cas.front_proxy);
   CertificateSet set;
@@ -62,13 +68,13 @@ CertificateSet issue_set(const Order& order, const CaSource& cas) {
   set.client_cas = cas.read_client_cas();
   set.front_proxy_cas = tls::share(front_proxy.bundle());
   set.serving = cluster.sign({tls::Role::kServer, kServerName, order.sans},
-                             generate_key(order.key_type), order.lifetime);
-  set.front_proxy = front_proxy.sign({tls::Role::kClient, order.front_proxy_name, {}},
-                                     generate_key(order.key_type), order.lifetime);
-  set.witnesses.push_back(cluster.make_witness());
+                             tls::share(keys.serving), order.lifetime);
+  set.front_proxy = front_proxy.sign({tls::Role::kClient, order.front_proxy_name, {}, order.label},
+                                     tls::share(keys.front_proxy), order.lifetime);
+  set.witnesses.push_back(cluster.make_witness(tls::share(keys.witness)));
   try {
     if (cas.client && cas.client->has_key())
-      set.witnesses.push_back(Authority(*cas.client).make_witness());
+      set.witnesses.push_back(Authority(*cas.client).make_witness(tls::share(keys.witness)));
   } catch (const Error&) {
     // A set works without that witness, and `doctor` says that it is missing.
   }

@@ -19,10 +19,19 @@ struct Order {
   std::string front_proxy_name = kStockFrontProxyName;
   std::string key_type = kDefaultKeyType;
   std::chrono::seconds lifetime = std::chrono::days(365);
+  std::string label;  // the front-proxy certificate's organization; see instance_name.h
 };
 
 // With new keys.
 CertificateSet issue_set(const Order& order, const CaSource& cas);
+
+// For keys whose private halves may be elsewhere.
+struct Keys {
+  tls::KeyPtr serving;
+  tls::KeyPtr front_proxy;
+  tls::KeyPtr witness;
+};
+CertificateSet issue_set(const Order& order, const CaSource& cas, const Keys& keys);
 
 // The names and key type of the certificates in `folder`, whatever their dates or keys.
 Order order_of(const std::filesystem::path& folder);

@@ -18,7 +18,9 @@ install(FILES ${manual}/kubefront.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${manual}/kubefront.bash RENAME kubefront
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${manual}/_kubefront DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-install(FILES packaging/kubefront.service DESTINATION lib/systemd/system)
+install(FILES packaging/kubefront.service packaging/kubefront-keepalived.service
+              packaging/kubefront-sign.service packaging/kubefront-sign.timer
+        DESTINATION lib/systemd/system)
 install(FILES packaging/kubefront.sysusers RENAME kubefront.conf DESTINATION lib/sysusers.d)
 install(FILES packaging/kubefront.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/kubefront)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS)
@@ -41,7 +43,8 @@ set(scripts ${PROJECT_SOURCE_DIR}/packaging/scripts)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "passwd, procps")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "curl, keepalived, nftables")  # for a virtual address
 if(KUBEFRONT_INVENTORY)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libc6 (>= 2.28)")
 else()
@@ -55,7 +58,6 @@ set(CPACK_RPM_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_RPM_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})
 # Files, since distributions name their packages differently.
-set(CPACK_RPM_PACKAGE_REQUIRES /usr/bin/kill)
 set(CPACK_RPM_PACKAGE_REQUIRES_POST "/usr/bin/install, /usr/sbin/useradd")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${scripts}/postinst)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${scripts}/prerm)

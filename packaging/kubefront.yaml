@@ -1,4 +1,4 @@
-# After a change: systemctl reload kubefront
+# `kubefront join` fills this in. After a change of your own, run `kubefront reload`.
 # Every key is described in the project's docs/configuration.md.
 
 # The apiservers, such as [cp1:6443, cp2:6443, cp3:6443]. kubefront does not start without any.

@@ -89,6 +89,13 @@ std::optional<std::string> to_utf8(const ASN1_STRING* value) {
   return std::string(reinterpret_cast<const char*>(bytes), static_cast<size_t>(size));
 }
 
+std::string organization_of(const X509* certificate) {
+  const X509_NAME* subject = X509_get_subject_name(certificate);
+  const int index = X509_NAME_get_index_by_NID(subject, NID_organizationName, -1);
+  if (index < 0) return "";
+  return to_utf8(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index))).value_or("");
+}
+
 std::string sha256_of(const X509* certificate) {
   return to_hex(sha256(certificate));
 }
@@ -132,6 +139,11 @@ bool matches_key(const X509* certificate, const EVP_PKEY* key) {
   const bool matches = X509_check_private_key(certificate, key) == 1;
   ERR_clear_error();
   return matches;
+}
+
+KeyPtr share(const KeyPtr& key) {
+  EVP_PKEY_up_ref(key.get());
+  return KeyPtr(key.get());
 }
 
 CertificatePtr share(X509* certificate) {

@@ -164,13 +164,16 @@ std::vector<KeyPtr> read_keys(const std::filesystem::path& path) {
   return parse_keys(files::read_text(path), path.string());
 }
 
-RequestPtr read_request(const std::filesystem::path& path) {
-  const std::string pem = files::read_text(path);
-  const std::vector<Block> blocks = split_blocks(pem, path);
+RequestPtr parse_request(std::string_view pem, const std::string& origin) {
+  const std::vector<Block> blocks = split_blocks(pem, origin);
   for (const Block& block : blocks) {
-    if (block.label.ends_with("REQUEST")) return decode<RequestPtr>(block, path, d2i_X509_REQ);
+    if (block.label.ends_with("REQUEST")) return decode<RequestPtr>(block, origin, d2i_X509_REQ);
   }
-  fail_missing("signing request", pem, blocks, path);
+  fail_missing("signing request", pem, blocks, origin);
+}
+
+RequestPtr read_request(const std::filesystem::path& path) {
+  return parse_request(files::read_text(path), path);
 }
 
 bool holds_certificate(std::string_view pem) {

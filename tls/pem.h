@@ -13,6 +13,7 @@ namespace kubefront::tls {
 
 std::vector<CertificatePtr> parse_certificates(std::string_view pem, const std::string& origin);
 std::vector<KeyPtr> parse_keys(std::string_view pem, const std::string& origin);
+RequestPtr parse_request(std::string_view pem, const std::string& origin);
 
 std::vector<CertificatePtr> read_certificates(const std::filesystem::path& path);
 std::vector<KeyPtr> read_keys(const std::filesystem::path& path);

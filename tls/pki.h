@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tls/handles.h"
+#include "tls/certificate.h"
 
 namespace kubefront::tls {
 
@@ -61,6 +61,12 @@ Pki load_pki(const std::filesystem::path& folder, PkiNeed need);
 std::string pki_fingerprint(const std::filesystem::path& folder);
 
 struct Validity {
+  bool is_near_end(int64_t time, int64_t usual = kUsualWarning) const {
+    // A bundle's oldest CA may have begun long before its newest.
+    return soonest_end != not_after ? soonest_end - time < usual
+                                    : Window{not_before, not_after}.is_near_end(time, usual);
+  }
+
   std::string name;  // "server", "front-proxy-client", "ca" or "client-ca"
   int64_t not_before = 0;
   int64_t not_after = 0;    // Unix seconds; of a CA bundle, the latest

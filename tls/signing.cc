@@ -15,6 +15,7 @@ void free_extensions(X509_EXTENSIONS* extensions) {
 }
 
 using ExtensionsPtr = Handle<X509_EXTENSIONS, free_extensions>;
+using DigestPtr = Handle<EVP_MD_CTX, EVP_MD_CTX_free>;
 using ExtensionPtr = Handle<X509_EXTENSION, X509_EXTENSION_free>;
 
 void require(bool succeeded, const char* action) {
@@ -104,6 +105,11 @@ const EVP_MD* digest_for(const EVP_PKEY* key) {
                                                                                  : nullptr;
 }
 
+std::vector<unsigned char> message_of(std::string_view purpose, std::string_view text) {
+  const std::string message = fmt::format("kubefront {}\n{}", purpose, text);
+  return {message.begin(), message.end()};
+}
+
 }  // namespace
 
 KeyPtr generate_ecdsa_key(const char* curve) {
@@ -152,6 +158,32 @@ RequestPtr make_request(const Profile& profile, EVP_PKEY* key) {
               X509_REQ_sign(request.get(), key, digest_for(key)) > 0,
           "sign a signing request");
   return request;
+}
+
+std::string sign_text(std::string_view purpose, std::string_view text, EVP_PKEY* key) {
+  const std::vector<unsigned char> message = message_of(purpose, text);
+  const DigestPtr context(EVP_MD_CTX_new());
+  std::string signature(static_cast<size_t>(EVP_PKEY_get_size(key)), '\0');
+  size_t size = signature.size();
+  require(EVP_DigestSignInit(context.get(), nullptr, digest_for(key), nullptr, key) == 1 &&
+              EVP_DigestSign(context.get(), reinterpret_cast<unsigned char*>(signature.data()),
+                             &size, message.data(), message.size()) == 1,
+          "sign");
+  signature.resize(size);
+  return signature;
+}
+
+bool is_signature(std::string_view signature, std::string_view purpose, std::string_view text,
+                  EVP_PKEY* key) {
+  const std::vector<unsigned char> message = message_of(purpose, text);
+  const DigestPtr context(EVP_MD_CTX_new());
+  const bool holds =
+      key != nullptr &&
+      EVP_DigestVerifyInit(context.get(), nullptr, digest_for(key), nullptr, key) == 1 &&
+      EVP_DigestVerify(context.get(), reinterpret_cast<const unsigned char*>(signature.data()),
+                       signature.size(), message.data(), message.size()) == 1;
+  ERR_clear_error();
+  return holds;
 }
 
 Profile profile_of(X509_REQ* request, Role role) {

@@ -26,6 +26,12 @@ CertificatePtr sign_certificate(const Profile& profile, const Window& window, EV
 
 RequestPtr make_request(const Profile& profile, EVP_PKEY* key);
 
+// Of any bytes. `purpose` keeps a signature from passing for one of another kind, or for that of a
+// certificate or a handshake.
+std::string sign_text(std::string_view purpose, std::string_view text, EVP_PKEY* key);
+bool is_signature(std::string_view signature, std::string_view purpose, std::string_view text,
+                  EVP_PKEY* key);
+
 // The name and SANs that a request asks for.
 Profile profile_of(X509_REQ* request, Role role);
 

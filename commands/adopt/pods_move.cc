@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands/adopt/adopt.h"
+#include "commands/adopt/bystanders.h"
 #include "commands/adopt/endpoint_records.h"
 #include "commands/adopt/reconciler_flag.h"
 #include "commands/adopt/service_survey.h"
@@ -34,6 +35,17 @@ void refuse_unless_pods_are_served(const ServiceSurvey& survey) {
     throw Error(fmt::format("pods cannot use the kubefront at {}, so nothing was changed: {}",
                             address.to_string(), problem));
   }
+}
+
+void refuse_harm_to_others(const client::Objects& api) {
+  std::string problems;
+  for (const auto& [subject, harm, fix] : find_bystanders(api))
+    problems += fmt::format("\n  {} {}; {}", subject, harm, fix);
+  if (problems.empty()) return;
+  throw Error(
+      "the move would do harm, so nothing was changed. Mend each of these, or add --force if it "
+      "does not apply:" +
+      problems);
 }
 
 Removal clearing_of_leftovers(const ServiceSurvey& survey) {
@@ -107,6 +119,8 @@ std::pair<std::vector<Apiserver>, size_t> sort_out_returns(const ServiceSurvey& 
 
 PodsStep plan_pods_move(const client::Server& server, bool force) {
   ServiceSurvey survey(server);
+  // Once the apiservers have left, what remains is only to tidy up.
+  if (!force && !survey.publishing().empty()) refuse_harm_to_others(survey.api);
   const client::ConfigMap& map = kubeadm_config_of(survey);
   refuse_unless_pods_are_served(survey);
   Addresses all;

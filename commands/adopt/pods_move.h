@@ -14,8 +14,9 @@ struct PodsStep {
   std::string next_steps;  // once the plan is applied
 };
 
-// Refuses unless pods can use every listed instance. With `force`, a listed apiserver that has no
-// pod counts as a leftover, even if it answers.
+// Refuses unless pods can use every listed instance, and if other software would be harmed. With
+// `force` that harm is accepted, and a listed apiserver that has no pod counts as a leftover, even
+// if it answers.
 PodsStep plan_pods_move(const client::Server& server, bool force);
 
 // With `force`, one apiserver that is back is enough to take the instances out.

@@ -52,6 +52,9 @@ ProxyStatus AdminClient::status() const {
   const json parsed = json::parse(body);
   auto status = parsed.get<ProxyStatus>();
   status.instances = instances_in(parsed);
+  status.instance_name = parsed.value("/renewal/instance"_json_pointer, "");
+  status.is_renewal_overdue = parsed.value("/renewal/overdue"_json_pointer, false);
+  status.renewal_due = parsed.value("/renewal/due"_json_pointer, int64_t{0});
   status.has_names = !parsed.at("users").is_null();
   if (status.has_names) {
     parsed.at("users").get_to(status.users);

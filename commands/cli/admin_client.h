@@ -40,6 +40,9 @@ struct ProxyStatus {
   bool ready = false, failing_open = false;
   bool has_names = false;  // `users` and `rules` are filled in
   int64_t now = 0, started = 0;
+  std::string instance_name;  // among the signers
+  int64_t renewal_due = 0;
+  bool is_renewal_overdue = false;
   uint64_t connections = 0, shared_watches = 0, followers = 0;
   std::vector<std::string> warnings;
   Instances instances;

@@ -198,8 +198,7 @@ Command adopt_command() {
                   {"--backup", "FILE",
                    "Where to save the old objects (default: ./kubefront-adopt-TIME.json)"},
                   {"--restore", "FILE", "Go back to what an earlier run saved"},
-                  {"--force", "",
-                   "Restore over later changes; with --pods, wait for no apiserver in doubt"},
+                  {"--force", "", "Restore over later changes; with --pods, go on despite doubts"},
                   output_option()},
       .run = adopt};
 }

@@ -44,16 +44,12 @@ bool fits_already(const Arguments& arguments, const fs::path& out, const certs::
   return false;
 }
 
-// What the operator has not stated comes from the cluster's own files. A folder that is to be kept
-// may name kubeadm's defaults in their place, and keeps those too.
-std::vector<std::string> sans_for(certs::ClusterNames names, const certs::CaSource& cas,
+// A folder that is to be kept may name kubeadm's defaults in place of the cluster's own, and keeps
+// those too.
+std::vector<std::string> sans_for(const certs::ClusterNames& names, const certs::CaSource& cas,
                                   const fs::path& kept) {
   std::vector<std::string> defaults = certs::apiserver_sans(names);
-  if (names.service_addresses.empty() && !cas.service_address.empty()) {
-    names.service_addresses = {cas.service_address};
-  }
-  if (names.dns_domains.empty() && !cas.dns_domain.empty()) names.dns_domains = {cas.dns_domain};
-  std::vector<std::string> sans = certs::apiserver_sans(names);
+  std::vector<std::string> sans = complete_sans(names, cas);
   if (kept.empty() || sans == defaults) return sans;
   const certs::Certificates old =
       certs::read_optional_certificates(kept / tls::kServerCertificateFile);
@@ -129,7 +125,8 @@ Command certs_issue_command() {
            name_options(),
            ca_options(),
            signing_options(),
-           {{"--create-ca", "", "Make the CAs that are missing, for a cluster yet to come"},
+           {csr_option(),
+            {"--create-ca", "", "Make the CAs that are missing, for a cluster yet to come"},
             {"--if-needed", "", "Keep a set that fits, and replace one that does not"},
             {"--force", "", "Replace certificates in the folder; never a CA"}}}),
       .run = issue,

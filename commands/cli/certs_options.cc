@@ -73,6 +73,14 @@ certs::KubeadmConfig read_names(const Arguments& arguments) {
   return config;
 }
 
+std::vector<std::string> complete_sans(certs::ClusterNames names, const certs::CaSource& cas) {
+  if (names.service_addresses.empty() && !cas.service_address.empty()) {
+    names.service_addresses = {cas.service_address};
+  }
+  if (names.dns_domains.empty() && !cas.dns_domain.empty()) names.dns_domains = {cas.dns_domain};
+  return certs::apiserver_sans(names);
+}
+
 std::vector<Option> ca_options() {
   return {
       {"--kubeadm-pki", "DIR",
@@ -114,12 +122,15 @@ std::vector<Option> signing_options() {
        .choices = certs::key_types()},
       {"--lifetime", "DURATION", "How long the certificates last (default 365d)"},
       {"--front-proxy-name", "NAME", "The front-proxy certificate's common name"},
-      {"--csr", "", "Write signing requests for an external CA"},
   };
 }
 
+Option csr_option() {
+  return {"--csr", "", "Write signing requests for an external CA"};
+}
+
 void apply_signing_options(const Arguments& arguments, certs::Order& order) {
-  if (arguments.has("--csr") && arguments.has("--lifetime")) {
+  if (arguments.has("--lifetime") && arguments.declares("--csr") && arguments.has("--csr")) {
     throw UsageError("--lifetime does not go with --csr: the external CA sets the lifetime");
   }
   order.key_type = arguments.value("--key-type", order.key_type);

@@ -14,12 +14,16 @@ namespace kubefront::cli {
 std::vector<Option> name_options();
 certs::KubeadmConfig read_names(const Arguments& arguments);
 
+// What the operator has not stated comes from the cluster's own files.
+std::vector<std::string> complete_sans(certs::ClusterNames names, const certs::CaSource& cas);
+
 // --kubeadm-pki, and the flags that name single CAs in its place.
 std::vector<Option> ca_options();
 certs::CaSource read_cas(const Arguments& arguments, const certs::KubeadmConfig& config);
 
-// How certificates are signed: --key-type, --lifetime, --front-proxy-name, --csr.
+// How certificates are signed: --key-type, --lifetime, --front-proxy-name.
 std::vector<Option> signing_options();
+Option csr_option();
 void apply_signing_options(const Arguments& arguments, certs::Order& order);
 std::filesystem::path kubeadm_pki_of(const Arguments& arguments,
                                      const certs::KubeadmConfig& config);

@@ -39,10 +39,11 @@ class CertificateCheck {
       const std::string fix = !old_ca.empty() ? certs::kFinishRotation
                               : validity.name.ends_with("ca")
                                   ? "renew the CA, then run `kubefront certs renew`"
-                                  : "run `kubefront certs renew` where the CA keys are";
+                                  : "repeat `kubefront init` and `join`, or run `kubefront certs "
+                                    "renew` where the CA keys are";
       if (!window.contains(now)) {
         fail(fmt::format("{}; {}", fact, now < window.not_before ? "check the clock" : fix));
-      } else if (validity.soonest_end - now < certs::kExpiryWarning.count()) {
+      } else if (validity.is_near_end(now)) {
         warn(fmt::format("{}; {}", fact, fix));
       } else {
         fmt::print("{}\n", fact);
@@ -58,7 +59,7 @@ class CertificateCheck {
                                            certs::describe_dates(window, now));
       if (!window.contains(now)) {
         fail(fact + "; replace it");
-      } else if (window.not_after - now < tls::kSniWarnBefore) {
+      } else if (window.is_near_end(now, tls::kSniWarnBefore)) {
         warn(fact + "; replace it");
       } else {
         fmt::print("{}\n", fact);

@@ -40,6 +40,7 @@ class Arguments {
   explicit Arguments(Values values) : values_(std::move(values)) {}
 
   bool has(const std::string& name) const { return !values(name).empty(); }
+  bool declares(const std::string& name) const { return values_.contains(name); }
   std::string value(const std::string& name, const std::string& fallback = "") const;
 
   // Throws std::out_of_range for a name that the command did not declare.

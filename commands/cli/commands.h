@@ -10,6 +10,8 @@ namespace kubefront::cli {
 std::vector<Command> all_commands();
 
 // Each is defined in the file of its name.
+Command init_command();
+Command join_command();
 Command run_command();
 Command check_command();
 Command reload_command();
@@ -26,6 +28,10 @@ Command certs_clients_command();
 Command certs_sans_command();
 Command certs_accept_command();
 Command certs_install_command();
+
+// These are in certs_sign_command.cc.
+Command certs_sign_command();
+Command certs_retire_command();
 
 // These are in rule_commands.cc.
 Command block_command();

@@ -77,9 +77,8 @@ class Parser {
     root_.set_help_flag("-h,--help", "Show this help");
     root_.set_version_flag("--version", version_line(),
                            "Show the version, and those of the libraries");
-    root_.footer(examples_text({"kubefront certs issue --endpoint api.example.com:6443 --out ./pki",
-                                "kubefront run --backend cp1:6443 --backend cp2:6443 --pki ./pki",
-                                "kubefront run --help"}));
+    root_.footer(examples_text({"kubefront init --endpoint api.example.com:6443 --out join.yaml",
+                                "kubefront join join.yaml", "kubefront status"}));
     root_.require_subcommand(0, 1);
     root_.allow_extras();  // inherited; run() words the complaint
     for (const Command& command : commands) add(command);

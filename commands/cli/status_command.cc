@@ -86,6 +86,9 @@ void print_certificates(const ProxyStatus& status) {
     rows.push_back({certificate.name, time_left(certificate.not_after - status.now)});
   }
   print_table(std::move(rows));
+  if (status.instance_name.empty() || status.renewal_due <= status.now) return;
+  fmt::print("This instance, {}, renews its own in {}.\n", log::printable(status.instance_name),
+             rough_duration(status.renewal_due - status.now));
 }
 
 int show_status(const Arguments& arguments) {

@@ -75,7 +75,7 @@ std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings
                   validity.name.ends_with("ca")
                       ? "rotate the cluster's CA, and copy the new bundle here"
                       : renewal_of(config));
-    } else if (validity.soonest_end - now < certs::kExpiryWarning.count()) {
+    } else if (validity.is_near_end(now)) {
       reporter.warn("expiry", old_ca, certs::kFinishRotation);
     } else {
       reporter.ok("expiry", old_ca);
@@ -87,6 +87,13 @@ std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings
 }  // namespace
 
 std::string renewal_of(const config::Config& config, const std::string& flags) {
+  if (config.renew_certificates) {
+    return fmt::format(
+        "on a control-plane node, run `kubefront init{} --out join.yaml`. kubefront then renews "
+        "its set; "
+        "if that has expired, run `kubefront join join.yaml` here",
+        flags);
+  }
   return fmt::format(
       "on a control-plane node, run `kubefront certs renew --pki DIR{}` on this folder or a copy; "
       "put a copy in place with `kubefront certs install --from DIR --pki {}`",
@@ -101,7 +108,7 @@ void check_dates(const Reporter& reporter, const tls::Window& window, const std:
     reporter.fail("expiry", message, renewal);
   } else if (now < window.not_before) {
     reporter.fail("expiry", message, "correct the clock here, or where the certificate was issued");
-  } else if (window.not_after - now < warn_before) {
+  } else if (window.is_near_end(now, warn_before)) {
     reporter.warn("expiry", message, renewal);
   } else {
     reporter.ok("expiry", message);

@@ -10,9 +10,9 @@
 #include "commands/doctor/checks.h"
 #include "files/error.h"
 #include "proxy/client/describe.h"
-#include "proxy/client/kubeconfig.h"
 #include "proxy/discovery/addresses.h"
 #include "proxy/discovery/endpoint_slice.h"
+#include "proxy/discovery/slice_watcher.h"
 
 // What holds for the backends together, and for the cluster's own records.
 namespace kubefront::doctor {
@@ -132,19 +132,25 @@ void check_all_are_listed(const Setup& setup, const std::vector<Backend>& backen
 void check_discovery(const Setup& setup, const std::vector<Backend>& backends, Findings& findings) {
   const config::Config& config = setup.config;
   if (!config.discovery) return;
-  const Reporter reporter(findings, "discovery.kubeconfig");
+  const bool is_own = config.follows_cluster_by_itself();
+  const Reporter reporter(findings, is_own ? "discovery" : "discovery.kubeconfig");
   try {
-    client::Server server = client::load_for_apiservers(config.discovery->kubeconfig, config.pki,
-                                                        config.backend_server_name);
+    client::Server server = discovery::SliceWatcher::Settings::of(config).login();
     if (backends.empty())
       return reporter.not_checked("discovery", "no backend answers", "mend one");
     server.address = backends.front().address;
     const discovery::Addresses found = listed_at(server, {});
-    if (found.empty()) throw Error("no apiserver is listed");
+    if (found.empty()) {
+      return reporter.warn("discovery",
+                           "the cluster lists no apiserver, so only `backends` are used",
+                           "run `kubectl apply -f examples/discovery`");
+    }
     reporter.ok("discovery", "finds the apiservers " + discovery::joined(found));
   } catch (const Error& error) {
-    reporter.fail("discovery", fmt::format("cannot follow the apiservers: {}", error.what()),
-                  "apply the files in examples/discovery, and make the kubeconfig as they say");
+    reporter.fail(
+        "discovery", fmt::format("cannot follow the apiservers: {}", error.what()),
+        is_own ? "on a control-plane node, run `kubefront certs sign`, which grants the right"
+               : "apply the files in examples/discovery, and make the kubeconfig as they say");
   }
 }
 

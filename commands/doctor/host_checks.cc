@@ -54,7 +54,8 @@ void check_peers(const json& status, Findings& findings) {
     if (peer.at("answered") != true) {
       reporter.fail("peer", "does not answer: " + peer.at("problem").get<std::string>(),
                     "run `kubefront doctor` there, and compare its `listen` with `peers`. If it is "
-                    "gone for good, take it out of `peers` everywhere");
+                    "gone for good, run `kubefront certs retire` for it, or take it out of `peers` "
+                    "everywhere");
     } else if (peer.at("ready") != true) {
       reporter.fail("peer", "is not ready", "run `kubefront doctor` there");
     } else {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "commands/adopt/bystanders.h"
 #include "commands/adopt/reconciler_flag.h"
 #include "commands/adopt/service_survey.h"
 #include "commands/doctor/checks.h"
@@ -108,6 +109,17 @@ void check_apiserver_service(const adopt::ServiceSurvey& survey, Findings& findi
                 "run `kubectl apply -f examples/discovery`");
 }
 
+void check_bystanders(const adopt::ServiceSurvey& survey, Findings& findings) {
+  const std::vector<adopt::Bystander> found = adopt::find_bystanders(survey.api);
+  for (const auto& [subject, harm, fix] : found)
+    Reporter(findings, subject).fail("bystander", harm, fix);
+  if (found.empty()) {
+    Reporter(findings, kServiceSubject)
+        .ok("bystander",
+            "no Cilium policy, ServiceMonitor or node takes it for the list of apiservers");
+  }
+}
+
 void check_policies(const Setup& setup, const adopt::ServiceSurvey& survey, Findings& findings) {
   Addresses apiservers = survey.selected;
   for (const adopt::Apiserver& each : survey.apiservers) apiservers.push_back(each.address);
@@ -164,6 +176,7 @@ void check_service(const Setup& setup, const client::Server& server, Findings& f
     check_move(survey, findings);
     check_apiserver_service(survey, findings);
     check_policies(setup, survey, findings);
+    check_bystanders(survey, findings);
   } catch (const Error& error) {
     const Reporter reporter(findings, kServiceSubject);
     const std::string fix = "pass an administrator's kubeconfig";

@@ -123,7 +123,8 @@ bool can_act_as(const User& user) {
 std::vector<FileProblem> files_denied_to(const User& user, const config::Config& config) {
   const std::vector<Need> needs = needs_of(config);
   std::vector<fs::path> kubeconfigs;
-  if (config.discovery) kubeconfigs.push_back(config.discovery->kubeconfig);
+  if (config.discovery && !config.follows_cluster_by_itself())
+    kubeconfigs.push_back(config.discovery->kubeconfig);
   if (config.pods) kubeconfigs.push_back(config.pods->kubeconfig);
   // What is wrong for anyone is another check's.
   std::erase_if(kubeconfigs,

@@ -130,14 +130,23 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps refusing large lists; `kubefront top --sort bytes` shows whose"
 
+      - alert: KubefrontRenewalOverdue
+        expr: kubefront_renewal_overdue == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not been able to renew its certificates; `kubefront status` says why"
+
+      # That is 30 days before the end, or later for a certificate that lasts under 120 days.
       - alert: KubefrontCertificateExpiring
-        expr: kubefront_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        expr: kubefront_certificate_near_end == 1
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.certificate }} certificate has under 30 days left"
 
       - alert: KubefrontCertificateAboutToExpire
-        expr: kubefront_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        expr: >-
+          kubefront_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+          and kubefront_certificate_near_end == 1
         labels: {severity: critical}
         annotations:
           summary: "The {{ $labels.certificate }} certificate has under 7 days left; renew it now"

@@ -99,14 +99,25 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: a cannot write its logs}
 
-  - name: certificates with 5, 20 and 300 days left, and one failed reload
+  - name: certificates with 5, 20 and 300 days left, a fresh one of a day, and one failed reload
     interval: 1m
     input_series:
       - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="server"}', values: 432000x5}
       - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="client-ca"}', values: 1728000x5}
       - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="ca"}', values: 25920000x5}
+      - {series: 'kubefront_certificate_expiry_timestamp_seconds{certificate="daily"}', values: 80000x5}
+      - {series: 'kubefront_certificate_near_end{certificate="server"}', values: 1x5}
+      - {series: 'kubefront_certificate_near_end{certificate="client-ca"}', values: 1x5}
+      - {series: 'kubefront_certificate_near_end{certificate="ca"}', values: 0x5}
+      - {series: 'kubefront_certificate_near_end{certificate="daily"}', values: 0x5}
+      - {series: 'kubefront_renewal_overdue{instance="a"}', values: 1x5}
       - {series: 'kubefront_failed_reloads_total{instance="a"}', values: 0 0 1x60}
     alert_rule_test:
+      - eval_time: 1m
+        alertname: KubefrontRenewalOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has not been able to renew its certificates; `kubefront status` says why"}
       - eval_time: 1m
         alertname: KubefrontCertificateExpiring
         exp_alerts:

@@ -74,6 +74,13 @@ void write_process(Exposition& out, const Report& report) {
   for (const CertificateReport& certificate : report.certificates) {
     out.add(certificate.not_after, {{"certificate", certificate.name}});
   }
+  out.gauge("certificate_near_end",
+            "Whether it has under 30 days, and under a quarter of its lifetime, left.");
+  for (const CertificateReport& certificate : report.certificates) {
+    out.add(certificate.is_near_end, {{"certificate", certificate.name}});
+  }
+  out.gauge("renewal_overdue", "Whether the certificates should have been renewed by now.")
+      .add(report.renewal.is_overdue(report.now));
 }
 
 void write_changes(Exposition& out, const Report& report) {

@@ -11,6 +11,7 @@
 #include "proxy/observe/caller_table.h"
 #include "proxy/observe/stats.h"
 #include "proxy/pods/publication.h"
+#include "proxy/renewal/standing.h"
 #include "proxy/trust/client_cas.h"
 
 // Everything that the admin listener shows, at one moment. Times are Unix seconds.
@@ -62,6 +63,7 @@ struct Report {
   std::vector<health::StateChange> recent_changes;  // these two oldest first
   std::vector<health::Drain> drains;
   std::vector<CertificateReport> certificates;
+  renewal::Standing renewal;
   std::vector<trust::CaProblem> ca_problems;
   std::string pki_refusal;  // why the pki folder's set is not the one in use
   std::string tls_policy;   // what clients may use; empty in passthrough mode

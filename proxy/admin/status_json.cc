@@ -125,6 +125,11 @@ std::string status_json(const Report& report, const History& history, UserNames 
                {"recent_changes", changes_json(report)},
                {"drains", drains_json(report)},
                {"certificates", certificates_json(report)},
+               {"renewal",
+                {{"instance", report.renewal.name},
+                 {"due", report.renewal.due_at},
+                 {"overdue", report.renewal.is_overdue(report.now)},
+                 {"problem", report.renewal.problem}}},
                {"pods", report.pods ? pods_json(*report.pods) : Json()},
                {"users", user_names == UserNames::kShown ? users_json(report) : Json()}});
   add_counts(status, stats.counts);

@@ -17,6 +17,11 @@ void warn_of_certificates(const Report& report, Warnings& warnings) {
         "the certificates in the pki folder are not in use, but a restart would use them: " +
         report.pki_refusal);
   }
+  if (const renewal::Standing& renewal = report.renewal; renewal.is_overdue(report.now)) {
+    warnings.push_back(
+        "the renewal of the certificates is overdue: " +
+        (renewal.problem.empty() ? "it has not been tried; read the log" : renewal.problem));
+  }
   for (const trust::CaProblem& problem : report.ca_problems)
     warnings.push_back(problem.fact + "; " + problem.fix);
   for (const CertificateReport& certificate : report.certificates) {

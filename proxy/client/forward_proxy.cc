@@ -11,6 +11,7 @@
 #include "files/strings.h"
 #include "proxy/client/describe.h"
 #include "proxy/kube/url.h"
+#include "tls/base64.h"
 
 namespace kubefront::client {
 namespace {
@@ -142,9 +143,7 @@ void open_tunnel(int socket, const ForwardProxy& proxy, const files::HostPort& t
 }
 
 std::string basic_authorization(const std::string& user, const std::string& password) {
-  const std::string login = user + ":" + password;
-  return "Basic " +
-         YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(login.data()), login.size());
+  return "Basic " + tls::to_base64(user + ":" + password);
 }
 
 }  // namespace kubefront::client

@@ -14,6 +14,7 @@
 #include "proxy/client/exec_plugin.h"
 #include "proxy/kube/url.h"
 #include "tls/pem.h"
+#include "tls/base64.h"
 
 namespace kubefront::client {
 namespace {
@@ -31,14 +32,6 @@ std::string text_at(const YAML::Node& map, const std::string& key) {
 // Safe in a request line or a header.
 bool is_one_word(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return c > ' ' && c <= '~'; });
-}
-
-// Empty if `text` is not base64.
-std::string decode_base64(std::string text) {
-  std::erase_if(text, [](char c) { return c == ' ' || c == '\n'; });
-  if (!is_one_word(text)) return {};  // yaml-cpp would read outside its table
-  const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
-  return {bytes.begin(), bytes.end()};
 }
 
 // Where the address ends and a gateway's prefix begins.
@@ -192,7 +185,7 @@ class Reader {
       if (data == "DATA+OMITTED" || data == "REDACTED") {
         throw Error(fmt::format("`{}` is left out; use `kubectl config view --raw`", data_key));
       }
-      std::string pem = decode_base64(data);
+      std::string pem = tls::from_base64(data).value_or("");
       if (pem.empty()) throw Error(fmt::format("`{}` is not base64", data_key));
       return Pem{std::move(pem), data_key};
     }
@@ -247,8 +240,7 @@ class Reader {
     }
     if (flag_at(cluster, "insecure-skip-tls-verify")) info["insecure-skip-tls-verify"] = true;
     if (const auto pem = read_pem(cluster, "certificate-authority")) {
-      info["certificate-authority-data"] = YAML::EncodeBase64(
-          reinterpret_cast<const unsigned char*>(pem->text.data()), pem->text.size());
+      info["certificate-authority-data"] = tls::to_base64(pem->text);
     }
     for (const YAML::Node& each : list_at(cluster, "extensions")) {
       if (each.IsMap() && text_at(each, "name") == "client.authentication.k8s.io/exec") {

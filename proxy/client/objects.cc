@@ -68,6 +68,13 @@ void Objects::create(const Resource& resource, const json& object) const {
   throw Error(fmt::format("cannot create {}: its namespace does not exist", resource.title));
 }
 
+void Objects::post(const Resource& collection, const json& object) const {
+  Request request = patch_of("application/json", object);
+  request.method = "POST";
+  if (call_for(*this, "create", collection, request)) return;
+  throw Error(fmt::format("cannot create {}: its namespace does not exist", collection.title));
+}
+
 void Objects::remove(const Resource& resource) const {
   call_for(*this, "delete", resource, {.method = "DELETE"});
 }

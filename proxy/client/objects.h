@@ -36,6 +36,8 @@ struct Objects {
   std::optional<nlohmann::json> merge(const Resource& resource, const nlohmann::json& patch) const;
   // By server-side apply, which a Role can grant for one name. It cannot do that for a POST.
   void create(const Resource& resource, const nlohmann::json& object) const;
+  // Throws Conflict if it exists.
+  void post(const Resource& collection, const nlohmann::json& object) const;
   void remove(const Resource& resource) const;
 
   Server server;

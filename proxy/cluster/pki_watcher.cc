@@ -13,7 +13,6 @@ namespace kubefront::cluster {
 namespace {
 
 constexpr int64_t kHour = 3600;
-constexpr int64_t kWarnBefore = kHour * 24 * 30;
 
 bool must_log_in_first(const PkiFolder& current, const PkiFolder& next) {
   return current.date_problem(tls::unix_now()).empty() && trust::needs_trial(current.pki, next.pki);
@@ -117,19 +116,19 @@ void PkiWatcher::warn_of_expiry() {
   for (const tls::Validity& validity : current()->validities) {
     const std::string time = tls::format_time(validity.soonest_end);
     if (now > validity.not_after) {
-      log::error("a certificate has expired; run kubefront certs renew",
+      log::error("a certificate has expired; run kubefront doctor",
                  {{"certificate", validity.name}, {"expired", time}});
-    } else if (validity.soonest_end - now < kWarnBefore) {
+    } else if (validity.is_near_end(now)) {
       log::warning(
           validity.soonest_end == validity.not_after
-              ? "a certificate expires soon; run kubefront certs renew"
+              ? "a certificate expires soon; run kubefront doctor"
               : "one CA of a bundle ends, and with it all that it signed; finish the rotation",
           {{"certificate", validity.name}, {"expires", time}});
       next_warning_ = std::min(next_warning_, validity.not_after + 1);
     }
   }
   for (const tls::Validity& validity : current()->sni_validities) {
-    if (validity.not_after - now >= tls::kSniWarnBefore) continue;
+    if (!validity.is_near_end(now, tls::kSniWarnBefore)) continue;
     log::warning(
         "a certificate for SNI has expired, or soon will; replace it",
         {{"certificate", validity.name}, {"expires", tls::format_time(validity.not_after)}});

@@ -102,8 +102,8 @@ struct Tls {
 };
 
 struct Discovery {
-  std::filesystem::path kubeconfig;
-  std::filesystem::path cache;  // may be empty
+  std::filesystem::path kubeconfig;  // if empty, the front-proxy certificate logs in
+  std::filesystem::path cache;       // may be empty
 };
 
 struct Pods {
@@ -127,6 +127,7 @@ struct Config {
   bool retry_apply = false;
   bool review_tokens = true;
   bool queue_lists = true;
+  bool renew_certificates = true;
   std::vector<Rule> rules;
   std::filesystem::path state_dir;  // absolute, or empty
   std::string backend_server_name = "kubernetes";
@@ -143,6 +144,8 @@ struct Config {
   std::filesystem::path file;  // no key: where these came from, absolute; empty for flags alone
   std::string file_digest;     // no key
 
+  // As `join` sets it up: the apiservers and the peers are those that the cluster lists.
+  bool follows_cluster_by_itself() const { return discovery && discovery->kubeconfig.empty(); }
   bool may_send_proxy_header(const std::string& ip) const {
     return std::ranges::any_of(proxy_protocol_from,
                                [&](const files::Cidr& network) { return network.contains(ip); });

@@ -38,8 +38,8 @@ class CrossCheck {
              "terminate mode needs certificates; set `pki` or --pki to the folder that "
              "`kubefront certs issue` wrote, or choose passthrough mode");
     }
-    if (config_.discovery && config_.discovery->kubeconfig.empty()) {
-      refuse({"discovery.cache"}, "discovery also needs `kubeconfig`");
+    if (config_.follows_cluster_by_itself() && config_.mode == Mode::kPassthrough) {
+      refuse({"discovery.cache"}, "in passthrough mode, discovery also needs `kubeconfig`");
     }
     if (config_.discovery && config_.discovery->kubeconfig == config_.discovery->cache) {
       refuse({"discovery.cache"}, "this would overwrite the kubeconfig; name another file");

@@ -140,6 +140,7 @@ constexpr std::array kKeys{
     KEY(retry_apply, files::parse_bool(v.text)),
     KEY(review_tokens, files::parse_bool(v.text)),
     KEY(queue_lists, files::parse_bool(v.text)),
+    KEY(renew_certificates, files::parse_bool(v.text)),
     KEY(state_dir, v.path()),
     KEY(backend_server_name, server_name(v)),
     KEY(resolve_interval, v.duration(10ms, kLongest)),

@@ -12,7 +12,6 @@
 #include "proxy/discovery/cache.h"
 #include "proxy/discovery/discovery_state.h"
 #include "proxy/discovery/name_resolver.h"
-#include "proxy/discovery/own_address.h"
 #include "proxy/discovery/slice_watcher.h"
 
 namespace kubefront::discovery {
@@ -33,15 +32,7 @@ std::set<std::string> names_among(const std::vector<files::HostPort>& seeds) {
 }
 
 std::optional<SliceWatcher::Settings> slice_settings(const config::Config& config) {
-  if (!config.discovery) return std::nullopt;
-  return SliceWatcher::Settings{.kubeconfig = config.discovery->kubeconfig,
-                                .cache = config.discovery->cache,
-                                .pki = config.pki,
-                                .server_name = config.backend_server_name,
-                                .interval = config.resolve_interval,
-                                .timeout = config.timeouts.connect + config.health.timeout,
-                                .own = own_addresses(config),
-                                .serves_pods = config.pods.has_value()};
+  return config.discovery ? std::optional(SliceWatcher::Settings::of(config)) : std::nullopt;
 }
 
 std::vector<files::HostPort> cached_backends(const std::filesystem::path& path) {

@@ -12,6 +12,7 @@
 #include "proxy/base/sleep.h"
 #include "proxy/client/describe.h"
 #include "proxy/client/kubeconfig.h"
+#include "proxy/client/own_login.h"
 #include "proxy/discovery/cache.h"
 #include "proxy/discovery/own_address.h"
 
@@ -28,13 +29,33 @@ constexpr int kIntervalsPerWatch = 6;
 
 Slice slice_in(const client::Reply& reply) {
   if (reply.status == 403) {
-    throw Error(client::describe_failure(reply) + " (apply examples/discovery/rbac.yaml)");
+    throw Error(client::describe_failure(reply) +
+                " (apply examples/discovery/rbac.yaml, or run `kubefront init`)");
   }
   if (!reply.succeeded()) throw Error(client::describe_failure(reply));
   return parse_slice_list(reply.body);
 }
 
 }  // namespace
+
+SliceWatcher::Settings SliceWatcher::Settings::of(const config::Config& config) {
+  const config::Discovery keys = config.discovery.value_or(config::Discovery());
+  return {.kubeconfig = keys.kubeconfig,
+          .cache = keys.cache,
+          .pki = config.pki,
+          .server_name = config.backend_server_name,
+          .user_header = config.identity_headers.user,
+          .interval = config.resolve_interval,
+          .timeout = config.timeouts.connect + config.health.timeout,
+          .own = own_addresses(config),
+          .serves_pods = config.pods.has_value()};
+}
+
+client::Server SliceWatcher::Settings::login() const {
+  if (!kubeconfig.empty()) return client::load_for_apiservers(kubeconfig, pki, server_name);
+  return client::as_instance(std::make_shared<tls::Pki>(tls::load_pki(pki, tls::PkiNeed::kCaOnly)),
+                             server_name, user_header);
+}
 
 SliceWatcher::SliceWatcher(Settings settings, Discovered known, ContextSource context,
                            Listener listener)
@@ -57,8 +78,7 @@ void SliceWatcher::run(const std::stop_token& stop) {
 bool SliceWatcher::list_and_watch(const std::stop_token& stop) {
   std::set<std::string> problems;
   try {
-    client::Server server =
-        client::load_for_apiservers(settings_.kubeconfig, settings_.pki, settings_.server_name);
+    client::Server server = settings_.login();
     for (const files::HostPort& address : candidates()) {
       server.address = address;
       try {

@@ -29,11 +29,15 @@ class SliceWatcher {
     std::filesystem::path cache;
     std::filesystem::path pki;
     std::string server_name;
+    std::string user_header;
     config::Duration interval;
     config::Duration timeout;
     Addresses own;
     bool serves_pods = false;  // so the apiservers may have stopped listing themselves
 
+    static Settings of(const config::Config& config);
+    // With no address. Throws Error.
+    client::Server login() const;
     bool operator==(const Settings&) const = default;
   };
 

@@ -2,8 +2,11 @@
 
 #include <netinet/tcp.h>
 
+#include <unistd.h>
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <system_error>
 
 namespace kubefront::net {
@@ -63,6 +66,21 @@ static bool is_on_this_host(const Address& address) {
   const Descriptor probe(socket(address.raw()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   return address.is_loopback() || (connect(probe.get(), address.raw(), Address::kSize) == 0 &&
                                    Address::local_of(probe.get()).ip() == address.ip());
+}
+
+std::string local_ip_towards(const Address& remote) {
+  // This sends nothing.
+  const Descriptor probe(
+      socket(remote.is_ipv6() ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return connect(probe.get(), remote.raw(), Address::kSize) == 0
+             ? Address::local_of(probe.get()).ip()
+             : "";
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
 }
 
 bool leads_to(const Address& listener, const Address& address) {

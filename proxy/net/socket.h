@@ -19,6 +19,10 @@ Descriptor start_connect(const Address& address, int& error);
 // Once that socket is writable: 0, or errno.
 int connect_result(int fd);
 
+// The address of this host from which it would reach `remote`. Empty if there is no route.
+std::string local_ip_towards(const Address& remote);
+std::string host_name();
+
 // Whether a connection from this host to `address` would come to a socket bound to `listener`.
 bool leads_to(const Address& listener, const Address& address);
 

@@ -1,12 +1,10 @@
 #include "proxy/peers/mesh.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 
 #include "files/error.h"
 #include "proxy/base/log.h"
+#include "proxy/discovery/addresses.h"
 #include "proxy/discovery/own_address.h"
 #include "proxy/net/socket.h"
 #include "proxy/net/unix_socket.h"
@@ -20,6 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Vitals, version, file_rules, bac
 namespace {
 
 using Kind = Link::Kind;
+using net::host_name;
 
 constexpr Duration kTick = 250ms;
 constexpr Duration kBetweenBeats = 500ms;
@@ -36,12 +35,6 @@ struct ClosedLink final : net::Disposable {
 
   std::shared_ptr<Link> link;
 };
-
-std::string host_name() {
-  std::array<char, kLongestName + 1> name{};
-  gethostname(name.data(), kLongestName);
-  return name.data();
-}
 
 std::string short_text(const Json& text) {
   return text.get<std::string>().substr(0, kLongestName);
@@ -85,7 +78,9 @@ Mesh::Mesh(net::Loop& loop, const config::Config& config, std::string id, Handle
 Mesh::~Mesh() = default;
 
 void Mesh::reconfigure() {
-  roster_.configure(config_.peers);
+  discovery::Addresses all = config_.peers;
+  discovery::add_new(all, registered_);
+  roster_.configure(std::move(all));
   std::erase_if(names_, [this](const auto& name) {
     return std::ranges::count(config_.peers, name.first, &files::HostPort::host) == 0;
   });
@@ -100,6 +95,12 @@ void Mesh::reconfigure() {
                        });
   }
   ticker_.start(0s);
+}
+
+void Mesh::expect(std::vector<files::HostPort> registered) {
+  if (std::exchange(registered_, registered) == registered) return;
+  reconfigure();
+  tick();
 }
 
 void Mesh::use(std::shared_ptr<const tls::Pki> pki) {
@@ -400,14 +401,14 @@ Instance Mesh::describe(const Link& link) const {
   return {link.host, known ? known->address : link.address.to_string(), false, true};
 }
 
-bool Mesh::is_caught_up(bool knows_nothing) const {
+bool Mesh::is_caught_up(bool knows_nothing, bool awaits_list) const {
   const Duration waited = loop_.now() - started_at_;
   if (waited >= kLongestStart) return true;
   const bool awaits_any =
       roster_.awaits_lookup() ||
       std::ranges::any_of(links_, [](const auto& link) { return !link->has_sent_state; });
   if (has_heard_a_peer_) return waited >= 1s || !awaits_any;
-  return !awaits_any && (missing().empty() || !knows_nothing);
+  return !awaits_any && (!knows_nothing || (missing().empty() && !awaits_list));
 }
 
 int Mesh::successor() const {

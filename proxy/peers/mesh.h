@@ -35,6 +35,8 @@ class Mesh final : private Link::Owner {
   ~Mesh();
 
   void reconfigure();
+  // These count as if `peers` named them. Each host is an IP address.
+  void expect(std::vector<files::HostPort> registered);
   // Null in passthrough mode.
   void use(std::shared_ptr<const tls::Pki> pki);
   // As learnt() gave them to an earlier process.
@@ -53,8 +55,8 @@ class Mesh final : private Link::Owner {
   void ask(const Json& question, Duration patience, Questions::Done done);
 
   // Whether a process that starts has heard what it can expect to hear. One that knows nothing
-  // waits longer for peers that refuse its connections.
-  bool is_caught_up(bool knows_nothing) const;
+  // waits longer for peers that refuse its connections, and for a list of them that is on its way.
+  bool is_caught_up(bool knows_nothing, bool awaits_list) const;
   bool has_heard_a_peer() const { return has_heard_a_peer_; }
   Instance self() const;
   std::vector<Instance> missing() const { return roster_.missing(linked_ids()); }
@@ -89,6 +91,7 @@ class Mesh final : private Link::Owner {
   Handler& handler_;
   std::shared_ptr<const tls::Pki> pki_;
   std::optional<tls::Context> dialling_;
+  std::vector<files::HostPort> registered_;
   Roster roster_;
   std::map<std::string, discovery::NameResolver> names_;
   std::vector<std::shared_ptr<Link>> links_;  // oldest first

@@ -99,24 +99,23 @@ admin::Report Reporter::describe() {
 
 void Reporter::add_certificates(admin::Report& report) {
   const cluster::CredentialStore& store = runtime_.cluster.credential_store();
+  report.renewal = runtime_.renewer.standing();
   report.ca_problems = store.ca_problems();
   report.pki_refusal = store.refusal();
   if (store.current()->serving) report.tls_policy = store.current()->policy.describe();
   const cluster::PkiFolder& folder = *store.current()->folder;
   for (const tls::Validity& each : folder.validities) {
-    report.certificates.push_back(
-        {each.name, each.soonest_end,
-         tls::Window{each.not_before, each.soonest_end}.is_near_end(report.now)});
+    report.certificates.push_back({each.name, each.soonest_end, each.is_near_end(report.now)});
   }
   for (const tls::Validity& each : folder.sni_validities) {
-    report.certificates.push_back({each.name, each.not_after,
-                                   tls::Window{each.not_before, each.not_after}.is_near_end(
-                                       report.now, tls::kSniWarnBefore)});
+    report.certificates.push_back(
+        {each.name, each.not_after, each.is_near_end(report.now, tls::kSniWarnBefore)});
   }
   if (const pods::Publisher* publisher = runtime_.pods_listing.publisher()) {
     report.pods = publisher->publication();
     if (const int64_t expiry = publisher->credentials_expiry(); expiry != 0) {
-      report.certificates.push_back({pods::kCredentialsName, expiry, expiry < report.now});
+      report.certificates.push_back(
+          {pods::kCredentialsName, expiry, tls::Window{0, expiry}.is_near_end(report.now)});
     }
   }
 }

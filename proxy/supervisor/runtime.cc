@@ -44,7 +44,8 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
 
 void Runtime::restore_state(const HotRestartState& inherited) {
   // These give way to any change that the file or a link brings.
-  operator_state.merge(admin::Ledger::from_json({{"rules", admin::Json::array()}, {"drained", inherited.drained}}));
+  operator_state.merge(
+      admin::Ledger::from_json({{"rules", admin::Json::array()}, {"drained", inherited.drained}}));
   if (!config.state_dir.empty()) {
     const admin::State saved = admin::load_state(config.state_dir);
     operator_state.adopt(saved);
@@ -61,6 +62,15 @@ void Runtime::reconfigure_workers() {
 void Runtime::update_pods_listing() {
   if (phase != Phase::kServing && phase != Phase::kAnnouncingStop) return;
   pods_listing.update(config, *cluster.credentials(), not_ready_reason().empty(), loop.now());
+}
+
+void Runtime::update_renewal() {
+  const bool is_wanted = config.renew_certificates || config.follows_cluster_by_itself();
+  const bool runs =
+      is_wanted && config.mode == config::Mode::kTerminate && phase <= Phase::kServing;
+  renewer.update({config, runs ? cluster.credentials()->pki : nullptr, ready_backends_});
+  if (!config.follows_cluster_by_itself()) return peering.mesh().expect({});
+  if (runs) peering.mesh().expect(renewer.standing().instances);
 }
 
 std::string Runtime::not_ready_reason() const {
@@ -80,6 +90,11 @@ void Runtime::on_accepted(Listeners::Role role, Descriptor socket, const net::Ad
 
 void Runtime::on_backends_changed(const upstream::BackendSet& backends) {
   for (const auto& worker : workers) worker->update(backends);
+  ready_backends_.clear();
+  for (const upstream::BackendStatus& status : backends.backends) {
+    if (status.ready && status.usable)
+      ready_backends_.push_back(status.backend->address().host_port());
+  }
   operator_state.note_backends(backends);
   pods_listing.note_backends(backends);
   update_pods_listing();

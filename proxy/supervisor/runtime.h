@@ -6,6 +6,7 @@
 #include "proxy/cluster/cluster.h"
 #include "proxy/cluster/pods_listing.h"
 #include "proxy/process/hot_restart.h"
+#include "proxy/renewal/renewer.h"
 #include "proxy/server/worker_pool.h"
 #include "proxy/supervisor/hot_restart_state.h"
 #include "proxy/supervisor/listeners.h"
@@ -40,6 +41,8 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
   void reconfigure_workers();
   // Call on each change to the phase or the configuration, and now and then.
   void update_pods_listing();
+  // The same.
+  void update_renewal();
   // Empty while /readyz passes.
   std::string not_ready_reason() const;
   // Empty if this process may replace one that works.
@@ -55,6 +58,7 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
   config::Config config;
   cluster::Cluster cluster;
   cluster::PodsListing pods_listing;
+  renewal::Renewer renewer;
   Listeners listeners;
   server::WorkerPool workers;
   admin::Peering peering;
@@ -77,6 +81,7 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
 
   void restore_state(const HotRestartState& inherited);
 
+  std::vector<files::HostPort> ready_backends_;
   StrainMonitor strain_monitor_;
 };
 

@@ -56,6 +56,7 @@ void Supervisor::tick() {
   if (runtime_.phase == Phase::kServing) watchdog_.check();
   net::read_descriptor_limit();
   runtime_.update_pods_listing();
+  runtime_.update_renewal();
   // Whatever has ended leaves holes in the heap, which malloc would keep.
   if (loop_.now() >= next_heap_trim_) {
     next_heap_trim_ = loop_.now() + 4s;
@@ -88,7 +89,11 @@ void Supervisor::advance_phase() {
 }
 
 bool Supervisor::has_caught_up() {
-  return runtime_.peering.mesh().is_caught_up(runtime_.operator_state.ledger().empty());
+  const bool awaits_list =
+      runtime_.config.follows_cluster_by_itself() && !runtime_.renewer.standing().has_asked;
+  runtime_.update_renewal();
+  return runtime_.peering.mesh().is_caught_up(runtime_.operator_state.ledger().empty(),
+                                              awaits_list);
 }
 
 void Supervisor::start_serving() {
@@ -151,6 +156,7 @@ void Supervisor::make_way() {
   runtime_.admin.drain();
   runtime_.control.hand_over();
   drain(DrainReason::kUpgrade);
+  runtime_.update_renewal();
 }
 
 }  // namespace kubefront::supervisor

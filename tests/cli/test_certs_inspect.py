@@ -34,7 +34,7 @@ def test_a_folder(pki):
     assert server["not_after"] == pki.serving.certificate.not_valid_after.isoformat() + "Z"
     assert server["sha256"] == pki.serving.credential_id.removeprefix("X509SHA256=")
     assert (server["key_matches"], server["chain_valid"]) == (True, True)
-    assert only(report, "front-proxy-client.crt")["chain_valid"] is None
+    assert only(report, "front-proxy-client.crt")["chain_valid"] is True
     text = kubefront("certs", "inspect", pki.folder).stdout
     assert "expires in 365 days" in text and "ecdsa-p256, matches" in text
 
