@@ -2,7 +2,7 @@
 set(KUBEFRONT_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has Debian's modules")
 # These, and the files that need a second build, are labelled slow.
 set(long_tests e2e.ca_rotation e2e.controllers e2e.demo e2e.pods_listing e2e.pods_move
-               differential.short protocol.peers_random soak_test.one_minute)
+               e2e.renewal e2e.virtual_address differential.short protocol.peers_random soak_test.one_minute)
 
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 list(FILTER files EXCLUDE REGEX ^release/)  # scripts/test-release runs those

@@ -17,7 +17,7 @@ from support.proxy import Proxy
 from support.wait import wait_for
 
 ROUNDS = 10
-TARGET = 1.0
+TARGETS = {"killed": 1.0, "unplugged": 1.0, "frozen": 1.5}
 _PORT = 8443
 _ATTEMPT = 0.05  # seconds, after which the client tries a new connection
 
@@ -89,7 +89,7 @@ def measure(stage: Stage) -> dict[str, Any]:
 
 def report(results: Mapping[str, Any]) -> str:
     def row(name: str, taken: list[float]) -> list[str]:
-        target = "" if name == "frozen" else f"under {TARGET:g}: {verdict(max(taken) < TARGET)}"
+        target = f"under {TARGETS[name]:g}: {verdict(max(taken) < TARGETS[name])}"
         return [FAULTS[name][0], f"{median(taken):.2f}", f"{max(taken):.2f}", target]
 
     return grid(["Fault", "Median, s", "Slowest, s", "Target"],

@@ -178,6 +178,14 @@ void Renewal::take_record(const certs::Sealed& sealed, const tls::Pki& set) {
 void Renewal::judge(const tls::Pki& set) {
   const int64_t now = tls::unix_now();
   const X509* front_proxy = front_proxy_of(set);
+  // What stood in the way of one set says nothing of the next, whoever has put that there.
+  if (const std::string key = certs::key_digest(X509_get0_pubkey(front_proxy)); key != key_) {
+    key_ = key;
+    wanted_since_ = next_request_at_ = 0;
+    is_stuck_ = false;
+    pending_.reset();
+    standing_.problem.clear();
+  }
   standing_.name = certs::instance_name_of(front_proxy);
   standing_.due_at = std::min(due_time_of(front_proxy), due_time_of(serving_of(set)));
   lifetime_ = tls::window_of(front_proxy).lifetime();
@@ -264,8 +272,6 @@ void Renewal::collect(const Context& context, const client::Objects& api,
   certs::write_set(update, set);
   memo_.revision = request.revision;
   remember(context.config.pki);
-  wanted_since_ = next_request_at_ = 0;
-  standing_.problem.clear();
   judge(tls::load_pki(context.config.pki, tls::PkiNeed::kEverything));
   log::info("renewed the certificates",
             {{"instance", standing_.name}, {"next", tls::format_time(standing_.due_at)}});

@@ -56,6 +56,7 @@ class Renewal {
   int64_t next_request_at_ = 0;
   bool is_stuck_ = false;  // an operator must act
   int64_t lifetime_ = 0;   // of the present set
+  std::string key_;        // a digest of its front-proxy key
 };
 
 }  // namespace kubefront::renewal

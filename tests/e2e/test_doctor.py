@@ -19,7 +19,7 @@ from support.wait import wait_for
 FIRST, SECOND = "127.0.1.1:6443", "127.0.1.2:6443"
 ENDPOINT = "127.0.0.1:7443"
 RECORDS = ["kube-system/kubeadm-config", "kube-public/cluster-info", "kube-system/kube-proxy"]
-FOLLOWING = ("kubeconfig", "client_ca", "tls_policy")
+FOLLOWING = ("kubeconfig", "client_ca", "tls_policy", "all_listed")
 AUTHENTICATION = "kube-system/extension-apiserver-authentication"
 
 
@@ -290,12 +290,14 @@ def test_other_versions_and_other_servers(cluster, doctor):
         else:
             other.answer_probe(call)
 
-    unknown = ("warning", "one_cluster", "backends", "not all of them say")
+    unknown = ("skipped", "one_cluster", "backends", "say which cluster")
     with Backend(doctor.pki) as other:
         other.version = f"v1.{int(cluster.version.split('.')[1]) - 1}.0"
         other.probe_handler = old_apiserver
         expect(doctor.problems(backends=[FIRST, other.address]), unknown,
-               ("warning", "version_skew", "backends", other.version))
+               ("warning", "version_skew", "backends", other.version),
+               ("skipped", "clock", other.address, "has no date"),
+               ("skipped", "front_proxy", other.address, ""))
         other.probe_handler = lambda call: call.respond(200, b"<html>")
         expect(doctor.problems(backends=[other.address]),
                ("error", "version", other.address, "is that an apiserver?"),
@@ -329,7 +331,8 @@ def test_a_stray_apiserver(cluster, doctor, tmp_path):
 
     (doctor.pki.folder / "front-proxy-client.crt").unlink()
     expect(doctor.problems(mode="passthrough"), ("warning", "ready", SECOND, "401"),
-           ("warning", "one_cluster", "backends", "not all of them say"))
+           ("skipped", "one_cluster", "backends", "say which cluster"),
+           ("skipped", "version", SECOND, "only to a user"))
 
     doctor.pki.ca.server(valid=(-2 * DAY, -DAY)).write(tmp_path, "apiserver")
     wait_for(lambda: ("error", "expiry", SECOND) in doctor.problems(mode="passthrough"),

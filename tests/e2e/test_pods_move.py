@@ -117,6 +117,61 @@ def test_doctor_finds_a_policy_that_allows_only_the_apiservers(site):
     site.cluster.api("DELETE", f"{policies}/api")
 
 
+@contextlib.contextmanager
+def custom_resources(cluster, group, version, kind):
+    """Gives the path of those in `default`."""
+    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    plural = kind.lower().replace("policy", "policie") + "s"
+    cluster.api("POST", definitions, {"metadata": {"name": f"{plural}.{group}"}, "spec": {
+        "group": group, "scope": "Namespaced", "names": {"plural": plural, "kind": kind},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}})
+    path = f"/apis/{group}/{version}/namespaces/default/{plural}"
+    wait_for(lambda: all(each.request("GET", path)[0] == 200 for each in cluster.apiservers), kind)
+    yield path
+    cluster.api("DELETE", path)
+
+
+def assert_is_spared(site, part):
+    assert part in doctor(site)["bystander"]
+    refused = adopt(site, "--apply", check=False)
+    assert refused.returncode == 1 and part in refused.stderr
+    assert site.cluster.api("GET", CONFIG)["data"] == site.original
+
+
+def test_a_cilium_policy_for_the_apiservers_stops_the_move(site):
+    def ingress(*entities):
+        return {"spec": {"ingress": [{"fromEntities": entities}]}}
+
+    with custom_resources(site.cluster, "cilium.io", "v2", "CiliumNetworkPolicy") as path:
+        site.cluster.api("POST", path, {"apiVersion": "cilium.io/v2", "kind": "CiliumNetworkPolicy",
+                                        "metadata": {"name": "hook"}, **ingress("kube-apiserver")})
+        assert_is_spared(site, "webhooks would time out")
+        site.cluster.api("PATCH", f"{path}/hook", ingress("kube-apiserver", "host", "remote-node"))
+        assert "bystander" not in doctor(site)
+
+
+def test_a_monitor_of_the_kubernetes_service_stops_the_move(site):
+    example = yaml.safe_load((SOURCE_DIR / "examples/pods/service-monitor.yaml").read_text())
+    with custom_resources(site.cluster, "monitoring.coreos.com", "v1", "ServiceMonitor") as path:
+        site.cluster.api("POST", path, {**example, "metadata": {"name": "ours"}})
+        assert "bystander" not in doctor(site)
+        site.cluster.api("POST", path, {**example, "metadata": {"name": "usual"}, "spec": {
+            "endpoints": [{"port": "https"}], "namespaceSelector": {"matchNames": ["default"]},
+            "selector": {"matchLabels": {"component": "apiserver", "provider": "kubernetes"}}}})
+        assert_is_spared(site, "scrape kubefront as an apiserver")
+
+
+@pytest.mark.parametrize("info", [
+    {"kubeletVersion": "v1.34.1+k3s1"}, {"kubeletVersion": "v1.34.1+rke2r1"},
+    {"osImage": "Talos (v1.11.2)"}])
+def test_agents_that_read_the_service_stop_the_move(site, info):
+    site.cluster.api("POST", "/api/v1/nodes",
+                     {"metadata": {"name": "agent"}, "status": {"nodeInfo": info}})
+    assert_is_spared(site, "for their own control-plane nodes")
+    site.cluster.api("DELETE", "/api/v1/nodes/agent")
+
+
 def test_the_apiservers_leave_one_by_one(loaded):
     first, second, last = loaded.nodes
     assert "endpoint-reconciler-type" in adopt(loaded).stdout and step(loaded) == "not_started"

@@ -105,7 +105,7 @@ def test_a_lookup_that_hangs_holds_up_nothing(dns, pki, kubefront):
         wait_backends(proxy, ONE, TWO)
         assert "slow.test" in dns.asked and serves(proxy, pki)
         assert proxy.reload({"backends": ["slow.test", THREE]})
-        wait_backends(proxy, THREE)
+        wait_backends(proxy, THREE, "slow.test")
 
 
 def test_it_starts_before_its_names_exist(dns, pki, kubefront):

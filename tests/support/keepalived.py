@@ -12,6 +12,7 @@ from support.process import SOURCE_DIR, Daemon
 VIRTUAL = "10.0.0.10"
 NODES = ["10.0.0.11", "10.0.0.12"]
 OUTSIDE = "10.0.0.1"
+EXAMPLE = SOURCE_DIR / "examples/keepalived/keepalived.conf"
 
 
 @contextlib.contextmanager
@@ -52,9 +53,9 @@ def _with_checks_outside(text: str, folder: Path, daemons: contextlib.ExitStack)
 
 
 @contextlib.contextmanager
-def running(folder: Path) -> Iterator[Daemon]:
-    """As root, the example runs unchanged."""
-    text = (SOURCE_DIR / "examples/keepalived/keepalived.conf").read_text()
+def running(folder: Path, source: Path = EXAMPLE) -> Iterator[Daemon]:
+    """As root, the file runs unchanged."""
+    text = source.read_text()
     with contextlib.ExitStack() as daemons:
         config = folder / "keepalived.conf"
         if not can_run_scripts():

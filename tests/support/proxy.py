@@ -59,8 +59,7 @@ class Proxy:
         self.address = str(listen[0] if isinstance(listen, list) else listen)
         self.host, self.port = split_address(self.address)
         self.admin_address = str(self.config["admin"])
-        self._command: Command = [*wrapper, executable or binary(), "run", "--config",
-                                  self.config_path, *arguments]
+        self._command: Command = [*wrapper, executable or binary(), "run", *arguments]
         self._env = env
         self._ready = ready
 
@@ -82,7 +81,8 @@ class Proxy:
         self.config_path.write_text(yaml.safe_dump(self.config))
 
     def start(self) -> None:
-        self.daemon = Daemon(self._command, self.directory / "stderr", self._env)
+        self.daemon = Daemon([*self._command, "--config", self.config_path],
+                             self.directory / "stderr", self._env)
         path = "/readyz" if self._ready else "/healthz"
         try:
             self.daemon.wait_for(lambda: self.admin(path)[0] == 200, f"kubefront's {path}", 60)
