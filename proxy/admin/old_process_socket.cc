@@ -24,17 +24,20 @@ Descriptor open_socket(const fs::path& path) {
 
 }  // namespace
 
-void OldProcessSocket::link_all(const fs::path& folder, peers::Mesh& mesh) {
+bool OldProcessSocket::link_all(const fs::path& folder, peers::Mesh& mesh) {
+  bool has_linked = false;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     if (!entry.path().filename().native().starts_with(kPrefix)) continue;
     int error = 0;
     if (Descriptor socket = net::connect_to(entry.path(), error)) {
       mesh.add_predecessor(std::move(socket));
+      has_linked = true;
     } else if (error == ECONNREFUSED) {
       remove(entry.path(), ignored);  // its process was killed
     }
   }
+  return has_linked;
 }
 
 OldProcessSocket::OldProcessSocket(net::Loop& loop, const fs::path& folder, peers::Mesh& mesh)

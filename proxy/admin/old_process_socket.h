@@ -11,8 +11,8 @@ namespace kubefront::admin {
 // learns of later rules and drains that way, and they count what it still has open.
 class OldProcessSocket final : private net::Listener::Handler {
  public:
-  // Gives the mesh a link to each old process that listens in `folder`.
-  static void link_all(const std::filesystem::path& folder, peers::Mesh& mesh);
+  // Gives the mesh a link to each old process that listens in `folder`. False if none does.
+  static bool link_all(const std::filesystem::path& folder, peers::Mesh& mesh);
 
   // Throws Error.
   OldProcessSocket(net::Loop& loop, const std::filesystem::path& folder, peers::Mesh& mesh);

@@ -30,10 +30,17 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
   cluster.health().inherit(inherited.history);
   peering.mesh().use(cluster.credentials()->pki);
   if (parent.is_upgrade()) operator_state.set_standing(admin::OperatorState::Standing::kFollowing);
-  restore_state(inherited);
   unpublished_socket = control.prepare(config, {parent.is_upgrade(), inherited.runtime_folder});
-  if (unpublished_socket)
-    admin::OldProcessSocket::link_all(unpublished_socket->meeting_place(), peering.mesh());
+  const bool is_linked =
+      unpublished_socket &&
+      admin::OldProcessSocket::link_all(unpublished_socket->meeting_place(), peering.mesh());
+  try {
+    restore_state(inherited);
+  } catch (const Error& error) {
+    if (!is_linked || !parent.is_upgrade()) throw;
+    log::warning("the rules and drains come from the old process alone", {{"cause", error.what()}});
+  }
+  operator_state.reconfigure();
   // In an upgrade, the old process answers commands until this one has taken over.
   if (!parent.is_upgrade()) control.commit(std::move(unpublished_socket));
   log::info("kubefront started", {{"version", kVersion},
@@ -51,7 +58,6 @@ void Runtime::restore_state(const HotRestartState& inherited) {
     operator_state.adopt(saved);
     peering.mesh().remember(saved.peers);
   }
-  operator_state.reconfigure();
 }
 
 void Runtime::reconfigure_workers() {

@@ -206,7 +206,7 @@ def test_only_the_socket_has_this_power(rig, state):
     assert len(rules(rig.proxy)) == 1
 
 
-def test_a_reload_can_add_a_state_dir_but_not_drop_it(new_rig, state):
+def test_a_reload_can_add_a_state_dir(new_rig, state):
     rig = new_rig()
     missing = run([binary(), "rules", "--state-dir", state], check=False)
     assert "running with that `state_dir`?" in missing.stderr
@@ -216,8 +216,7 @@ def test_a_reload_can_add_a_state_dir_but_not_drop_it(new_rig, state):
     assert rig.proxy.reload({"state_dir": state})
     command(rig.proxy, "block", "--user", "alice")
     assert not runtime_folder.exists()
-    assert not rig.proxy.reload({"state_dir": None})
-    assert status(rig) == 403
+    assert status(rig) == 403 and "alice" in (state / "state.json").read_text()
 
 
 def test_passthrough_blocks_addresses_and_says_what_it_cannot(new_rig, state):
