@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <thread>
+
 #include "commands/cli/commands.h"
 #include "commands/cli/setup_options.h"
 #include "commands/cli/table.h"
@@ -52,19 +54,10 @@ nlohmann::ordered_json to_json(const certs::RenewalRecord& record,
   return report;
 }
 
-int sign(const Arguments& arguments) {
-  const setup::Target target = target_of(arguments);
-  LocalSigner local(target, false);
-  bool has_new_cas = false;
-  std::vector<Signer::Decision> decisions;
-  with_signer(local, [&](Signer& signer) {
-    has_new_cas = signer.note_own_cas();
-    signer.publish();
-    decisions = signer.answer_requests();
-  });
+void print_round(const Arguments& arguments, const certs::RenewalRecord& record,
+                 const std::vector<Signer::Decision>& decisions, bool has_new_cas) {
   if (arguments.value("--output") == "json") {
-    fmt::print("{}\n", to_json(local.state.record, decisions).dump(2, ' ', true));
-    return kExitSuccess;
+    return fmt::print("{}\n", to_json(record, decisions).dump(2, ' ', true));
   }
   if (has_new_cas) fmt::print("This node's CAs have changed, so every instance will renew.\n");
   for (const auto& [request, instance, refusal] : decisions) {
@@ -72,8 +65,38 @@ int sign(const Arguments& arguments) {
                log::printable(refusal.empty() ? fmt::format("Signed {} for {}", request, instance)
                                               : fmt::format("Refused {}: {}", request, refusal)));
   }
-  if (!arguments.has("--quiet")) print_instances(local.state.record);
-  return kExitSuccess;
+  if (!arguments.has("--quiet")) print_instances(record);
+}
+
+std::vector<std::string> waiting_instances(const certs::RenewalRecord& record) {
+  std::vector<std::string> names;
+  for (const certs::RenewalRecord::Instance& each : record.instances) {
+    if (each.revision < record.revision) names.push_back(each.name);
+  }
+  return names;
+}
+
+int sign(const Arguments& arguments) {
+  // An instance looks at the record twice a minute.
+  const TimePoint deadline = Clock::now() + (arguments.has("--wait") ? 3min : 0min);
+  const setup::Target target = target_of(arguments);
+  certs::RenewalRecord record;
+  bool has_new_cas = false;
+  std::vector<Signer::Decision> decisions;
+  for (;; std::this_thread::sleep_for(1s)) {
+    LocalSigner local(target, false);
+    with_signer(local, [&](Signer& signer) {
+      has_new_cas = signer.note_own_cas() || has_new_cas;
+      signer.publish();
+      std::ranges::move(signer.answer_requests(), std::back_inserter(decisions));
+    });
+    record = local.state.record;
+    if (waiting_instances(record).empty() || Clock::now() >= deadline) break;
+  }
+  print_round(arguments, record, decisions, has_new_cas);
+  if (!arguments.has("--wait") || waiting_instances(record).empty()) return kExitSuccess;
+  throw Error(fmt::format("{} did not renew; run `kubefront doctor` there, or retire what is gone",
+                          fmt::join(waiting_instances(record), ", ")));
 }
 
 int retire(const Arguments& arguments) {
@@ -106,7 +129,10 @@ Command certs_sign_command() {
               "front-proxy key, and only the names that `init` has recorded. It also tells the\n"
               "instances of a change to this node's CAs, and lists them.",
           .examples = {"kubefront certs sign"},
-          .options = {{"--quiet", "", "Do not list the instances"}, root_option(), output_option()},
+          .options = {{"--wait", "", "Go on until every instance has the present names and CAs"},
+                      {"--quiet", "", "Do not list the instances"},
+                      root_option(),
+                      output_option()},
           .run = sign};
 }
 

@@ -125,7 +125,8 @@ std::vector<CommandRule> Ledger::expire(int64_t now) {
   std::vector<CommandRule> ended;
   for (auto& [key, entry] : entries_) {
     if (!entry.rule || entry.rule->expires == 0 || now / kPerSecond < entry.rule->expires) continue;
-    ended.push_back(*std::exchange(entry.rule, {}));
+    ended.push_back(std::move(*entry.rule));
+    entry.rule.reset();
     entry.is_set = false;
   }
   return ended;

@@ -17,6 +17,7 @@ from support.cluster import Cluster
 from support.pki import KeyPair, authority, replace_file
 from support.process import SOURCE_DIR, Daemon, program, run
 from support.proxy import binary, front, issue_pki
+from support.setup import SignerNode
 from support.wait import wait_for
 
 NAMESPACES = "/api/v1/namespaces"
@@ -32,6 +33,8 @@ class ControlPlane:
 
     def __init__(self, cluster, stack):
         self.cluster, self.stack, self.manager = cluster, stack, None
+        self.signer = SignerNode(cluster.directory / "signer", cluster.pki)
+        self.signer.init("--endpoint", cluster.endpoint, "--backend", cluster.addresses[0])
         self.manifests = cluster.directory / "manifests"
         self.manifests.mkdir()
         for name in "apiserver", "controller-manager":
@@ -43,10 +46,9 @@ class ControlPlane:
 
     def run(self, commands):
         folder = self.cluster.directory
-        commands = commands.replace("/etc/kubefront/pki", str(issue_pki(self.cluster)))
         commands = commands.replace("/etc/kubernetes", str(folder)).replace("/root", str(folder))
-        commands = commands.replace("kubefront certs renew", (
-            f"{binary()} certs renew --kubeadm-pki {self.cluster.pki}"))
+        commands = commands.replace("kubefront certs sign",
+                                    f"{binary()} certs sign --root {self.signer.root}")
         commands = commands.replace("kubeadm certs renew all", (
             "for each in apiserver super-admin.conf; do kubeadm certs renew $each "
             f"--config {self.cluster.kubeadm_config} --kubeconfig {folder}/super-admin.conf; done"))
@@ -114,9 +116,11 @@ def test_a_leaked_certificate_is_refused_once_the_apiservers_drop_its_ca(tmp_pat
             proxy.wait_state("ready")
 
     make, trust_both, switch, drop, tidy = manual_steps()
-    with (Cluster(tmp_path, 2) as cluster, front(cluster, {"listen": cluster.endpoint}) as proxy,
+    with (Cluster(tmp_path, 2) as cluster,
+          front(cluster, {"listen": cluster.endpoint, "resolve_interval": "1s"}) as proxy,
           contextlib.ExitStack() as stack):
         plane = ControlPlane(cluster, stack)
+        wait_for(lambda: plane.signer.sign() and proxy.status()["reloads"], "the first renewal")
         leaked = KeyPair.load(cluster.admin.certificate, cluster.admin.key)
         plane.run(make)
         both = replace_file(tmp_path / "both.crt",

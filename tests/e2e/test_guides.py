@@ -17,7 +17,8 @@ from support import netns, release
 from support.cluster import Cluster
 from support.kubeadm import Kubeadm
 from support.process import SOURCE_DIR, program, run
-from support.proxy import Proxy, binary
+from support.proxy import binary
+from support.setup import JoinedHost, SignerNode
 from support.wait import wait_for
 
 LB = "192.0.2.10"
@@ -44,7 +45,7 @@ class Hosts:
         return self._root / host / os.path.join("/root", path).lstrip("/")
 
     def follow(self, guide, after_each=None):
-        shutil.copytree(SOURCE_DIR / "examples" / guide, self.path("cp1", "."), dirs_exist_ok=True)
+        shutil.copy(SOURCE_DIR / "examples/new-cluster/kubeadm.yaml", self.path("cp1", "."))
         text = (SOURCE_DIR / "docs" / f"{guide}.md").read_text()
         for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
             where, *commands = block.splitlines()
@@ -56,9 +57,17 @@ class Hosts:
 
     def _run(self, host, command):
         name, *arguments = shlex.split(command)
-        if name in ("scp", "chown", "systemctl", "kubeadm"):
+        if name in ("scp", "systemctl", "kubeadm"):
             getattr(self, f"_{name}")(host, *arguments)
             return
+        if (name, arguments[0]) == ("kubefront", "join"):
+            self.proxy = self._stack.enter_context(JoinedHost(
+                self._root / host, self.path(host, arguments[1]), ready=hasattr(self, "cluster")))
+            return
+        if (name, arguments[0]) == ("kubefront", "init"):
+            arguments += ["--root", str(self._root / host)]
+        elif name == "kubefront" and host == "lb":
+            arguments += ["--config", "/etc/kubefront/kubefront.yaml"]
         assert name in ("kubefront", "kubectl", "mv"), f"nothing stands in for {name}"
         executable = {"kubefront": binary(), "kubectl": program("kubectl")}.get(name, name)
         home = self.path(host, ".")
@@ -66,29 +75,19 @@ class Hosts:
             done = run([executable, *[self._on(host, each) for each in arguments]], cwd=home,
                        env={**os.environ, "HOME": str(home)})
         self.outputs.append(done.stdout)
+        if arguments[0] == "init":
+            self._stack.enter_context(SignerNode(self._root / host).timer())
 
     def _on(self, host, text):
         return text.replace("/etc/", f"{self._root / host}/etc/")
 
-    def _scp(self, host, _, *paths):
+    def _scp(self, host, *paths):
         target = self.path(*paths[-1].split(":"))
         run(["cp", "-rL", *[self.path(host, path) for path in paths[:-1]], target])
-        config = target / "kubefront.yaml"
-        config.write_text(self._on("lb", config.read_text()))
-
-    def _chown(self, host, _, owner, path):
-        assert owner == "kubefront:" and self.path(host, path).is_dir()
 
     def _systemctl(self, host, *arguments):
-        if arguments == ("restart", "kubelet"):
-            self._run(host, "kubectl --kubeconfig /etc/kubernetes/kubelet.conf auth whoami")
-            return
-        assert (host, *arguments) == ("lb", "enable", "--now", "kubefront")
-        path = self.path(host, "/etc/kubefront/kubefront.yaml")
-        self.proxy = self._stack.enter_context(Proxy(
-            self._root, {**yaml.safe_load(path.read_text()), "admin": "127.0.0.1:9443",
-                         "state_dir": "state"},
-            ready=hasattr(self, "cluster")))
+        assert arguments == ("restart", "kubelet")
+        self._run(host, "kubectl --kubeconfig /etc/kubernetes/kubelet.conf auth whoami")
 
     def _kubeadm(self, host, verb, *arguments):
         if verb == "init":
@@ -113,8 +112,14 @@ class Hosts:
         self.cluster = self._stack.enter_context(Cluster(
             folder, [f"{NODES[host]}:6443" for host in hosts], endpoint=ENDPOINT, start=False,
             kubeadm=configuration, namespaces=[self._networks[host] for host in hosts],
-            etcd_host=LB))
+            etcd_host=LB, flags={"endpoint-reconciler-type": "lease"}))
         self._start_apiserver(0)
+        (folder / "manifests").mkdir()
+        run([program("kubeadm"), "init", "phase", "control-plane", "apiserver", "--dry-run",
+             "--config", self.cluster.kubeadm_config],
+            env={**os.environ, "KUBEADM_INIT_DRYRUN_DIR": str(folder / "manifests")})
+        for manifest in list(folder.glob("manifests/*/*.yaml")):
+            manifest.rename(folder / "manifests" / manifest.name)
         shutil.copy(folder / "super-admin.conf", folder / "admin.conf")
         self.kubeadm = Kubeadm(self.cluster)
         with self._networks["cp1"].entered():
@@ -125,7 +130,8 @@ class Hosts:
     def _start_apiserver(self, n):
         self.cluster.apiservers[n].start()
         if hasattr(self, "proxy"):
-            self.proxy.wait_state("ready", self.cluster.addresses[n])
+            wait_for(lambda: self.proxy.each_backend("state") == ["ready"] * (n + 1), "discovery")
+            wait_for(lambda: self.proxy.renewal["instance"], "its own certificates")
 
 
 @pytest.fixture
@@ -137,7 +143,7 @@ def hosts(tmp_path):
 def test_a_new_cluster(hosts):
     hosts.follow("new-cluster")
     *_, doctor, status, whoami = hosts.outputs
-    assert doctor.endswith("Healthy: 0 errors, 0 warnings\n")
+    assert "Healthy: 0 errors, 0 warnings" in doctor
     assert all(address in status for address in hosts.cluster.addresses)
     assert "kubernetes-super-admin" in whoami
 

@@ -30,4 +30,6 @@ def control_plane(tmp_path_factory):
 @pytest.fixture
 def cluster(control_plane):
     control_plane.heal()
+    control_plane.apiservers[0].request(
+        "DELETE", "/api/v1/namespaces/kube-system/configmaps/kubefront-renewal")
     return control_plane

@@ -11,11 +11,14 @@ import yaml
 from support import dist
 from support.kubelet import kubelet_conf
 from support.machine import ADDRESS, FOLDER, Machine
-from support.process import SOURCE_DIR, program
+from support.process import SOURCE_DIR, Daemon, program, run
+from support.setup import SignerNode
 from support.wait import wait_for
 from support.workload import JSON, ConfigMaps, Traffic, connect_admin
 
 ENDPOINT = f"{ADDRESS}:6443"
+VIRTUAL = "10.0.0.10"
+KEEPALIVED = "kubefront-keepalived"
 CONFIG = "/etc/kubefront/kubefront.yaml"
 # An emulated processor stalls now and then, which is not the backends' fault.
 PATIENT = "health: {timeout: 30s, frozen_after: 30s, dead_after: 60s}\n"
@@ -64,7 +67,7 @@ def start(machine, cluster, backends=None):
     machine.run(f"kubefront certs issue --kubeadm-pki kubeadm-pki --endpoint {ENDPOINT} --out pki")
     edit = (f"sed -i 's/^backends: .*/backends: [{', '.join(backends or cluster.addresses)}]/' "
             f"{CONFIG}; cat >>{CONFIG}")
-    steps = re.sub("sudoedit .*", edit, commands_under("deployment.md", "Start the service"))
+    steps = re.sub("sudoedit .*", edit, commands_under("deployment.md", "By hand"))
     machine.run(steps.replace("kubefront status", ""), stdin=PATIENT)
     wait_ready(machine)
 
@@ -108,22 +111,105 @@ def wait_restart(machine, cluster, timeout):
     cluster.kubectl(ENDPOINT).run("get", "namespaces")
 
 
-def test_the_readme_goes_from_a_package_to_a_working_endpoint(machine, cluster):
-    """One machine stands for both the control-plane node and the endpoint's host."""
-    machine.run(f"mv new.deb {dist.AMD64.file('deb').name}; "
-                "mkdir /etc/kubernetes; mv kubeadm-pki /etc/kubernetes/pki")
-    machine.run(commands_under("../README.md", "kubefront")
-                .replace("scp -r pki api.example.com:", "cp -r pki ")
-                .replace("api.example.com", ADDRESS)
-                .replace("cp1:6443, cp2:6443, cp3:6443", ", ".join(cluster.addresses)))
+def prepare_control_plane_node(machine, cluster):
+    """One machine stands for both that node and the endpoint's host."""
+    machine.run(INSTALL["deb"] + "; mkdir /etc/kubernetes; mv kubeadm-pki /etc/kubernetes/pki")
+    machine.write("/etc/kubernetes/manifests/kube-apiserver.yaml", yaml.safe_dump({"metadata": {
+        "annotations": {"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint":
+                        cluster.addresses[0]}}}))
+
+
+def served(cluster, host=ADDRESS):
+    with cluster.tls().wrap_socket(socket.create_connection((host, 6443), 20),
+                                   server_hostname=host) as connection:
+        return connection.getpeercert()
+
+
+def test_the_readme_goes_from_a_package_to_an_endpoint_that_renews_itself(machine, cluster):
+    prepare_control_plane_node(machine, cluster)
+    commands = commands_under("../README.md", "kubefront").replace("api.example.com", ADDRESS)
+    print(machine.output(commands))
     wait_ready(machine)
+    assert status(machine)["renewal"]["instance"].startswith("machine-")
+    assert machine.output("find /etc/kubefront/pki ! -user kubefront") == ""
+    assert machine.output("kubefront join join.yaml").startswith("Nothing has changed")
+
+    machine.run("kubefront init --san api.new.test")
+    wait_for(lambda: ("DNS", "api.new.test") in served(cluster)["subjectAltName"], "the timer", 180)
     cluster.kubectl(ENDPOINT).run("get", "namespaces")
+    assert "Signed" in machine.output("journalctl --unit kubefront-sign")
+    machine.run("dpkg --purge kubefront; test ! -e /var/lib/kubefront-signer")
+    assert machine.output("find /etc/systemd -name '*kubefront*'") == ""
+
+
+def test_cloud_init_joins_a_new_machine(machine, cluster, tmp_path):
+    node = SignerNode(tmp_path, cluster.pki)
+    node.init("--endpoint", ENDPOINT, "--backend", cluster.addresses[0])
+    text = (SOURCE_DIR / "examples/cloud-vm/cloud-init.yaml").read_text()
+    text = text.replace("https://example.com/kubefront_amd64.deb", "file:///root/new.deb")
+    text = text.replace("The text of join.yaml, indented like this line.",
+                        node.join_file.read_text().replace("\n", "\n      "))
+    machine.write("/var/lib/cloud/seed/nocloud/user-data", text, "600")
+    machine.write("/var/lib/cloud/seed/nocloud/meta-data", "instance-id: test\n")
+    machine.write("/etc/cloud/cloud.cfg.d/99-test.cfg", yaml.safe_dump({
+        "datasource_list": ["NoCloud"], "network": {"config": "disabled"},
+        "cloud_init_modules": ["write-files"], "cloud_config_modules": ["runcmd"],
+        "cloud_final_modules": ["scripts-user"]}))
+    with node.timer():
+        print(machine.output("cloud-init init --local; cloud-init init; "
+                             "cloud-init modules --mode config; cloud-init modules --mode final"))
+    wait_ready(machine)
+    assert status(machine)["renewal"]["instance"]
+    machine.run("test ! -e /run/kubefront-join.yaml")
+    cluster.kubectl(ENDPOINT).run("get", "namespaces")
+
+
+def test_a_virtual_address_is_taken_over_and_given_back(machine, cluster):
+    """A listener on this side of the cable stands for kube-vip."""
+    def ip(verb):
+        run(["ip", "address", verb, f"{VIRTUAL}/32", "dev", "cable"])
+
+    prepare_control_plane_node(machine, cluster)
+    commands = commands_under("deployment.md", "With a virtual address")
+    ip("add")
+    with Daemon(["openssl", "s_server", "-www", "-accept", f"{VIRTUAL}:6443", "-cert",
+                 cluster.pki / "apiserver.crt", "-key", cluster.pki / "apiserver.key"],
+                cluster.directory / "holder.log"):
+        printed = machine.output(re.sub("apt-get .*", "", commands))
+    ip("delete")
+    assert "such as kube-vip" in printed
+    assert machine.show("ActiveState", KEEPALIVED) == "inactive"
+
+    # An emulated processor stalls for longer than the checks allow.
+    machine.run("sed -i -E 's/read -t 0.7/read -t 20/; s/(timeout|max-time) [0-9]+/\\1 30/' "
+                f"/etc/kubefront/keepalived.conf; systemctl enable --now {KEEPALIVED}")
+    assert "kubefront" in str(wait_for(lambda: served(cluster, VIRTUAL), "the address")["subject"])
+    machine.run("systemctl start nftables; systemctl reload nftables")
+    wait_for(lambda: served(cluster, VIRTUAL), "the rule to be back")
+    cluster.kubectl(f"{VIRTUAL}:6443").run("get", "namespaces")
+    machine.run("kubefront doctor")
+
+    machine.run(f"systemctl disable --now {KEEPALIVED}")
+    assert f"{VIRTUAL}/" not in machine.output("ip address")
+    assert "kubefront" not in machine.output("nft list tables")
+
+
+def test_a_failed_upgrade_fails_the_package_and_leaves_the_old_process(machine, cluster):
+    machine.run(INSTALL["deb"])
+    start(machine, cluster)
+    old = machine.show("MainPID")
+    machine.run(f"echo 'bakends: []' >>{CONFIG}")
+    failed = machine.run(INSTALL["deb"], check=False)
+    assert failed.returncode != 0 and "bakends" in failed.stderr
+    assert (machine.show("MainPID"), status(machine)["failed_upgrades"]) == (old, 1)
+    machine.run(f"sed -i /bakends/d {CONFIG}")
+    upgrade(machine, INSTALL["deb"])
 
 
 @pytest.mark.parametrize("package, remove", [("deb", "dpkg --remove kubefront"),
                                              ("rpm", "rpm --erase kubefront")])
 def test_a_package_from_installation_to_removal(machine, cluster, package, remove):
-    assert "then: systemctl enable --now kubefront" in machine.output(INSTALL[package])
+    assert "`kubefront join` here" in machine.output(INSTALL[package])
     assert (machine.show("ActiveState"), machine.show("UnitFileState")) == ("inactive", "disabled")
     start(machine, cluster)
     assert machine.output(f"ps -o user= {machine.show('MainPID')}") == "kubefront"
@@ -166,7 +252,10 @@ def test_a_reload_loses_nothing_and_reports_a_bad_file(machine, cluster):
                  .returncode == 0, "the access log")
         machine.run(f"echo 'bakends: []' >>{CONFIG}")
         assert machine.run("systemctl reload kubefront", check=False).returncode != 0
-    assert (status(machine)["reloads"], machine.show("NRestarts")) == (1, "0")
+        assert status(machine)["reloads"] == 1
+        machine.run(f"sed -i 's/^bakends.*/workers: 3/' {CONFIG}")
+        upgrade(machine, "systemctl reload kubefront")
+    assert machine.show("NRestarts") == "0"
 
 
 def test_the_last_release_is_upgraded_under_load_with_no_question(machine, cluster):
@@ -215,31 +304,6 @@ def test_a_stop_after_an_upgrade_lets_a_write_finish(machine, cluster):
         assert write.wait_complete().status == 201
     wait_for(lambda: machine.show("ActiveState") == "inactive", "the stop")
     assert machine.show("Result") == "success"
-
-
-def test_the_timer_renews_the_served_certificate(machine, cluster):
-    def served():
-        with cluster.tls().wrap_socket(socket.create_connection((ADDRESS, 6443)),
-                                       server_hostname=ADDRESS) as connection:
-            return connection.getpeercert()["serialNumber"]
-
-    machine.run(INSTALL["deb"] + "; mkdir /etc/kubernetes; cp -r kubeadm-pki /etc/kubernetes/pki")
-    start(machine, cluster)
-    original = served()
-    machine.run(commands_under("certificates.md", "Renewing on a timer")
-                .replace("api.example.com:6443", ENDPOINT).replace("systemctl start ", (
-                    "echo TARGETS=/etc/kubefront/pki >>/etc/default/kubefront-renew; "
-                    "systemctl start ")))
-    delivered = wait_for(lambda: {served()} - {original}, "the first delivery")
-    assert machine.show("NextElapseUSecRealtime", "kubefront-renew.timer")
-
-    # The certificates become due, and so does the timer.
-    machine.run("printf 'RENEW_WITHIN=400d\\nLIFETIME=500d\\n' >>/etc/default/kubefront-renew")
-    machine.write("/etc/systemd/system/kubefront-renew.timer.d/now.conf",
-                  "[Timer]\nOnActiveSec=0\nAccuracySec=1s\nRandomizedDelaySec=0\n")
-    machine.run("systemctl daemon-reload; systemctl restart kubefront-renew.timer")
-    wait_for(lambda: {served()} - {original} - delivered, "the renewal")
-    cluster.kubectl(ENDPOINT).run("get", "namespaces")
 
 
 def test_a_node_local_service_follows_the_apiservers_and_can_read_no_other_key(machine, cluster):

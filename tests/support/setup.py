@@ -15,13 +15,14 @@ from support.proxy import Proxy, binary
 
 
 class SignerNode:
-    """A control-plane node, whose kubeadm folder is `pki`."""
+    """A control-plane node, whose kubeadm folder is `pki` or under its root."""
 
-    def __init__(self, root: Path, pki: Path) -> None:
+    def __init__(self, root: Path, pki: Path | None = None) -> None:
         self.root = root
         self.join_file = root / "join.yaml"
-        (root / "etc/kubernetes").mkdir(parents=True)
-        (root / "etc/kubernetes/pki").symlink_to(pki)
+        if pki:
+            (root / "etc/kubernetes").mkdir(parents=True)
+            (root / "etc/kubernetes/pki").symlink_to(pki)
 
     def run(self, *arguments: str | Path) -> Any:
         return json.loads(kubefront(*arguments, "--root", self.root, "-o", "json").stdout)
