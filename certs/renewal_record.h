@@ -68,6 +68,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RenewalRecord, serial, revision, terms, site,
 
 // An instance asks for a new set. Its present front-proxy key signs this. It names no SAN.
 struct RenewalRequest {
+  // In seconds. Kubernetes keeps an answered request this long, so nobody can file it again.
+  static constexpr int64_t kLifetime = 3600;
+
   Sealed seal(const tls::KeyPair& front_proxy) const;
   // Throws unless the key of `presented` has signed it. Nothing else is judged here.
   static RenewalRequest open(const Sealed& sealed);

@@ -37,10 +37,12 @@ bool is_approved(const json& object) {
 
 certs::RenewalRequest open_request(const json& object) {
   try {
-    return certs::RenewalRequest::open(renewal::request_in(object));
+    certs::RenewalRequest request = certs::RenewalRequest::open(renewal::request_in(object));
+    if (renewal::name_for(request) == text_of(object, "/metadata/name")) return request;
   } catch (const std::exception&) {
     throw Unfit("it does not prove that it comes from a kubefront");
   }
+  throw Unfit("it is a copy of another request");
 }
 
 }  // namespace
@@ -172,7 +174,6 @@ void Signer::publish() {
 }
 
 std::string Signer::judge(const certs::RenewalRequest& request) const {
-  constexpr int64_t kOldestRequest = 86400;
   const RenewalRecord& record = state_.record;
   const X509* present = request.presented.front().get();
   const int64_t now = tls::unix_now();
@@ -180,7 +181,8 @@ std::string Signer::judge(const certs::RenewalRequest& request) const {
       tls::find_chain(request.presented, cas_.front_proxy.read_bundle(), tls::Usage::kClient);
   if (!chain || !chain->window.contains(now))
     throw Unfit("it shows no valid certificate of the front-proxy CA");
-  if (request.time < now - kOldestRequest) throw Unfit("it is over a day old");
+  if (request.time < now - certs::RenewalRequest::kLifetime)
+    throw Unfit("it is over an hour old, or a clock is wrong");
   const std::string front_proxy_name = tls::common_name_of(present);
   if (front_proxy_name != record.terms.front_proxy_name &&
       !is_front_proxy_name(*api_, cas_, front_proxy_name))

@@ -1,5 +1,6 @@
 #include "proxy/renewal/api_objects.h"
 
+#include "certs/instance_name.h"
 #include "proxy/client/describe.h"
 #include "tls/base64.h"
 #include "tls/pem.h"
@@ -27,15 +28,19 @@ client::Resource request_resource(const std::string& name) {
   return {std::string(kRequests) + "/" + name, "the certificate signing request " + name};
 }
 
+std::string name_for(const certs::RenewalRequest& request) {
+  return "kubefront-" + certs::key_digest(request.keys.front_proxy.get()).substr(0, 16);
+}
+
 // The signer reads only the annotations, since nothing signs the rest.
-nlohmann::json request_object(const std::string& name, const certs::RenewalRequest& request,
+nlohmann::json request_object(const certs::RenewalRequest& request,
                               const tls::KeyPair& front_proxy) {
   const certs::Sealed sealed = request.seal(front_proxy);
   const tls::RequestPtr shown =
       tls::make_request({.common_name = tls::common_name_of(front_proxy.chain.front().get())},
                         request.keys.front_proxy.get());
   return {{"metadata",
-           {{"name", name},
+           {{"name", name_for(request)},
             {"annotations",
              {{"kubefront.local/request", sealed.text},
               {"kubefront.local/signature", sealed.signature}}}}},

@@ -15,7 +15,9 @@ client::Resource requests_resource(const std::string& query = "");
 // `name` may end in a subresource.
 client::Resource request_resource(const std::string& name);
 
-nlohmann::json request_object(const std::string& name, const certs::RenewalRequest& request,
+// It follows from the signed keys, so a copy under another name is known for one.
+std::string name_for(const certs::RenewalRequest& request);
+nlohmann::json request_object(const certs::RenewalRequest& request,
                               const tls::KeyPair& front_proxy);
 certs::Sealed request_in(const nlohmann::json& object);
 // Empty until it is issued.

@@ -89,8 +89,7 @@ Duration Renewal::step(const Context& context, const std::stop_token& stop) {
   // A signer answers within a minute, if there is one.
   const bool is_eager =
       config.renew_certificates && wanted_since_ != 0 && !is_stuck_ &&
-      tls::unix_now() - std::max(wanted_since_, pending_ ? pending_->request.time : 0) <
-          2 * kMinute;
+      tls::unix_now() - std::max(wanted_since_, pending_ ? pending_->time : 0) < 2 * kMinute;
   return is_eager ? 1s : usual;
 }
 
@@ -236,25 +235,22 @@ void Renewal::ask(const Context& context, const client::Objects& api) {
       own_address(context.config, api.server.address),
       record_->revision,
       {certs::generate_key(type), certs::generate_key(type), tls::generate_ecdsa_key()}};
-  const std::string name =
-      fmt::format("kubefront-{:.16}", certs::key_digest(request.keys.front_proxy.get()));
   // However a request ends, the next one is not made at once.
   next_request_at_ = request.time + std::clamp<int64_t>(lifetime_ / 20, 2, kMinute);
-  api.post(requests_resource(), request_object(name, request, *context.pki->front_proxy));
-  pending_ = {name, std::move(request)};
+  api.post(requests_resource(), request_object(request, *context.pki->front_proxy));
+  pending_ = std::move(request);
   if (!is_stuck_) standing_.problem = kNoAnswer;
 }
 
 void Renewal::collect(const Context& context, const client::Objects& api,
                       const std::stop_token& stop) {
   if (!pending_ || !record_) return;
-  const json object = api.get(request_resource(pending_->name)).value_or(json());
+  const json object = api.get(request_resource(name_for(*pending_))).value_or(json());
   const std::optional<std::string> refusal = refusal_in(object);
   const std::string answer = answer_in(object);
-  // A signer wants to see a certificate that is still valid.
-  const bool is_stale = tls::unix_now() - pending_->request.time > 60 * kMinute;
+  const bool is_stale = tls::unix_now() - pending_->time > certs::RenewalRequest::kLifetime / 2;
   if (answer.empty() && !refusal && !object.is_null() && !is_stale) return;
-  const certs::RenewalRequest request = std::move(pending_->request);
+  const certs::RenewalRequest request = std::move(*pending_);
   pending_.reset();
   if (refusal) throw Obstacle("its request was refused: " + *refusal);
   if (answer.empty()) return;

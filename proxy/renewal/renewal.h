@@ -31,10 +31,6 @@ class Renewal {
     certs::Sealed record;
     int64_t revision = 0;  // under which its set was asked for
   };
-  struct Pending {
-    std::string name;
-    certs::RenewalRequest request;
-  };
 
   void advance(const Context& context, const tls::Pki& set, const std::stop_token& stop);
   void recall(const std::filesystem::path& folder, const tls::Pki& set);
@@ -51,7 +47,7 @@ class Renewal {
   std::filesystem::path folder_;  // which these two are of
   Memo memo_;
   std::optional<certs::RenewalRecord> record_;
-  std::optional<Pending> pending_;
+  std::optional<certs::RenewalRequest> pending_;
   int64_t wanted_since_ = 0;  // 0 while the set is as it should be
   int64_t next_request_at_ = 0;
   bool is_stuck_ = false;  // an operator must act

@@ -1,6 +1,7 @@
 """Whom the signer answers, and what an instance takes from the API."""
 
 import base64
+import hashlib
 import json
 import time
 
@@ -58,17 +59,19 @@ def waiting(cluster):
     return [each for each in cluster.api("GET", REQUESTS)["items"] if not each["status"]]
 
 
-def forge(cluster, name, holder, signing_key=None, age=0):
-    """A request as an instance makes it, which an administrator of the cluster has approved."""
+def forge(cluster, holder, signing_key=None, age=0, name=None):
+    """A request as an instance makes it, which an administrator has approved. Gives its name."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = name or "kubefront-" + hashlib.sha256(key.public_key().public_bytes(
+        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)).hexdigest()[:16]
     request = x509.CertificateSigningRequestBuilder(
         x509.Name.from_rfc4514_string("CN=kubefront,O=system:masters")).add_extension(
         x509.SubjectAlternativeName([x509.DNSName("evil.test")]), False).sign(
-        ec.generate_private_key(ec.SECP256R1()), hashes.SHA256()).public_bytes(
-        serialization.Encoding.PEM)
+        key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
     annotations = {}
     if holder:
         text = json.dumps({
-            "time": int(time.time()) - age, "host": name, "address": "127.0.0.9:1", "revision": 0,
+            "time": int(time.time()) - age, "host": "lb", "address": "127.0.0.9:1", "revision": 0,
             "presented": holder.pem.decode(),
             **dict.fromkeys(["serving", "front_proxy", "witness"], request.decode())})
         signature = (signing_key or holder.key).sign(
@@ -79,26 +82,27 @@ def forge(cluster, name, holder, signing_key=None, age=0):
         "signerName": "kubefront.local/instance", "usages": ["client auth"],
         "request": base64.b64encode(request).decode()}})
     cluster.kubectl().run("certificate", "approve", name)
+    return name
 
 
 def test_only_the_holder_of_a_front_proxy_key_gets_the_recorded_names(cluster, node):
     ca, proxy_ca = load_pair(cluster.pki, "ca"), load_pair(cluster.pki, "front-proxy-ca")
     holder = proxy_ca.client("front-proxy-client")
-    forge(cluster, "plain", None)
-    forge(cluster, "cluster-ca", ca.client("front-proxy-client"))
-    forge(cluster, "no-key", holder, ec.generate_private_key(ec.SECP256R1()))
-    forge(cluster, "expired", proxy_ca.client("front-proxy-client", valid=(-2 * DAY, -DAY)))
-    forge(cluster, "other-name", proxy_ca.client("metrics-server"))
-    forge(cluster, "stale", holder, age=2 * 86400)
-    forge(cluster, "holder", holder)
+    expired = proxy_ca.client("front-proxy-client", valid=(-2 * DAY, -DAY))
+    unfit = {forge(cluster, None): "does not prove",
+             forge(cluster, ca.client("front-proxy-client")): "no valid certificate",
+             forge(cluster, holder, ec.generate_private_key(ec.SECP256R1())): "does not prove",
+             forge(cluster, expired): "no valid certificate",
+             forge(cluster, proxy_ca.client("metrics-server")): "no front proxy",
+             forge(cluster, holder, age=3700): "an hour old",
+             forge(cluster, holder, name="copy"): "a copy"}
+    fit = forge(cluster, holder)
 
     refusals = {each["name"]: each["refusal"] for each in node.sign()["requests"]}
-    for name, part in {"plain": "does not prove", "cluster-ca": "no valid certificate",
-                       "no-key": "does not prove", "expired": "no valid certificate",
-                       "other-name": "no front proxy", "stale": "a day old"}.items():
+    for name, part in unfit.items():
         assert part in refusals[name]
         assert "certificate" not in cluster.api("GET", f"{REQUESTS}/{name}")["status"]
-    answer = base64.b64decode(cluster.api("GET", f"{REQUESTS}/holder")["status"]["certificate"])
+    answer = base64.b64decode(cluster.api("GET", f"{REQUESTS}/{fit}")["status"]["certificate"])
     assert b"PRIVATE" not in answer
     serving, *others = [x509.load_pem_x509_certificate(b"-----BEGIN" + each)
                         for each in answer.split(b"-----BEGIN")[1:]]

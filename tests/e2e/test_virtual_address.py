@@ -2,6 +2,9 @@
 
 import contextlib
 import http.client
+import os
+import signal
+import socket
 import time
 from types import SimpleNamespace
 
@@ -11,6 +14,7 @@ from support import keepalived
 from support.cluster import Cluster
 from support.keepalived import NODES, OUTSIDE, VIRTUAL
 from support.ports import split_address
+from support.proxy import successors
 from support.setup import JoinedHost, SignerNode
 from support.wait import wait_for
 
@@ -77,6 +81,26 @@ def test_the_address_stays_through_a_minute_without_etcd(site):
     site.cluster.heal()
     assert keepalived.holders(site.hosts) == [first]
     assert served_by(site, ENDPOINT) == "kubefront"
+
+
+def test_the_address_stays_through_upgrades_and_a_crowd_at_the_checked_port(site):
+    first = holder(site)
+    front = site.fronts[first]
+    log = front.directory / "keepalived.log"
+    before = log.read_text()
+    with first.entered(), successors(front):
+        for _ in range(10):
+            old = front.status()["pid"]
+            os.kill(old, signal.SIGUSR2)
+            wait_for(lambda: front.status()["pid"] != old, "the new process")
+        for _ in range(10):
+            with contextlib.ExitStack() as crowd:
+                for _ in range(500):
+                    crowd.enter_context(socket.create_connection(("127.0.0.1", 9444), 30))
+                assert served_by(site, ENDPOINT) == "kubefront"
+        assert log.read_text() == before and keepalived.holders(site.hosts) == [first]
+    with first.entered():
+        front.start()
 
 
 def test_the_address_leaves_a_hung_kubefront(site):
