@@ -7,6 +7,7 @@
 #include "files/text_file.h"
 #include "proxy/base/log.h"
 #include "proxy/client/own_login.h"
+#include "proxy/discovery/own_address.h"
 #include "proxy/net/socket.h"
 #include "proxy/trust/trial.h"
 #include "tls/signing.h"
@@ -52,6 +53,15 @@ std::string own_address(const config::Config& config, const files::HostPort& api
   return address.to_string();
 }
 
+// Its peers look for it where the record says, and only a request can change that.
+bool has_moved(const Context& context, const std::string& name,
+               const certs::RenewalRecord& record) {
+  const auto own = std::ranges::find(record.instances, name, &certs::RenewalRecord::Instance::name);
+  return own != record.instances.end() && !context.apiservers.empty() &&
+         !discovery::is_own_address(context.config.listen, files::parse_host_port(own->address)) &&
+         own_address(context.config, context.apiservers.front()) != own->address;
+}
+
 }  // namespace
 
 int64_t due_time_of(const X509* certificate) {
@@ -69,7 +79,7 @@ Duration Renewal::step(const Context& context, const std::stop_token& stop) {
   try {
     const tls::Pki set = tls::load_pki(config.pki, tls::PkiNeed::kEverything);
     if (std::exchange(folder_, config.pki) != config.pki) recall(config.pki, set);
-    judge(set);
+    judge(context, set);
     advance(context, set, stop);
   } catch (const Obstacle& obstacle) {
     standing_.problem = obstacle.what();
@@ -95,7 +105,7 @@ Duration Renewal::step(const Context& context, const std::stop_token& stop) {
 
 void Renewal::advance(const Context& context, const tls::Pki& set, const std::stop_token& stop) {
   const client::Objects api = read_record(context, set, stop);
-  judge(set);
+  judge(context, set);
   if (wanted_since_ == 0 || !context.config.renew_certificates) {
     pending_.reset();
     return standing_.problem.clear();
@@ -106,7 +116,7 @@ void Renewal::advance(const Context& context, const tls::Pki& set, const std::st
     collect(context, api, stop);
   } else if (tls::unix_now() >= next_request_at_) {
     require_renewable(context, set);
-    ask(context, api);
+    ask(context, set, api);
   }
 }
 
@@ -174,7 +184,7 @@ void Renewal::take_record(const certs::Sealed& sealed, const tls::Pki& set) {
   record_ = std::move(record);
 }
 
-void Renewal::judge(const tls::Pki& set) {
+void Renewal::judge(const Context& context, const tls::Pki& set) {
   const int64_t now = tls::unix_now();
   const X509* front_proxy = front_proxy_of(set);
   // What stood in the way of one set says nothing of the next, whoever has put that there.
@@ -191,7 +201,8 @@ void Renewal::judge(const tls::Pki& set) {
   const bool is_borrowed =
       tls::organization_of(front_proxy) == certs::kJoinLabel && standing_.has_asked;
   const bool is_outdated =
-      record_ && (standing_.name.empty() || memo_.revision < record_->revision);
+      record_ && (standing_.name.empty() || memo_.revision < record_->revision ||
+                  has_moved(context, standing_.name, *record_));
   if (now >= standing_.due_at) {
     wanted_since_ =
         wanted_since_ != 0 ? std::min(wanted_since_, standing_.due_at) : standing_.due_at;
@@ -226,8 +237,8 @@ void Renewal::require_renewable(const Context& context, const tls::Pki& set) con
                   fmt::join(lost, ",")));
 }
 
-void Renewal::ask(const Context& context, const client::Objects& api) {
-  if (!record_ || !context.pki->front_proxy) return;
+void Renewal::ask(const Context& context, const tls::Pki& set, const client::Objects& api) {
+  if (!record_ || !set.front_proxy) return;
   const std::string& type = record_->terms.key_type;
   certs::RenewalRequest request{
       tls::unix_now(),
@@ -237,7 +248,8 @@ void Renewal::ask(const Context& context, const client::Objects& api) {
       {certs::generate_key(type), certs::generate_key(type), tls::generate_ecdsa_key()}};
   // However a request ends, the next one is not made at once.
   next_request_at_ = request.time + std::clamp<int64_t>(lifetime_ / 20, 2, kMinute);
-  api.post(requests_resource(), request_object(request, *context.pki->front_proxy));
+  // The set in use may still be the one before, which has another name or none.
+  api.post(requests_resource(), request_object(request, *set.front_proxy));
   pending_ = std::move(request);
   if (!is_stuck_) standing_.problem = kNoAnswer;
 }
@@ -268,7 +280,7 @@ void Renewal::collect(const Context& context, const client::Objects& api,
   certs::write_set(update, set);
   memo_.revision = request.revision;
   remember(context.config.pki);
-  judge(tls::load_pki(context.config.pki, tls::PkiNeed::kEverything));
+  judge(context, tls::load_pki(context.config.pki, tls::PkiNeed::kEverything));
   log::info("renewed the certificates",
             {{"instance", standing_.name}, {"next", tls::format_time(standing_.due_at)}});
 }

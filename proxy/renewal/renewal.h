@@ -38,9 +38,9 @@ class Renewal {
   client::Objects read_record(const Context& context, const tls::Pki& set,
                               const std::stop_token& stop);
   void take_record(const certs::Sealed& sealed, const tls::Pki& set);
-  void judge(const tls::Pki& set);
+  void judge(const Context& context, const tls::Pki& set);
   void require_renewable(const Context& context, const tls::Pki& set) const;
-  void ask(const Context& context, const client::Objects& api);
+  void ask(const Context& context, const tls::Pki& set, const client::Objects& api);
   void collect(const Context& context, const client::Objects& api, const std::stop_token& stop);
 
   Standing standing_;

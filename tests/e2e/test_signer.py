@@ -145,6 +145,15 @@ def test_a_new_name_reaches_the_instance_and_an_old_record_takes_nothing_back(cl
     assert not node.run("init")["changed"]
 
 
+def test_the_record_follows_an_instance_to_another_port(node, host):
+    renew(node, host)
+    moved = free_address()
+    host.config_path.write_text(host.config_path.read_text().replace(host.address, moved))
+    kubefront("reload", "--config", host.config_path)
+    renew(node, host)
+    assert [each["address"] for each in node.sign()["instances"]] == [moved]
+
+
 def test_a_retired_instance_renews_no_more_and_says_so_everywhere(cluster, node, host):
     renew(node, host)
     assert node.run("certs", "retire", host.address)["instance"] == host.renewal["instance"]
