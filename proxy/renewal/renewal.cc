@@ -206,7 +206,7 @@ void Renewal::judge(const Context& context, const tls::Pki& set) {
   if (now >= standing_.due_at) {
     wanted_since_ =
         wanted_since_ != 0 ? std::min(wanted_since_, standing_.due_at) : standing_.due_at;
-  } else if (!is_borrowed && !is_outdated) {
+  } else if (!is_borrowed && !is_outdated && !pending_) {
     wanted_since_ = 0;
   } else if (wanted_since_ == 0) {
     wanted_since_ = now;
