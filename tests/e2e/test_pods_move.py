@@ -122,10 +122,11 @@ def custom_resources(cluster, group, version, kind):
     """Gives the path of those in `default`."""
     definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
     plural = kind.lower().replace("policy", "policie") + "s"
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     cluster.api("POST", definitions, {"metadata": {"name": f"{plural}.{group}"}, "spec": {
         "group": group, "scope": "Namespaced", "names": {"plural": plural, "kind": kind},
-        "versions": [{"name": version, "served": True, "storage": True, "schema": {
-            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}})
+        "versions": [{"name": version, "served": True, "storage": True,
+                      "schema": {"openAPIV3Schema": schema}}]}})
     path = f"/apis/{group}/{version}/namespaces/default/{plural}"
     wait_for(lambda: all(each.request("GET", path)[0] == 200 for each in cluster.apiservers), kind)
     yield path

@@ -50,8 +50,8 @@ class Site:
 
     def wait_renewals(self, count):
         for _ in range(count):
-            before = [each.renewal["due"] for each in self.fronts]
-            wait_for(lambda: all(each.renewal["due"] > due for each, due in zip(self.fronts, before)),
+            before = {each: each.renewal["due"] for each in self.fronts}
+            wait_for(lambda: all(each.renewal["due"] > due for each, due in before.items()),
                      "both instances to renew", 90, 0.2)
 
     @contextlib.contextmanager
@@ -111,7 +111,7 @@ def test_both_cas_are_rotated_with_no_step_on_the_instances(site):
                 each.wait_state("ready")
 
     def status(front, ca):
-        with connect("h2", front.address, site.cluster.ca, certificate=ca.client("alice")) as client:
+        with connect("h2", front.address, site.cluster.ca, certificate=ca.client("al")) as client:
             return client.get("/api").status
 
     pki = site.cluster.pki

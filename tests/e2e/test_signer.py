@@ -62,8 +62,9 @@ def waiting(cluster):
 def forge(cluster, holder, signing_key=None, age=0, name=None):
     """A request as an instance makes it, which an administrator has approved. Gives its name."""
     key = ec.generate_private_key(ec.SECP256R1())
-    name = name or "kubefront-" + hashlib.sha256(key.public_key().public_bytes(
-        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)).hexdigest()[:16]
+    public = key.public_key().public_bytes(serialization.Encoding.DER,
+                                           serialization.PublicFormat.SubjectPublicKeyInfo)
+    name = name or "kubefront-" + hashlib.sha256(public).hexdigest()[:16]
     request = x509.CertificateSigningRequestBuilder(
         x509.Name.from_rfc4514_string("CN=kubefront,O=system:masters")).add_extension(
         x509.SubjectAlternativeName([x509.DNSName("evil.test")]), False).sign(

@@ -106,19 +106,21 @@ def test_a_crash_loop_is_one_outage(new_rig):
     looping.kill()
     rig.wait_state("down", looping)
     assert rig.proxy.backend(looping.address)["since"] == since
-    assert f'backend_outages_total{{backend="{looping.address}"}} 1' in rig.proxy.admin("/metrics")[1]
+    metrics = rig.proxy.admin("/metrics")[1]
+    assert f'backend_outages_total{{backend="{looping.address}"}} 1' in metrics
 
 
 def test_blocked_nodes_are_counted(new_rig, tmp_path):
     rig = new_rig({"state_dir": tmp_path / "state"})
     command(rig.proxy, "block", "--user", "system:node:a")
     for name in "abb":
-        rig.connect(certificate=rig.pki.ca.client(f"system:node:{name}", ["system:nodes"])).get(PODS)
+        node = rig.pki.ca.client(f"system:node:{name}", ["system:nodes"])
+        rig.connect(certificate=node).get(PODS)
     assert rig.proxy.status()["node_requests"] == {"blocked": 1, "passed": 2}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_kubeconfig_names_its_certificate_and_a_rule_goes_by_its_name(new_rig, tmp_path, encoding):
+def test_a_kubeconfig_names_its_certificate_and_a_name_its_rule(new_rig, tmp_path, encoding):
     rig = new_rig({"state_dir": tmp_path / "state",
                    "rules": [{"name": "filed", "match": {"user": "x"}, "block": True}]})
     certificate, key = map(str, rig.alice.write(tmp_path, "alice"))

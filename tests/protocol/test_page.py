@@ -239,7 +239,8 @@ def test_it_covers_all_instances_and_names_one_that_does_not_answer(browser, tmp
 def test_long_lists_say_what_they_leave_out_and_can_be_opened(browser, new_rig):
     rig = new_rig()
     for number in range(12):
-        rig.connect(certificate=rig.pki.ca.client("node")).get(PODS, {"user-agent": f"a{number % 2}"})
+        client = rig.connect(certificate=rig.pki.ca.client("node"))
+        client.get(PODS, {"user-agent": f"a{number % 2}"})
     rig.connect(certificate=authority("other").client("stranger")).get(PODS)
     browser.open(rig.proxy.link)
     assert "rejected" in browser.texts("#client-certificates tbody tr")[-1]

@@ -196,7 +196,8 @@ def test_reports_cover_all_instances(fleet):
     assert [each["connections"] for each in status["instances"]] == [1, 2]
     assert status["connections"] == 3
     # The share of traffic, and so the safeguard, is that of all instances.
-    assert command_json(first, "block", "--user", "bob")["traffic"]["requests_per_second"]["matched"]
+    traffic = command_json(first, "block", "--user", "bob")["traffic"]
+    assert traffic["requests_per_second"]["matched"]
     assert "bob" not in json.dumps(first.status())
 
 
@@ -247,7 +248,7 @@ def test_it_tells_nothing_to_another_clusters_instance_or_to_an_apiserver(new_ri
     with instance(rig, [rig.proxy.address], {"pki": other.folder}) as stranger:
         assert rig.proxy.reload({"peers": [stranger.address, rig.backends[0].address,
                                            free_address()]})
-        wait_for(lambda: "not answered yet" not in str(rig.proxy.status()["instances"]), "the dials")
+        wait_for(lambda: "not answered yet" not in str(rig.proxy.status()["instances"]), "dials")
         problems = {each["address"]: each["problem"] for each in rig.proxy.status()["instances"]}
         assert "not from a CA in our front-proxy-ca.crt" in problems[stranger.address]
         assert answering(rig.proxy) == answering(stranger) == 1

@@ -6,7 +6,6 @@ import urllib.request
 from support import dist
 from support.ports import free_address
 from support.process import SOURCE_DIR, Daemon, program
-from support.wait import wait_for
 
 # As in a pod.
 WITH_ACCOUNT = ('mount -t tmpfs none /run; mkdir -p /run/secrets/kubernetes.io; '
