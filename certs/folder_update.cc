@@ -70,7 +70,10 @@ void FolderUpdate::stage(const std::string& name, std::string_view content, bool
 
   const fs::path path = staged(names_.size(), "new");
   files::write_atomically(path, content, mode);
-  const bool owned = ::lchown(path.c_str(), model.st_uid, model.st_gid) == 0;
+  // The service's sandbox forbids the call even where it would change nothing.
+  const bool owned =
+      ::lchown(path.c_str(), model.st_uid, model.st_gid) == 0 ||
+      (model.st_uid == geteuid() && (model.st_gid == getegid() || (mode & S_IRGRP) == 0));
   if (!owned && replaces && is_secret) fail("keep the owner of", folder_ / name, errno);
   names_.push_back(name);
 }

@@ -54,6 +54,7 @@ ProxyStatus AdminClient::status() const {
   status.instances = instances_in(parsed);
   status.instance_name = parsed.value("/renewal/instance"_json_pointer, "");
   status.is_renewal_overdue = parsed.value("/renewal/overdue"_json_pointer, false);
+  status.renewal_problem = parsed.value("/renewal/problem"_json_pointer, "");
   status.renewal_due = parsed.value("/renewal/due"_json_pointer, int64_t{0});
   status.has_names = !parsed.at("users").is_null();
   if (status.has_names) {

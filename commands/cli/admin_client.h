@@ -43,6 +43,7 @@ struct ProxyStatus {
   std::string instance_name;  // among the signers
   int64_t renewal_due = 0;
   bool is_renewal_overdue = false;
+  std::string renewal_problem;
   uint64_t connections = 0, shared_watches = 0, followers = 0;
   std::vector<std::string> warnings;
   Instances instances;

@@ -124,8 +124,9 @@ class Join {
       if (!status.instance_name.empty() || !config_.renew_certificates || status.is_renewal_overdue)
         return true;
       if (Clock::now() - start > kTimeForASigner) {
-        changes_.left.emplace_back(
-            "No signer has answered yet. On a control-plane node, run `kubefront certs sign`.");
+        changes_.left.push_back(
+            fmt::format("This host still has the join file's certificates, which last a day: {}.",
+                        status.renewal_problem));
         return true;
       }
       if (!std::exchange(has_said, true))

@@ -187,6 +187,7 @@ def test_a_virtual_address_is_taken_over_and_given_back(machine, cluster):
     machine.run("systemctl start nftables; systemctl reload nftables")
     wait_for(lambda: served(cluster, VIRTUAL), "the rule to be back")
     cluster.kubectl(f"{VIRTUAL}:6443").run("get", "namespaces")
+    assert status(machine)["renewal"]["instance"]
     machine.run("kubefront doctor")
 
     machine.run(f"systemctl disable --now {KEEPALIVED}")
@@ -266,7 +267,11 @@ def test_the_last_release_is_upgraded_under_load_with_no_question(machine, clust
         upgrade(machine, INSTALL["deb"])
     assert status(machine)["version"] == dist.VERSION
     assert (machine.output(f"cat {CONFIG}"), machine.show("NRestarts")) == (config, "0")
-    machine.run("systemctl restart kubefront")
+
+    # The changelog's steps.
+    machine.run(f"kubefront init --kubeadm-pki kubeadm-pki --endpoint {ENDPOINT} "
+                f"--backend {cluster.addresses[0]}; systemctl restart kubefront")
+    wait_for(lambda: status(machine)["renewal"]["instance"], "its first renewal", 180)
     cluster.kubectl(ENDPOINT).run("get", "namespaces")
 
 
