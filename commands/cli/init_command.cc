@@ -144,8 +144,8 @@ class Init {
       if (backends_.empty() && !facts_.apiservers.empty()) {
         const std::string nearest = signer.api()->server.address.to_string();
         apiservers = facts_.apiservers;
-        std::ranges::stable_partition(apiservers,
-                                      [&](const std::string& each) { return each == nearest; });
+        std::stable_partition(apiservers.begin(), apiservers.end(),
+                              [&](const std::string& each) { return each == nearest; });
       }
     } catch (const Error& error) {
       api_problem_ = error.what();

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <yaml-cpp/binary.h>
 
 #include <algorithm>
 

@@ -13,8 +13,8 @@
 #include "files/yaml_file.h"
 #include "proxy/client/exec_plugin.h"
 #include "proxy/kube/url.h"
-#include "tls/pem.h"
 #include "tls/base64.h"
+#include "tls/pem.h"
 
 namespace kubefront::client {
 namespace {

@@ -31,7 +31,9 @@ Json own_body(const std::string& target) {
   report.client_certificates.emplace_back();
   admin::AdminSite site;
   site.sample(report);
-  return Json::parse(site.respond({"GET", target, admin::Access::kNames}, report).body);
+  Json body = Json::parse(site.respond({"GET", target, admin::Access::kNames}, report).body);
+  if (target == "/status") body["connections"] = 0;  // the workers count it, and are not linked in
+  return body;
 }
 
 class Process final : public peers::Mesh::Handler {
