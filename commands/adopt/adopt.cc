@@ -21,8 +21,8 @@ std::string endpoint_fix(const client::Reply& reply, const files::HostPort& endp
       return "It needs a current certificate from this cluster's CA: see `kubefront certs issue`.";
     case client::Failure::kWrongName:
       return fmt::format(
-          "In terminate mode run `kubefront certs renew --pki DIR --san {0}`; in passthrough mode "
-          "reissue each apiserver's certificate with {0} among its SANs.",
+          "In terminate mode run `kubefront init --san {0}` on a control-plane node; in "
+          "passthrough mode reissue each apiserver's certificate with {0} among its SANs.",
           endpoint.host);
     default: return "`kubefront doctor` on its host will say why.";
   }

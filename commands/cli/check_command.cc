@@ -71,7 +71,8 @@ class CertificateCheck {
     if (tls::find_sni_pair(sni_, address.host) != nullptr) return;
     if (!pki_.serving || tls::names_host(pki_.serving->chain.front().get(), address.host)) return;
     fail(fmt::format(
-        "{0} does not name the endpoint {1}; run `kubefront certs renew --pki {2} --san {1}`",
+        "{0} does not name the endpoint {1}; run `kubefront init --san {1}` on a control-plane "
+        "node, or with no signer `kubefront certs renew --pki {2} --san {1}`",
         (folder_ / tls::kServerCertificateFile).string(), address.host, folder_.string()));
   }
 

@@ -90,8 +90,7 @@ std::string renewal_of(const config::Config& config, const std::string& flags) {
   if (config.renew_certificates) {
     return fmt::format(
         "on a control-plane node, run `kubefront init{} --out join.yaml`. kubefront then renews "
-        "its set; "
-        "if that has expired, run `kubefront join join.yaml` here",
+        "its set; if that has expired, run `kubefront join join.yaml` here",
         flags);
   }
   return fmt::format(

@@ -23,8 +23,9 @@ std::string PkiFolder::fingerprint_of(const config::Config& config) {
 std::string PkiFolder::date_problem(int64_t now) const {
   for (const tls::Validity& validity : validities) {
     if (now > validity.not_after) {
-      return fmt::format("the {} certificate expired at {}; run kubefront certs renew",
-                         validity.name, tls::format_time(validity.not_after));
+      return fmt::format(
+          "the {} certificate expired at {}; `kubefront doctor` says how to replace it",
+          validity.name, tls::format_time(validity.not_after));
     }
     if (now < validity.not_before) {
       return fmt::format("the {} certificate is not valid before {}; check this host's clock",

@@ -24,8 +24,8 @@ std::vector<std::string> missing_names(X509* certificate, const std::string& ser
 
 std::string explain_missing(const std::vector<std::string>& names) {
   return fmt::format(
-      "its certificate does not name {}, which pods dial; run `kubefront certs renew --pki DIR "
-      "--san {}`",
+      "its certificate does not name {}, which pods dial; run `kubefront init --san {}` on a "
+      "control-plane node",
       fmt::join(names, ", "), fmt::join(names, ","));
 }
 

@@ -76,11 +76,17 @@ def test_check_wants_the_endpoint_among_the_sans_unless_tls_passes_through(pki):
 @pytest.mark.parametrize("days, code, message", [
     ((-9, -3), 1, "server.crt expired 3 days ago"),
     ((1, 99), 1, "server.crt is not valid until"),
-    ((-1, 29), 0, "server.crt expires in 29 days"),
+    ((-336, 29), 0, "server.crt expires in 29 days"),
+    ((-24, 6), 0, "server.crt expires in 6 days"),
 ])
 def test_check_judges_dates(pki, days, code, message):
     pki.ca.server(valid=(days[0] * DAY, days[1] * DAY)).write(pki.folder, "server")
     assert message in check(pki, code=code).stderr
+
+
+def test_a_short_lifetime_is_no_reason_to_warn(pki):
+    pki.ca.server(valid=(-DAY, 29 * DAY)).write(pki.folder, "server")
+    assert check(pki, code=0).stderr == ""
 
 
 def test_check_finds_files_that_do_not_belong_together(pki):
