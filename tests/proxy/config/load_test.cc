@@ -161,7 +161,7 @@ TEST(Load, RefusesValuesThatContradictEachOther) {
               "health.ping_interval: frozen_after (1s) must be longer"},
              {"health: {frozen_after: 9s}", "dead_after (8s) must be at least"},
              {"limits: {connections_per_address: 60000}", "limits.connections (50000)"},
-             {"discovery: {cache: a}", "needs `kubeconfig`"},
+             {"mode: passthrough\ndiscovery: {cache: a}", "needs `kubeconfig`"},
              {"discovery: {cache: a, kubeconfig: ./a}", "overwrite the kubeconfig"},
              {"identity_headers: {group: x-remote-user}", "must differ"},
              {"identity_headers: {extra_prefix: x-remote-}", "may not start with"}}) {
