@@ -80,8 +80,7 @@ def test_two_instances_outlive_their_certificates_and_a_signer(site):
                 for each in site.fronts]
         assert len({*keys, site.borrowed.public_key().public_numbers()}) == 3
         for each in site.fronts:
-            each.wait_state("ready", APISERVERS[0])
-            wait_for(lambda: each.each_backend("address") == APISERVERS, "the second apiserver")
+            wait_for(lambda: each.each_backend("state") == ["ready"] * 2, "both apiservers")
             wait_for(lambda: len(each.control("/status")["instances"]) == 2, "the other instance")
         assert site.nodes[1].run("init", "--backend", APISERVERS[1])["endpoint"] == FRONTS[0]
 
