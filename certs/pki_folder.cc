@@ -115,7 +115,7 @@ void write_set(FolderUpdate& update, const CertificateSet& set) {
 CertificateSet read_set(const fs::path& folder) {
   tls::Pki pki = tls::load_pki(folder, tls::PkiNeed::kEverything);
   for (const tls::Validity& validity : tls::validities(pki)) {
-    if (tls::Window{validity.not_before, validity.not_after}.contains(tls::unix_now())) continue;
+    if (validity.window().contains(tls::unix_now())) continue;
     throw Error(fmt::format("{}.crt is valid only from {} to {}; check the clock, or renew it",
                             (folder / validity.name).string(),
                             tls::format_time(validity.not_before),

@@ -30,7 +30,8 @@ std::string printable(const ASN1_STRING* value) {
 }  // namespace
 
 Window Window::overlap(const Window& other) const {
-  return {std::max(not_before, other.not_before), std::min(not_after, other.not_after)};
+  return {std::max(not_before, other.not_before), std::min(not_after, other.not_after),
+          not_after <= other.not_after ? began : other.began};
 }
 
 int64_t unix_now() {

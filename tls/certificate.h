@@ -20,11 +20,12 @@ inline constexpr int64_t kUsualWarning = int64_t{30} * 86400;
 struct Window {
   int64_t not_before = 0;
   int64_t not_after = 0;
+  int64_t began = not_before;  // of a chain, the start of the certificate that ends first
 
   bool contains(int64_t time) const { return not_before <= time && time <= not_after; }
   // When it was issued, if its start was set back as ours and kubeadm's are.
   int64_t issued() const {
-    return not_before + (not_after - not_before > kBackdateSeconds ? kBackdateSeconds : 0);
+    return began + (not_after - began > kBackdateSeconds ? kBackdateSeconds : 0);
   }
   int64_t lifetime() const { return not_after - issued(); }
   // Whether to warn: within `usual` seconds of the end, or in the last quarter if that is shorter.

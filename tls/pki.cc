@@ -99,6 +99,7 @@ Validity bundle_validity(const char* name, const std::vector<CertificatePtr>& bu
     validity.not_after = std::max(validity.not_after, window.not_after);
     validity.soonest_end = std::min(validity.soonest_end, window.not_after);
   }
+  validity.began = validity.not_before;
   return validity;
 }
 
@@ -174,11 +175,12 @@ std::vector<Validity> validities(const Pki& pki) {
   if (pki.serving) {
     const auto chain = find_chain(pki.serving->chain, pki.cluster_cas, Usage::kServer);
     const Window window = chain ? chain->window : window_of(*pki.serving);
-    all.push_back({"server", window.not_before, window.not_after, window.not_after});
+    all.push_back({"server", window.not_before, window.not_after, window.not_after, window.began});
   }
   if (pki.front_proxy) {
     const Window window = window_of(*pki.front_proxy);
-    all.push_back({"front-proxy-client", window.not_before, window.not_after, window.not_after});
+    all.push_back({"front-proxy-client", window.not_before, window.not_after, window.not_after,
+                   window.began});
   }
   if (!pki.cluster_cas.empty()) all.push_back(bundle_validity("ca", pki.cluster_cas));
   if (!pki.client_cas.empty() && !same_certificates(pki.client_cas, pki.cluster_cas)) {

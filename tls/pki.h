@@ -61,16 +61,18 @@ Pki load_pki(const std::filesystem::path& folder, PkiNeed need);
 std::string pki_fingerprint(const std::filesystem::path& folder);
 
 struct Validity {
+  Window window() const { return {not_before, not_after, began}; }
   bool is_near_end(int64_t time, int64_t usual = kUsualWarning) const {
     // A bundle's oldest CA may have begun long before its newest.
     return soonest_end != not_after ? soonest_end - time < usual
-                                    : Window{not_before, not_after}.is_near_end(time, usual);
+                                    : window().is_near_end(time, usual);
   }
 
   std::string name;  // "server", "front-proxy-client", "ca" or "client-ca"
   int64_t not_before = 0;
   int64_t not_after = 0;    // Unix seconds; of a CA bundle, the latest
   int64_t soonest_end = 0;  // of a CA bundle, the earliest: what that CA signed fails from then on
+  int64_t began = not_before;  // as a Window's
 };
 std::vector<Validity> validities(const Pki& pki);
 

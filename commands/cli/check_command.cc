@@ -31,7 +31,7 @@ class CertificateCheck {
   void dates() {
     const int64_t now = tls::unix_now();
     for (const tls::Validity& validity : tls::validities(pki_)) {
-      const tls::Window window{validity.not_before, validity.not_after};
+      const tls::Window window = validity.window();
       const std::string old_ca = certs::describe_old_ca(validity, now);
       const std::string fact =
           fmt::format("{}.crt {}", (folder_ / validity.name).string(),

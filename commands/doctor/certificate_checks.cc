@@ -71,7 +71,7 @@ std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings
     const Reporter reporter(findings, validity.name + ".crt");
     const int64_t now = tls::unix_now();
     if (const std::string old_ca = certs::describe_old_ca(validity, now); old_ca.empty()) {
-      check_dates(reporter, {validity.not_before, validity.not_after},
+      check_dates(reporter, validity.window(),
                   validity.name.ends_with("ca")
                       ? "rotate the cluster's CA, and copy the new bundle here"
                       : renewal_of(config));

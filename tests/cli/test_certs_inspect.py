@@ -57,7 +57,7 @@ def test_missing_and_broken_files_are_problems(pki):
 
 
 def test_expiry_of_the_whole_chain_counts(pki):
-    pki.ca.intermediate(valid=(-DAY, 20 * DAY)).server().write(pki.folder, "server")
+    pki.ca.intermediate(valid=(-99 * DAY, 20 * DAY)).server().write(pki.folder, "server")
     assert only(inspect(pki.folder, "--expires-within", "19d"), "server.crt")["warnings"]
     report = inspect(pki.folder, "--expires-within", "21d", code=1)
     assert only(report, "server.crt")["problems"][0].startswith("its issuer expires in 20 days")

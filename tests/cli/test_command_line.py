@@ -76,7 +76,8 @@ def test_check_wants_the_endpoint_among_the_sans_unless_tls_passes_through(pki):
 @pytest.mark.parametrize("days, code, message", [
     ((-9, -3), 1, "server.crt expired 3 days ago"),
     ((1, 99), 1, "server.crt is not valid until"),
-    ((-8, 2), 0, "server.crt expires in"),
+    ((-336, 29), 0, "server.crt expires in 29 days"),
+    ((-24, 6), 0, "server.crt expires in 6 days"),
 ])
 def test_check_judges_dates(pki, days, code, message):
     pki.ca.server(valid=(days[0] * DAY, days[1] * DAY)).write(pki.folder, "server")

@@ -201,7 +201,7 @@ def test_clock_skew(doctor):
 
 @pytest.mark.parametrize("valid, status, part", [
     ((-2 * DAY, -DAY), "error", "expired"), ((DAY, 90 * DAY), "error", "not valid"),
-    ((-DAY, 10 * DAY), "warning", "expires in")])
+    ((-8 * DAY, 2 * DAY), "warning", "expires in")])
 def test_our_dates(doctor, valid, status, part):
     doctor.pki.ca.server(valid=valid).write(doctor.pki.folder, "server")
     expect(doctor.problems(), (status, "expiry", "server.crt", part))
@@ -301,6 +301,7 @@ def test_other_versions_and_other_servers(cluster, doctor):
         other.probe_handler = lambda call: call.respond(200, b"<html>")
         expect(doctor.problems(backends=[other.address]),
                ("error", "version", other.address, "is that an apiserver?"),
+               ("skipped", "clock", other.address, "has no date"),
                ("warning", "front_proxy", other.address, "does not say which user"))
 
 

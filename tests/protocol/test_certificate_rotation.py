@@ -126,7 +126,7 @@ def test_the_old_set_stays_until_the_new_one_is_whole(rig):
         load.progress()
 
 
-def test_it_warns_from_30_days_before_and_is_unready_after_expiry(rig):
+def test_it_warns_near_the_end_and_is_unready_after_expiry(rig):
     folder = rig.pki.folder
 
     def warnings():
@@ -135,9 +135,9 @@ def test_it_warns_from_30_days_before_and_is_unready_after_expiry(rig):
     def readiness():
         return rig.proxy.admin("/readyz")
 
-    (roomy := rig.pki.ca.server(valid=(-DAY, 31 * DAY))).write(folder, "server")
+    (roomy := rig.pki.ca.server(valid=(-DAY, 29 * DAY))).write(folder, "server")
     wait_served(rig, roomy)
-    rig.pki.front_proxy_ca.client("front-proxy-client", valid=(-DAY, 29 * DAY)).write(
+    rig.pki.front_proxy_ca.client("front-proxy-client", valid=(-8 * DAY, 2 * DAY)).write(
         folder, "front-proxy-client")
     assert all("front-proxy-client" in line for line in rig.wait(warnings, "a warning"))
     assert readiness()[0] == 200
