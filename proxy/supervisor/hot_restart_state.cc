@@ -44,6 +44,7 @@ health::HealthHistory parse_history(std::string_view text) {
 // Words with spaces between them. A reader skips those that it does not know.
 std::string HotRestartState::to_text() const {
   std::string text = was_ready ? "ready" : "";
+  if (has_unsaved_changes) text += " unsaved";
   for (const std::string& address : drained) text += " drained=" + address;
   if (!instance.empty()) text += " instance=" + instance;
   text += " page_secret=" + page_secret + " runtime_folder=" + runtime_folder;
@@ -58,6 +59,7 @@ HotRestartState HotRestartState::from_text(const std::string& text) {
     std::string_view value = word;
     const std::string_view key = kube::take_until(value, '=');
     if (key == "ready") note.was_ready = true;
+    if (key == "unsaved") note.has_unsaved_changes = true;
     if (key == "drained") note.drained.emplace_back(value);
     if (key == "instance") note.instance = value;
     if (key == "page_secret") note.page_secret = value;

@@ -10,6 +10,7 @@ namespace kubefront::supervisor {
 // What the old process tells the new one. Later releases must still read its text form.
 struct HotRestartState {
   bool was_ready = false;
+  bool has_unsaved_changes = false;
   std::vector<std::string> drained;  // addresses
   std::string instance;              // its name among the instances that serve pods
   std::string page_secret;           // so that an open status page keeps its names

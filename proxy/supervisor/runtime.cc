@@ -34,13 +34,8 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
   const bool is_linked =
       unpublished_socket &&
       admin::OldProcessSocket::link_all(unpublished_socket->meeting_place(), peering.mesh());
-  try {
-    restore_state(inherited);
-  } catch (const Error& error) {
-    if (!is_linked || !parent.is_upgrade()) throw;
-    log::warning("the rules and drains come from the old process alone", {{"cause", error.what()}});
-  }
-  operator_state.reconfigure();
+  // What the old process could not save comes over the link, and the file may be unusable.
+  restore_state(inherited, !(is_linked && inherited.has_unsaved_changes));
   // In an upgrade, the old process answers commands until this one has taken over.
   if (!parent.is_upgrade()) control.commit(std::move(unpublished_socket));
   log::info("kubefront started", {{"version", kVersion},
@@ -49,15 +44,16 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
   listeners.commit(config);
 }
 
-void Runtime::restore_state(const HotRestartState& inherited) {
+void Runtime::restore_state(const HotRestartState& inherited, bool reads_file) {
   // These give way to any change that the file or a link brings.
   operator_state.merge(
       admin::Ledger::from_json({{"rules", admin::Json::array()}, {"drained", inherited.drained}}));
-  if (!config.state_dir.empty()) {
+  if (reads_file && !config.state_dir.empty()) {
     const admin::State saved = admin::load_state(config.state_dir);
     operator_state.adopt(saved);
     peering.mesh().remember(saved.peers);
   }
+  operator_state.reconfigure();
 }
 
 void Runtime::reconfigure_workers() {

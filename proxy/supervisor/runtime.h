@@ -79,7 +79,7 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
     return listeners.leads_to_us(address);
   }
 
-  void restore_state(const HotRestartState& inherited);
+  void restore_state(const HotRestartState& inherited, bool reads_file);
 
   std::vector<files::HostPort> ready_backends_;
   StrainMonitor strain_monitor_;

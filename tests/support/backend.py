@@ -176,6 +176,8 @@ class Backend:
         if is_ours and call.method == "POST" and call.header("authorization"):
             handler: Handler = _answer_review
             self.reviews.append(call)
+        elif is_ours and call.path.endswith("/kubefront-renewal"):
+            handler = _answer_without_signer
         elif is_ours:
             handler = self.probe_handler
             self.probes.append(call)
@@ -194,6 +196,10 @@ class Backend:
             pass
         except Exception as error:
             self.faults.append(error)
+
+
+def _answer_without_signer(call: Call) -> None:
+    call.respond(403, b'{"message": "forbidden"}')
 
 
 def _answer_review(call: Call) -> None:
