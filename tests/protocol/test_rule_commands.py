@@ -164,16 +164,20 @@ def test_a_block_during_an_upgrade_is_kept_and_reaches_the_old_process(rig):
 def test_a_damaged_state_file_is_a_loud_error(rig, state, damage):
     command(rig.proxy, "block", "--user", "alice")
     path = state / "state.json"
-    damaged = damage(path.read_text())
+    whole = path.read_text()
+    damaged = damage(whole)
     path.write_text(damaged)
     rig.proxy.signal(signal.SIGUSR2)
     rig.wait(lambda: "upgrade failed" in rig.proxy.log(), "the new process to give up")
     assert status(rig) == 403
+    rig.proxy.daemon.kill()
     for name in "check", "run":
-        refused = run([binary(), name, "--config", rig.proxy.config_path, "--admin", "off",
-                       "--listen", free_address()], check=False)
+        refused = run([binary(), name, "--config", rig.proxy.config_path], check=False)
         assert refused.returncode == 1 and f"{path} is damaged" in refused.stderr
     assert path.read_text() == damaged
+    path.write_text(whole)
+    rig.proxy.start()
+    assert status(rig) == 403
 
 
 def test_a_rule_that_cannot_be_saved_holds_and_is_saved_when_it_can_be(rig, state):
