@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import (builds, failover, honest, key_exchange, latency, machine, proxies, report,
-                    rules, scale, sharing, storm, table, virtual_address, workers)
+from driver import (builds, failover, honest, key_exchange, latency, machine, newer_peers, proxies,
+                    report, rules, scale, sharing, storm, table, takeover, virtual_address, workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -24,9 +24,10 @@ BUILD = builds.FOLDER
 DESCRIPTORS = 17000
 PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "table": {key: partial(table.measure, key=key) for key in table.ROWS},
-    "sharing": {"shared-watches": sharing.measure},
+    "sharing": {key: partial(sharing.measure, key=key) for key in sharing.ROWS},
     "workers": {"two-workers": workers.measure},
     "scale": {**scale.STEPS},
+    "takeover": {"takeover": takeover.measure},
     "latency": {"latency": latency.measure},
     "failover": {f"{key}:{name}": partial(failover.measure, key=key, name=name)
                  for key in failover.SCENARIOS for name in failover.BALANCERS},
@@ -49,6 +50,7 @@ examples:
   bench/run                          all the usual parts
   bench/run h2 --proxies kubefront,haproxy --rounds 50
   bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
+  bench/run table --proxies kubefront --beside ../old/kubefront    judges a change
   bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
   bench/run table scale --publish    also updates bench/results/ and docs/performance.md
 """
@@ -73,12 +75,14 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW",
         help=f"default: all but {' and '.join(ON_REQUEST)}")
-    add("--proxies", type=partial(_names, proxies.NAMES), default=list(proxies.NAMES),
-        metavar="A,B", help=f"default: {','.join(proxies.NAMES)}")
+    usual = [name for name in proxies.NAMES if name != proxies.OTHER_BUILD]
+    add("--proxies", type=partial(_names, usual), default=usual, metavar="A,B",
+        help=f"default: {','.join(usual)}")
     add("--rounds", type=int, default=150, help="samples of each proxy (default: %(default)s)")
     add("--seconds", type=float, default=0.04, help="of each sample (default: %(default)s)")
     add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
     add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
+    add("--beside", type=Path, metavar="PATH", help="another build, to take turns with the first")
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
     add("--publish", action="store_true", help="save in bench/results/, and update the docs")
     options = parser.parse_intermixed_args()
@@ -87,8 +91,12 @@ def _parse() -> argparse.Namespace:
     if (options.rounds < 1 or not 0.02 <= options.seconds <= 0.2
             or not 100 <= options.nodes <= 15000):
         parser.error("give --rounds from 1, --seconds from 0.02 to 0.2, --nodes from 100 to 15000")
-    if options.kubefront and not os.access(options.kubefront, os.X_OK):
-        parser.error(f"--kubefront {options.kubefront} is not an executable file")
+    for binary in options.kubefront, options.beside:
+        if binary and not os.access(binary, os.X_OK):
+            parser.error(f"{binary} is not an executable file")
+    if options.beside and options.publish:
+        parser.error("the published figures are of one build, so leave out --beside or --publish")
+    options.proxies += [proxies.OTHER_BUILD] * bool(options.beside)
     return options
 
 
@@ -120,7 +128,7 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     saved = json.loads(path.read_text()) if path.exists() else {}
     saved.pop(key, None)
     try:
-        saved[key] = {"machine": machine.describe(stage.settings.kubefront),
+        saved[key] = {"machine": machine.describe(proxies.versions(stage)),
                       **PARTS[part][key](stage)}
     except (Failure, AssertionError, OSError, subprocess.SubprocessError) as error:
         say("".join(traceback.format_exception_only(type(error), error)))
@@ -132,9 +140,10 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
 
 def _measure(options: argparse.Namespace, steps: list[tuple[str, str]], results: Path) -> bool:
     _prepare_machine()
+    newer_peers.install()
     settings = Settings((options.kubefront or BUILD / "kubefront").absolute(), BUILD / "bench",
                         options.proxies, options.rounds, options.seconds, options.nodes,
-                        options.attach)
+                        options.attach, options.beside and options.beside.absolute())
     started = time.monotonic()
     fresh: dict[str, Any] = {}
     failed = []

@@ -40,11 +40,11 @@ def measure(stage: Stage) -> dict[str, Any]:
         certificate, key = upstream.client.write(cluster.directory, "bench")
         addresses = {"direct": cluster.addresses[0]}
         # nghttpx cannot tell the apiserver who the client is.
-        for name in (name for name in settings.proxies if name != "nghttpx"):
+        for name in (name for name in settings.proxies if proxies.program_of(name) != "nghttpx"):
             proxy = stack.enter_context(
                 proxies.running(stage, name, upstream, Role(certificates=True)))
             addresses[name] = proxy.address
-        options = {"cert": certificate, "key": key, "rate": RATE, "path": f"{_MAPS}/settings"}
+        options = {"cert": certificate, "key": key, "rate": RATE, "paths": f"{_MAPS}/settings"}
         clients = {name: stack.enter_context(stage.fleet(address, **options))
                    for name, address in addresses.items()}
         for client in clients.values():

@@ -74,17 +74,12 @@ def is_busy() -> bool:
 def tls_library(program: str | Path) -> str:
     """The one that it loads, or else the one inside it."""
     path = shutil.which(program) or program
-    linked = re.findall(r"libcrypto\S* => (\S+)", run(["ldd", path]).stdout)
+    linked = re.findall(r"libcrypto\S* => (\S+)", run(["ldd", path], check=False).stdout)
     found = re.search(rb"OpenSSL \d+\.\d+\.\d+", Path([*linked, path][0]).read_bytes())
     return found[0].decode() if found else "an unknown TLS library"
 
 
-def describe(kubefront: Path) -> dict[str, Any]:
-    def version(*command: str | Path) -> str:
-        done = run(command)
-        number = re.findall(r"\d+\.\d+\.\d+", done.stdout + done.stderr)[0]
-        return f"{number} on {tls_library(command[0])}"
-
+def describe(versions: dict[str, str]) -> dict[str, Any]:
     cpu_info = Path("/proc/cpuinfo").read_text()
     models = re.findall(r"^model name\s*: (.*)", cpu_info, re.MULTILINE)
     return {
@@ -94,7 +89,5 @@ def describe(kubefront: Path) -> dict[str, Any]:
         "virtual": " hypervisor" in cpu_info,
         "linux": platform.release().partition("-")[0],
         "busy": is_busy(),
-        "versions": {"kubefront": version(kubefront, "--version") if kubefront.exists() else "",
-                     "HAProxy": version("haproxy", "-v"), "nginx": version("nginx", "-v"),
-                     "nghttpx": version("nghttpx", "--version")},
+        "versions": versions,
     }

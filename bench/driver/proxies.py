@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
-from driver import machine
+from driver import machine, newer_peers
 from driver.stage import Stage
 from support.clients import connect
 from support.pki import KeyPair
 from support.ports import free_address, split_address
-from support.process import Command, Daemon
+from support.process import Command, Daemon, run
 
-NAMES = {"kubefront": "kubefront", "haproxy": "HAProxy", "nginx": "nginx", "nghttpx": "nghttpx"}
+OTHER_BUILD = "other-build"
+NAMES = {"kubefront": "kubefront", OTHER_BUILD: "The other build",
+         "haproxy": "HAProxy", "nginx": "nginx", "nghttpx": "nghttpx",
+         "haproxy-13": "Newer HAProxy", "nginx-13": "Newer nginx", "nghttpx-13": "Newer nghttpx"}
 CONFIGS = Path(__file__).resolve().parents[1] / "peers"
 
 
@@ -49,6 +52,28 @@ class Proxy:
         return machine.pss_kib(self.pids)
 
 
+def program_of(name: str) -> str:
+    return "kubefront" if name == OTHER_BUILD else name.removesuffix(newer_peers.SUFFIX)
+
+
+def is_peer(name: str) -> bool:
+    return program_of(name) != "kubefront"
+
+
+def versions(stage: Stage) -> dict[str, str]:
+    def version(name: str) -> str:
+        program = program_of(name)
+        is_newer = name.endswith(newer_peers.SUFFIX)
+        binary = program if is_peer(name) else stage.settings.kubefront
+        done = run([*(newer_peers.command(program) if is_newer else [binary]),
+                    "-v" if is_peer(name) else "--version"])
+        number = re.findall(r"\d+\.\d+\.\d+", done.stdout + done.stderr)[0]
+        library = machine.tls_library(newer_peers.CRYPTO_LIBRARY if is_newer else binary)
+        return f"{number} on {library}"
+
+    return {NAMES[name]: version(name) for name in stage.settings.proxies if name != OTHER_BUILD}
+
+
 def static_upstream(stage: Stage, *addresses: str) -> Upstream:
     return Upstream(addresses, stage.pki.folder, stage.pki.ca.client("bench", ["bench"]))
 
@@ -70,10 +95,12 @@ def fill_template(template: str, values: Mapping[str, object], backends: Sequenc
     return "".join(lines)
 
 
-def _kubefront_command(stage: Stage, address: str, upstream: Upstream, role: Role) -> Command:
+def _kubefront_command(stage: Stage, name: str, address: str, upstream: Upstream,
+                       role: Role) -> Command:
     config = stage.folder("config") / "kubefront.yaml"
     config.write_text(role.config)
-    return [stage.settings.kubefront, "run", "--config", config,
+    binary = stage.settings.other_build if name == OTHER_BUILD else None
+    return [binary or stage.settings.kubefront, "run", "--config", config,
             "--listen", address, "--admin", free_address(),
             "--pki", upstream.pki, "--workers", str(role.workers),
             "--mode", "passthrough" if role.passthrough else "terminate",
@@ -81,8 +108,9 @@ def _kubefront_command(stage: Stage, address: str, upstream: Upstream, role: Rol
 
 
 def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, role: Role) -> Command:
+    program = program_of(name)
     template = {"haproxy": "haproxy-tcp.cfg" if role.passthrough else "haproxy.cfg",
-                "nginx": "nginx.conf", "nghttpx": "nghttpx.conf"}[name]
+                "nginx": "nginx.conf", "nghttpx": "nghttpx.conf"}[program]
     host, port = split_address(address)
     values = {**vars(role), "listen": address, "listen_host": host, "listen_port": port,
               "pki": upstream.pki, "folder": folder}
@@ -95,7 +123,8 @@ def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, rol
     arguments: dict[str, Command] = {"haproxy": ["-db", "-f", config],
                                      "nginx": ["-e", "stderr", "-p", folder, "-c", config],
                                      "nghttpx": ["--conf", config]}
-    return ["env", f"OPENSSL_CONF={CONFIGS / 'openssl.cnf'}", name, *arguments[name]]
+    return ["env", f"OPENSSL_CONF={CONFIGS / 'openssl.cnf'}",
+            *([program] if name == program else newer_peers.command(program)), *arguments[program]]
 
 
 @contextlib.contextmanager
@@ -106,8 +135,8 @@ def running(stage: Stage, name: str, upstream: Upstream, role: Role = Role()) ->
             return client.get("/readyz").status == 200
 
     address, folder = free_address(), stage.folder(name)
-    command = (_kubefront_command(stage, address, upstream, role) if name == "kubefront"
-               else _peer_command(name, folder, address, upstream, role))
+    command = (_peer_command(name, folder, address, upstream, role) if is_peer(name)
+               else _kubefront_command(stage, name, address, upstream, role))
     cores = [machine.PROXY_CORE] if role.workers == 1 and not role.faults else machine.CORES
     with Daemon(["taskset", "--cpu-list", ",".join(map(str, cores)), *command],
                 folder / "log") as daemon:
@@ -119,6 +148,6 @@ def running(stage: Stage, name: str, upstream: Upstream, role: Role = Role()) ->
             raise
         finally:
             # Its worker would survive a SIGKILL.
-            if name == "nginx":
+            if program_of(name) == "nginx":
                 daemon.signal(signal.SIGTERM)
                 daemon.wait()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from driver import (key_exchange, report_containment, report_cost, report_failover, report_scale,
-                    report_sharing, virtual_address)
+                    report_sharing, takeover, virtual_address)
 from driver.markdown import paragraphs
 from driver.table import ROWS
 from support.process import SOURCE_DIR
@@ -40,7 +40,8 @@ _MEASURED: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "pods": report_scale.pods, "sharing": report_sharing.sharing, "workers": report_cost.workers,
     "faults": report_failover.faults, "controllers": report_failover.controllers,
     "storm": report_containment.storm, "honest": report_containment.honest_loads,
-    "rules": report_containment.rules_cost,
+    "rules": report_containment.rules_cost, "builds": report_cost.builds,
+    "takeover": takeover.report,
     "key-exchange": key_exchange.report, "address": virtual_address.report}
 _SECTIONS = {**_MEASURED, "conditions": _conditions, "headline": report_cost.headline,
              "sizing": report_scale.sizing}

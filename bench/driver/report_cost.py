@@ -7,7 +7,7 @@ from typing import Any, Mapping
 from driver import chart
 from driver.interval import median_with_interval
 from driver.markdown import figure, grid, paragraphs, verdict
-from driver.proxies import NAMES
+from driver.proxies import NAMES, OTHER_BUILD, is_peer
 from driver.table import ROWS, Row
 
 _LATENCY_TARGET_MS = 0.2
@@ -24,21 +24,24 @@ class Comparison:
 
     @property
     def best_peer(self) -> str | None:
-        peers = [name for name in self.medians if name != "kubefront"]
+        peers = [name for name in self.medians if is_peer(name)]
         return min(peers, key=self.medians.__getitem__) if peers else None
 
     @property
     def ratios(self) -> tuple[float, float, float] | None:
+        return self.against(self.best_peer)
+
+    def against(self, name: str | None) -> tuple[float, float, float] | None:
         """Round by round, since the machine's speed drifts by more than the proxies differ."""
-        if self.best_peer is None or "kubefront" not in self.samples:
+        if name not in self.samples or "kubefront" not in self.samples:
             return None
-        pairs = zip(self.samples["kubefront"], self.samples[self.best_peer])
+        pairs = zip(self.samples["kubefront"], self.samples[name])
         return median_with_interval([ours / theirs for ours, theirs in pairs])
 
-    def cells(self) -> list[str]:
+    def cells(self, names: list[str]) -> list[str]:
         row, peer = self.row, self.best_peer
         known = [row.work, f"{row.measure.title}, {row.measure.unit}",
-                 *(figure(self.medians[name]) if name in self.samples else "" for name in NAMES)]
+                 *(figure(self.medians[name]) if name in self.samples else "" for name in names)]
         if self.ratios is None or peer is None:
             return [*known, "", f"≤ {row.target}×"]
         ratio, low, high = self.ratios
@@ -53,12 +56,21 @@ def comparisons(results: Mapping[str, Any]) -> list[Comparison]:
 
 
 def table(results: Mapping[str, Any]) -> str:
-    header = ["Work", "Measure", *NAMES.values(), "Against the best peer", "Target"]
+    rows = comparisons(results)
+    names = [name for name in NAMES if any(name in each.samples for each in rows)]
+    header = ["Work", "Measure", *(NAMES[name] for name in names), "Against the best peer",
+              "Target"]
     floor = ""
     if "lists" in results:
         floor = ("The floor for lists, which is decrypting and encrypting alone (`openssl speed`), "
                  f"is {figure(results['lists']['cipher_floor'])} ms per GiB.")
-    return paragraphs(grid(header, (each.cells() for each in comparisons(results))), floor)
+    return paragraphs(grid(header, (each.cells(names) for each in rows)), floor)
+
+
+def builds(results: Mapping[str, Any]) -> str:
+    return grid(["Work", "Against the other build"], (
+        [each.row.label, "{:.3f}× ({:.3f} to {:.3f})".format(*ratios)]
+        for each in comparisons(results) if (ratios := each.against(OTHER_BUILD))))
 
 
 def headline(results: Mapping[str, Any]) -> str:

@@ -36,6 +36,7 @@ class Settings:
     seconds: float
     nodes: int
     attach: str | None
+    other_build: Path | None
 
 
 class Tool:

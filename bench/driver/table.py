@@ -115,13 +115,14 @@ def _cipher_floor() -> float:
 
 def measure(stage: Stage, key: str) -> dict[str, Any]:
     row, settings, started = ROWS[key], stage.settings, time.monotonic()
-    able = ("kubefront", "haproxy") if row.role.passthrough else proxies.NAMES
-    samples: dict[str, list[float]] = {name: [] for name in settings.proxies if name in able}
+    samples: dict[str, list[float]] = {
+        name: [] for name in settings.proxies
+        if not row.role.passthrough or proxies.program_of(name) in ("kubefront", "haproxy")}
     if row.measure == _PER_NODE:
         for done in range(min(settings.rounds, _MEMORY_ROUNDS)):
             for name, taken in samples.items():
                 # nginx needs a backend handshake for each watch, which takes most of this row.
-                if name != "nginx" or done == 0:
+                if proxies.program_of(name) != "nginx" or done == 0:
                     _take_turns(stage, row, {name: taken}, 1)
     else:
         _take_turns(stage, replace(row, role=replace(row.role, config=_USUAL)), samples,

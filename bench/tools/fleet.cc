@@ -1,12 +1,12 @@
 // Load that h2load cannot make: client certificates, new connections, watches, a fixed rate.
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
-//               [encoding=protobuf] [at_once=N] [path=PATH] [tokens=1] [streams=N]
+//               [encoding=protobuf] [at_once=N] [paths="A B"] [tokens=1] [streams=N]
 //               [group=TLS_GROUP]
 //
-// Each node gets a certificate of its own from the CA in `cert` and `key`; with `path`, all present
-// that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes connect
-// at a time. The work is one of:
+// Each node gets a certificate of its own from the CA in `cert` and `key`; with `paths`, all
+// present that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes
+// connect at a time. The work is one of:
 //   reads        `streams` reads at a time on each node, or `rate` a second over all nodes
 //   leases       `rate` lease renewals a second over all nodes
 //   connections  each node in turn connects, reads once and hangs up
@@ -18,6 +18,8 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <iterator>
+#include <sstream>
 #include <unordered_set>
 #include <utility>
 
@@ -40,6 +42,11 @@ tls::SslContextPtr make_client_context(const Options& options) {
   return context;
 }
 
+std::vector<std::string> words_of(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
 class Fleet : public Node::Observer {
  public:
   explicit Fleet(const Options& options)
@@ -48,7 +55,7 @@ class Fleet : public Node::Observer {
               .context = context_.get(),
               .watches = options.number("watches", 0),
               .renews_lease = options.text("work") == "leases",
-              .path = options.has("path") ? options.text("path") : ""},
+              .paths = words_of(options.has("paths") ? options.text("paths") : "")},
         churns_(options.text("work") == "connections"),
         rate_(static_cast<double>(options.number("rate", 0))),
         at_once_(options.number("at_once", 32)),
@@ -64,7 +71,7 @@ class Fleet : public Node::Observer {
       const std::string name = fmt::format("node-{:05}", index);
       nodes_.emplace_back(name,
                           options.has("tokens") ? Credential::for_pod(index)
-                          : plan_.path.empty()  ? authority.issue_for_node(name)
+                          : plan_.paths.empty() ? authority.issue_for_node(name)
                                                 : load(),
                           plan_, tally_, *this);
       waiting_.push_back(&nodes_.back());

@@ -143,12 +143,20 @@ class Node::Call {
   bool is_watch() const { return revision_ != nullptr; }
 
   bool has_right_body() const {
-    if (!node_.plan_.path.empty()) return !body_.empty();
+    if (!node_.plan_.paths.empty()) return !body_.empty();
     return body_ == (node_.plan_.renews_lease ? payloads::lease() : payloads::small_object());
   }
 
-  // A real apiserver's protobuf events are only counted.
-  bool take_real_event() {
+  // A real apiserver's events are only counted.
+  bool take_real_json_event() {
+    const size_t end = body_.find('\n');
+    if (end == std::string::npos) return false;
+    if (body_.starts_with(R"({"type":"MODIFIED")")) ++tally_.changes;
+    body_.erase(0, end + 1);
+    return true;
+  }
+
+  bool take_real_protobuf_event() {
     constexpr std::string_view kModified = "\x0a\x08MODIFIED";
     uint32_t length = 0;
     if (body_.size() < sizeof length) return false;
@@ -162,7 +170,10 @@ class Node::Call {
   // Only the next change, or a bookmark at the last one, may come.
   bool take_event() {
     if (body_.empty()) return false;
-    if (!node_.plan_.path.empty()) return take_real_event();
+    if (!node_.plan_.paths.empty()) {
+      return node_.plan_.encoding == payloads::Encoding::kJson ? take_real_json_event()
+                                                               : take_real_protobuf_event();
+    }
     const std::string_view change = payloads::change(node_.plan_.encoding, *revision_ + 1);
     const std::string_view bookmark = payloads::bookmark(node_.plan_.encoding, *revision_);
     if (body_.starts_with(change)) {
@@ -326,8 +337,8 @@ std::unique_ptr<Protocol> Node::open_session() {
   for (size_t index = 0; index < revisions_.size(); ++index) {
     session->submit(
         "GET",
-        !plan_.path.empty()
-            ? plan_.path
+        !plan_.paths.empty()
+            ? plan_.paths.at(index)
             : fmt::format("/api/v1/namespaces/default/configmaps?allowWatchBookmarks=true"
                           "&fieldSelector=metadata.name%3D{}-{}&resourceVersion={}"
                           "&timeout=7m30s&timeoutSeconds=450&watch=true",
@@ -353,7 +364,7 @@ void Node::request() {
     // A controller reads many objects, and each new path takes room in the HPACK table.
     session_->submit("GET", fmt::format("{}-{}", kObjectPath, ++reads_ % 1000), nullptr);
   } else {
-    session_->submit("GET", plan_.path.empty() ? kObjectPath : plan_.path, nullptr);
+    session_->submit("GET", plan_.paths.empty() ? kObjectPath : plan_.paths.front(), nullptr);
   }
   link_->flush();
 }

@@ -47,7 +47,8 @@ struct NodePlan {
   size_t watches = 0;
   payloads::Encoding encoding = payloads::Encoding::kJson;
   bool renews_lease = false;  // else its requests are reads
-  std::string path;           // to read or watch on a real apiserver, whose reply is not known
+  // On a real apiserver, whose replies are not known: one to read, or one for each watch.
+  std::vector<std::string> paths;
 };
 
 // One client with one HTTP/2 connection. It never retries, and compares every byte it receives.

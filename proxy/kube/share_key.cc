@@ -1,5 +1,7 @@
 #include "proxy/kube/share_key.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -13,9 +15,8 @@ struct BuiltIn {
   std::string_view resources;
 };
 
-// kube-apiserver serves these itself, and gives each change a version of its own. A URL does not
-// tell a custom resource from an aggregated one. Secrets are left out on purpose, and Events since
-// several can expire in one version.
+// kube-apiserver serves these itself, and gives each change a version of its own. Secrets are left
+// out on purpose, and Events since several can expire in one version.
 constexpr auto kBuiltIns = std::to_array<BuiltIn>({
     {"/api/v1/",
      "configmaps endpoints namespaces nodes persistentvolumeclaims persistentvolumes pods "
@@ -41,14 +42,31 @@ bool is_built_in(const RequestClass& watch) {
          });
 }
 
+// A CRD's group must have a dot.
+bool may_be_custom(const RequestClass& watch) {
+  return watch.subresource.empty() && watch.group.find('.') != std::string_view::npos &&
+         watch.group != "events.k8s.io" && !is_built_in(watch);
+}
+
 }  // namespace
+
+std::optional<CustomResource> custom_resource_of(const RequestClass& watch) {
+  if (!may_be_custom(watch)) return std::nullopt;
+  const std::string prefix = fmt::format("/apis/{}/", watch.group);
+  if (!watch.path.starts_with(prefix)) return std::nullopt;
+  std::string_view rest = watch.path.substr(prefix.size());
+  return CustomResource{.api_service = fmt::format("{}.{}", take_until(rest, '/'), watch.group),
+                        .definition = fmt::format("{}.{}", watch.resource, watch.group)};
+}
 
 std::string share_key(const RequestClass& watch, std::string_view target, std::string_view accept) {
   // These say where one client's watch starts and ends.
   constexpr std::string_view kOwn =
       "allowWatchBookmarks resourceVersion resourceVersionMatch sendInitialEvents timeout "
       "timeoutSeconds watch";
-  if (watch.verb != Verb::kWatch || watch.unescaped || !is_built_in(watch)) return {};
+  if (watch.verb != Verb::kWatch || watch.unescaped ||
+      (!is_built_in(watch) && !custom_resource_of(watch)))
+    return {};
   std::string key(take_until(target, '?'));
   while (!target.empty()) {
     const std::string_view pair = take_until(target, '&');

@@ -17,6 +17,7 @@ struct Shared {
   admit::Shared admission;
   route::Shared routing;
   exchange::RetryBudget retry_budget;
+  watch::Shared sharing;
   observe::CallerTable callers;
   observe::ClientCertificates certificates;
 };
@@ -76,7 +77,7 @@ class Pipeline {
   request::Authenticator authenticator_;
   route::ClusterView cluster_;
   watch::CacheNotes caches_;
-  watch::WatchSharing sharing_{cluster_};
+  watch::WatchSharing sharing_{cluster_, shared_.sharing};
   admit::Policies policies_;
   admit::RecentRequests recent_requests_;  // only if a command can ask about them
   OpenRequests open_;

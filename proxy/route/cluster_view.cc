@@ -91,6 +91,11 @@ Host* ClusterView::host_in(unsigned slot) const {
   return host != hosts_.end() ? host->get() : nullptr;
 }
 
+Host* ClusterView::host_of(const upstream::Backend& backend) const {
+  const auto host = std::ranges::find(hosts_, backend.label(), &Host::label);
+  return host != hosts_.end() ? host->get() : nullptr;
+}
+
 bool ClusterView::can_serve(unsigned slot) const {
   const Host* host = host_in(slot);
   return host != nullptr && host->status().usable && !host->in_trouble();

@@ -28,6 +28,7 @@ class ClusterView {
   Host* pick(const PickContext& context) { return balancer_.pick(hosts_, context); }
   // Null if it has gone.
   Host* host_in(unsigned slot) const;
+  Host* host_of(const upstream::Backend& backend) const;
   bool can_serve(unsigned slot) const;
   // Whether the process that the backend in `slot` had at `time` may be gone.
   bool was_interrupted(unsigned slot, TimePoint time) const;

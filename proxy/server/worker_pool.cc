@@ -52,8 +52,13 @@ void WorkerPool::gather(Sum start, const Ask& ask, std::function<void(Sum)> rece
 }
 
 void WorkerPool::gather_stats(std::function<void(observe::Stats)> receive) {
-  gather(observe::Stats{.counts = limiter().counts()}, std::mem_fn(&Worker::copy_stats),
-         std::move(receive));
+  gather<observe::Stats>({.counts = limiter().counts()}, std::mem_fn(&Worker::copy_stats),
+                         [this, receive = std::move(receive)](observe::Stats sum) {
+                           sum.counts.add(
+                               watch::kSharedWatches,
+                               static_cast<int64_t>(shared().sharing.topics.count_shared()));
+                           receive(std::move(sum));
+                         });
 }
 
 void WorkerPool::set_rules(const admit::RuleSetPtr& rules, std::function<void()> done) {

@@ -25,6 +25,10 @@ Runtime::Runtime(net::Loop& main_loop, config::Config first, process::ParentProc
       files(loop),
       operator_state(loop, config, files, workers, cluster.health(), peering),
       control(loop, config, operator_state, peering, cluster.health(), admin, std::move(reload)),
+      api_services_(kube::CustomResources::Kind::kApiService,
+                    workers.shared().sharing.custom_resources),
+      definitions_(kube::CustomResources::Kind::kDefinition,
+                   workers.shared().sharing.custom_resources),
       strain_monitor_(loop, cluster.health(), workers.shared().admission.lists) {
   listeners.prepare(config);
   cluster.health().inherit(inherited.history);
@@ -75,6 +79,11 @@ void Runtime::update_renewal() {
   if (runs) peering.mesh().expect(renewer.standing().instances);
 }
 
+void Runtime::follow_custom_resources() {
+  for (cluster::CustomResourceWatcher* watcher : {&api_services_, &definitions_})
+    watcher->update(config, cluster.credentials()->pki, usable_backends_, loop.now());
+}
+
 std::string Runtime::not_ready_reason() const {
   if (phase > Phase::kServing && !has_handed_over) return "kubefront is stopping";
   return cluster.not_ready_reason();
@@ -92,11 +101,14 @@ void Runtime::on_accepted(Listeners::Role role, Descriptor socket, const net::Ad
 
 void Runtime::on_backends_changed(const upstream::BackendSet& backends) {
   for (const auto& worker : workers) worker->update(backends);
+  usable_backends_.clear();
   ready_backends_.clear();
   for (const upstream::BackendStatus& status : backends.backends) {
-    if (status.ready && status.usable)
-      ready_backends_.push_back(status.backend->address().host_port());
+    if (!status.usable) continue;
+    usable_backends_.push_back(status.backend->address().host_port());
+    if (status.ready) ready_backends_.push_back(usable_backends_.back());
   }
+  follow_custom_resources();
   operator_state.note_backends(backends);
   pods_listing.note_backends(backends);
   update_pods_listing();

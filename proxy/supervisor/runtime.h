@@ -4,6 +4,7 @@
 
 #include "proxy/admin/control_server.h"
 #include "proxy/cluster/cluster.h"
+#include "proxy/cluster/custom_resource_watcher.h"
 #include "proxy/cluster/pods_listing.h"
 #include "proxy/process/hot_restart.h"
 #include "proxy/renewal/renewer.h"
@@ -43,6 +44,7 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
   void update_pods_listing();
   // The same.
   void update_renewal();
+  void follow_custom_resources();
   // Empty while /readyz passes.
   std::string not_ready_reason() const;
   // Empty if this process may replace one that works.
@@ -81,7 +83,10 @@ class Runtime final : private Listeners::Handler, private cluster::Cluster::List
 
   void restore_state(const HotRestartState& inherited, bool reads_file);
 
-  std::vector<files::HostPort> ready_backends_;
+  std::vector<files::HostPort> usable_backends_;
+  std::vector<files::HostPort> ready_backends_;  // of those
+  cluster::CustomResourceWatcher api_services_;
+  cluster::CustomResourceWatcher definitions_;
   StrainMonitor strain_monitor_;
 };
 

@@ -57,6 +57,7 @@ void Supervisor::tick() {
   net::read_descriptor_limit();
   runtime_.update_pods_listing();
   runtime_.update_renewal();
+  runtime_.follow_custom_resources();
   // Whatever has ended leaves holes in the heap, which malloc would keep.
   if (loop_.now() >= next_heap_trim_) {
     next_heap_trim_ = loop_.now() + 4s;

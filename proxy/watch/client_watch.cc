@@ -1,5 +1,7 @@
 #include "proxy/watch/client_watch.h"
 
+#include "proxy/watch/joining.h"
+
 namespace kubefront::watch {
 namespace {
 
@@ -23,7 +25,7 @@ bool ClientWatch::on_event(const kube::WatchEvent& event) {
   const bool is_bookmark = event.type == kube::EventType::kBookmark;
   if (has_followers()) shared->publish(event);
   if (shared == nullptr && position() == 0) stop_sharing();
-  if (shared == nullptr && !is_bookmark) {
+  if (!is_bookmark) {
     last_change = position();
     has_seen_change = true;
   }
@@ -108,11 +110,6 @@ void ClientWatch::on_failure(http::Failure /*failure*/) {
   gzip_.reset();
   stop_sharing();
   watch_.cancel();
-}
-
-void ClientWatch::stop_sharing() {
-  LoneHook::unlink();
-  shared != nullptr ? shared->remove(*this) : ListHook<Member>::unlink();
 }
 
 }  // namespace kubefront::watch

@@ -36,7 +36,7 @@ class ClientWatch final : public http::StreamHandler, private Subscriber, privat
   void end_after(Duration delay);
   void end_now();
   void finish_alone();
-  void stop_sharing();
+  void stop_sharing() { sharing_.withdraw(*this); }
   net::Loop& loop() const { return watch_.route().cluster().loop(); }
 
   WatchSharing& sharing_;

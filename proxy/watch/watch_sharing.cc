@@ -1,6 +1,7 @@
 #include "proxy/watch/watch_sharing.h"
 
 #include "proxy/kube/share_key.h"
+#include "proxy/watch/joining.h"
 
 namespace kubefront::watch {
 namespace {
@@ -32,79 +33,50 @@ bool WatchSharing::is_enabled() const {
 }
 
 void WatchSharing::offer(Member& member) {
-  if (member.LoneHook::is_linked() || member.is_waiting() || !is_enabled() ||
-      !is_fit_to_share(member, cluster_.loop().now())) {
-    return;
+  if (member.alone_in != nullptr || member.is_waiting() || !is_enabled()) return;
+  // Before its initial events have ended, so that the facts are about as old as its stream.
+  if (!shared_.custom_resources.is_wanted() && member.watch().cursor().timeout_seconds() &&
+      kube::custom_resource_of(member.watch().route().request().kind)) {
+    shared_.custom_resources.want();
   }
+  if (!is_fit_to_share(member, cluster_.loop().now())) return;
   member.start_waiting();
-  std::string key = key_of(member.watch());
+  place(member);
+}
+
+void WatchSharing::place(Member& member) {
+  const std::string key = key_of(member.watch());
   if (key.empty()) {
     member.may_share_at = TimePoint::max();
-  } else if (const auto found = topics_.find(key); found != topics_.end()) {
-    found->second.waiting.push_back(member);
-  } else {
-    pair_up(member, std::move(key));
+  } else if (const auto found = watches_.find(key); found != watches_.end()) {
+    found->second.add(member);
+  } else if (std::shared_ptr<Feed> feed = shared_.topics.find(key, member, paired_)) {
+    watches_
+        .try_emplace(key, cluster_, std::move(feed), shared_.custom_resources,
+                     kube::custom_resource_of(member.watch().route().request().kind))
+        .first->second.add(member);
   }
 }
 
-void WatchSharing::pair_up(Member& member, std::string key) {
-  member.key_hash = std::hash<std::string>()(key);
-  const auto [place, is_first] = lone_.insert(member);
-  if (is_first) return;
-  Member& other = *place;
-  lone_.erase(place);
-  if (other.watch().host() == nullptr || key_of(other.watch()) != key) {
-    lone_.insert(member);
-    return;
-  }
-  Topic& topic = topics_[std::move(key)];
-  topic.waiting.push_back(other);
-  topic.waiting.push_back(member);
-}
-
-// The one that has waited longest leads. If nobody can follow it, the next tries in the next sweep.
-void WatchSharing::gather(Topic& topic) {
-  const TimePoint now = cluster_.loop().now();
-  const auto is_old_enough = [now](Member& member) {
-    return now - member.watch().stream_began_at() >= kTimeToShowALead;
-  };
-  Member* founder = nullptr;
-  if (!topic.shared && std::ranges::count_if(topic.waiting, is_old_enough) >= 2) {
-    founder = &topic.waiting.front();
-    topic.waiting.pop_front();
-    if (is_fit_to_share(*founder, now))
-      topic.shared.emplace(cluster_.loop(), *founder, cluster_.counts());
-  }
-  visit_each(topic.waiting, [&](Member& member) {
-    if (topic.shared) topic.shared->try_to_add(member);
-    if (member.shared == nullptr && now - member.watch().stream_began_at() >= 1s)
-      member.watch().prefer_shared_connection();
-  });
-  if (founder != nullptr && !(topic.shared && topic.shared->has_followers())) {
-    topic.shared.reset();
-    topic.waiting.push_back(*founder);
-  }
-}
-
-// A leader that has lost its last follower waits for the next.
-void WatchSharing::check(Topic& topic) {
-  Member* leader = topic.shared->leader();
-  if (topic.shared->check(cluster_.config())) return;
-  topic.shared.reset();
-  if (leader == nullptr || leader->watch().state() == State::kClosed) return;
-  leader->start_waiting();
-  topic.waiting.push_back(*leader);
+void WatchSharing::withdraw(Member& member) {
+  if (member.alone_in != nullptr) shared_.topics.withdraw(member);
+  member.shared != nullptr ? member.shared->remove(member) : member.ListHook<Member>::unlink();
 }
 
 void WatchSharing::sweep() {
-  for (auto each = topics_.begin(); each != topics_.end();) {
-    Topic& topic = each->second;
-    if (!is_enabled()) topic.waiting.clear();
-    if (topic.shared && !is_enabled()) topic.shared->dissolve(Fallback::kDisabled);
-    if (topic.shared && cluster_.is_shutting_down()) topic.shared->end_followers_in_turn();
-    if (topic.shared) check(topic);
-    gather(topic);
-    each = topic.shared || !topic.waiting.empty() ? std::next(each) : topics_.erase(each);
+  // One that has no stream now is offered again with its next.
+  for (Member* member : shared_.topics.take(paired_)) {
+    if (member->watch().host() != nullptr) place(*member);
+  }
+  for (auto each = watches_.begin(); each != watches_.end();) {
+    is_enabled() ? each->second.sweep() : each->second.turn_off();
+    if (!each->second.empty()) {
+      ++each;
+      continue;
+    }
+    const std::string key = each->first;
+    each = watches_.erase(each);
+    shared_.topics.prune(key);
   }
 }
 

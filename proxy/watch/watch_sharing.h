@@ -1,39 +1,36 @@
 #pragma once
 
-#include <boost/intrusive/set.hpp>
-#include <unordered_map>
-
 #include "proxy/watch/shared_watch.h"
+#include "proxy/watch/topics.h"
 
 namespace kubefront::watch {
 
-// Finds the equal watches on one worker. One that has no equal costs no memory beyond its Member.
+// What all workers' sharing has in common. Each member locks itself.
+struct Shared {
+  Topics topics;
+  kube::CustomResources custom_resources;
+};
+
+// Puts one worker's watches with their equals.
 class WatchSharing {
  public:
-  explicit WatchSharing(route::ClusterView& cluster) : cluster_(cluster) {}
+  WatchSharing(route::ClusterView& cluster, Shared& shared) : cluster_(cluster), shared_(shared) {}
 
   // For one that is in no SharedWatch, whenever its position may have changed. It joins in a sweep.
   void offer(Member& member);
+  // It leaves whatever it is in.
+  void withdraw(Member& member);
   // Call a few times a second.
   void sweep();
 
  private:
-  // Two or more equal watches. Those that wait still have a stream each.
-  struct Topic {
-    std::optional<SharedWatch> shared;
-    IntrusiveList<Member> waiting;
-  };
-
   bool is_enabled() const;
-  void pair_up(Member& member, std::string key);
-  void check(Topic& topic);
-  void gather(Topic& topic);
+  void place(Member& member);
 
   route::ClusterView& cluster_;
-  std::unordered_map<std::string, Topic> topics_;
-  boost::intrusive::set<Member, boost::intrusive::base_hook<LoneHook>,
-                        boost::intrusive::constant_time_size<false>>
-      lone_;
+  Shared& shared_;
+  Paired paired_;
+  std::unordered_map<std::string, SharedWatch> watches_;
 };
 
 }  // namespace kubefront::watch

@@ -23,8 +23,15 @@ def test_the_page_shows_the_saved_results_and_nothing_else():
 
 
 def test_the_best_peer_has_the_lowest_median_and_is_compared_round_by_round():
-    assert ("| 15.0 | 20.0 | 30.0 |  | **0.50×** HAProxy (0.40 to 0.75) | ≤ 0.6×: met |"
+    assert ("| 15.0 | 20.0 | 30.0 | **0.50×** HAProxy (0.40 to 0.75) | ≤ 0.6×: met |"
             in report_cost.table(h2_row([7.6, 15, 45])))
+
+
+def test_another_build_is_compared_with_ours_and_is_no_peer():
+    results = h2_row([10, 10, 10])
+    results["h2"]["samples"][proxies.OTHER_BUILD] = [8, 8, 5]
+    assert "**0.50×** HAProxy" in report_cost.table(results)
+    assert "| 1.250× (1.250 to 2.000) |" in report_cost.builds(results)
 
 
 def test_a_ratio_that_only_rounds_to_its_target_misses_it():

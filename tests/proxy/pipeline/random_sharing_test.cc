@@ -8,8 +8,11 @@ namespace kubefront::pipeline {
 namespace {
 
 // Backends that each lag as they please, and clients that come, go, stall and lose their rights.
-class RandomSharing : public Sharing, public testing::WithParamInterface<unsigned> {
+class RandomSharing : public testing::WithParamInterface<std::tuple<unsigned, size_t>>,
+                      public Sharing {
  protected:
+  RandomSharing() : Sharing(std::get<size_t>(GetParam())) {}
+
   struct Watcher {
     Request& request;
     std::string user;
@@ -59,7 +62,7 @@ class RandomSharing : public Sharing, public testing::WithParamInterface<unsigne
     watchers_.push_back({send(connect_as(user), "GET", from(start, 3600)), user, start});
   }
 
-  std::minstd_rand random_{GetParam()};
+  std::minstd_rand random_{std::get<unsigned>(GetParam())};
   std::deque<Watcher> watchers_;
   std::map<const fake::Stream*, int> sent_;
   std::set<std::string> revoked_;
@@ -95,7 +98,8 @@ TEST_P(RandomSharing, EveryClientGetsWhatItsOwnWatchWouldHave) {
   EXPECT_GT(count(watch::kReadmissions), 0U);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomSharing, testing::Range(1U, 7U));
+INSTANTIATE_TEST_SUITE_P(SeedsAndWorkers, RandomSharing,
+                         testing::Combine(testing::Range(1U, 7U), kWorkerCounts));
 
 }  // namespace
 }  // namespace kubefront::pipeline

@@ -18,7 +18,7 @@ inline std::string changes(int first, int last) {
 
 class Sharing : public PolicyRig {
  protected:
-  Sharing() { config_.review_tokens = false; }
+  explicit Sharing(size_t workers = 1) : PolicyRig(workers) { config_.review_tokens = false; }
 
   Request& open(const std::string& user, const std::string& target = from(1),
                 const Fields& fields = {}) {

@@ -4,8 +4,11 @@ namespace kubefront::pipeline {
 namespace {
 
 using watch::Fallback;
+using SharedWatches = OnAnyWorkers<Sharing>;
 
-TEST_F(Sharing, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
+INSTANTIATE_TEST_SUITE_P(Workers, SharedWatches, kWorkerCounts);
+
+TEST_P(SharedWatches, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
   const Request& leader = open("a");
   const Request& follower = open("b");
   EXPECT_EQ(call().field("x-remote-user"), "b");
@@ -24,13 +27,14 @@ TEST_F(Sharing, EachClientIsAdmittedByItsOwnRequestAndThenOneStreamFeedsAll) {
   EXPECT_EQ(count(watch::kSharedBytes), changes(2, 3).size());
 }
 
-TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
+TEST_P(SharedWatches, OnlyWhatCannotDependOnTheAskerIsShared) {
   const auto both = [&](const std::string& target) { return is_shared(target, target); };
   EXPECT_TRUE(both(from(1) + "&labelSelector=a%3Db"));
   EXPECT_TRUE(both(from(1, 9, "/apis/discovery.k8s.io/v1/endpointslices")));
   EXPECT_TRUE(is_shared(from(1), from(1, 9) + "&allowWatchBookmarks=true&timeout=5s"));
-  for (const char* path : {"/api/v1/secrets", "/api/v1/events", "/apis/metrics.k8s.io/v1/pods",
-                           "/apis/apps/v9/deployments", "/api/v1/%70ods"}) {
+  for (const char* path :
+       {"/api/v1/secrets", "/api/v1/events", "/apis/events.k8s.io/v1/events",
+        "/apis/metrics.k8s.io/v1/pods", "/apis/apps/v9/deployments", "/api/v1/%70ods"}) {
     EXPECT_FALSE(both(from(1, 9, path))) << path;
   }
   EXPECT_FALSE(both(kWatch));
@@ -43,7 +47,7 @@ TEST_F(Sharing, OnlyWhatCannotDependOnTheAskerIsShared) {
   EXPECT_EQ(running().size(), 2U);
 }
 
-TEST_F(Sharing, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadKeepsItsStream) {
+TEST_P(SharedWatches, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadKeepsItsStream) {
   open("a");
   fake::Stream& leader = call();
   open("follower");
@@ -61,7 +65,7 @@ TEST_F(Sharing, OneThatIsBehindCatchesUpFirstAndOneThatIsAheadKeepsItsStream) {
   EXPECT_EQ(ahead.body, changes(8, 8));
 }
 
-TEST_F(Sharing, OnABusyResourceOneThatIsAlwaysALittleAheadJoins) {
+TEST_P(SharedWatches, OnABusyResourceOneThatIsAlwaysALittleAheadJoins) {
   open("a");
   fake::Stream& leader = call();
   const Request& ahead = open("b", from(2));
@@ -76,7 +80,7 @@ TEST_F(Sharing, OnABusyResourceOneThatIsAlwaysALittleAheadJoins) {
   EXPECT_EQ(ahead.body, changes(3, 12));
 }
 
-TEST_F(Sharing, ALeaderWhoseCacheHasStalledMovesAndKeepsNobodyWaiting) {
+TEST_P(SharedWatches, ALeaderWhoseCacheHasStalledMovesAndKeepsNobodyWaiting) {
   const Request& leader = open("a");
   const size_t stalled = call().backend;
   const Request& follower = open("b");
@@ -97,7 +101,7 @@ TEST_F(Sharing, ALeaderWhoseCacheHasStalledMovesAndKeepsNobodyWaiting) {
             std::vector<std::string>{"reads of pods"});
 }
 
-TEST_F(Sharing, WhatAnEarlierStreamOrProcessHasShownAdmitsNobody) {
+TEST_P(SharedWatches, WhatAnEarlierStreamOrProcessHasShownAdmitsNobody) {
   open("a", from(200));
   fake::Stream& old = call();
   open("b", from(200));
@@ -119,7 +123,7 @@ TEST_F(Sharing, WhatAnEarlierStreamOrProcessHasShownAdmitsNobody) {
   EXPECT_TRUE(is_on_its_own("c") && is_on_its_own("d"));
 }
 
-TEST_F(Sharing, AFollowerThatAsksForBookmarksGetsTheOneBeforeItsTimeout) {
+TEST_P(SharedWatches, AFollowerThatAsksForBookmarksGetsTheOneBeforeItsTimeout) {
   open("a");
   const Request& informer = open("b", from(1, 60) + "&allowWatchBookmarks=true");
   pass(55s);
@@ -134,7 +138,7 @@ TEST_F(Sharing, AFollowerThatAsksForBookmarksGetsTheOneBeforeItsTimeout) {
   EXPECT_TRUE(informer.ended);
 }
 
-TEST_F(Sharing, AWatchListJoinsAfterItsOwnInitialEvents) {
+TEST_P(SharedWatches, AWatchListJoinsAfterItsOwnInitialEvents) {
   const std::string end =
       R"({"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9","annotations":)"
       R"({"k8s.io/initial-events-end":"true"}}}})"
@@ -153,7 +157,7 @@ TEST_F(Sharing, AWatchListJoinsAfterItsOwnInitialEvents) {
   EXPECT_EQ(plain.body, changes(10, 10));
 }
 
-TEST_F(Sharing, EachKeepsItsOwnTimeoutAndTheNextLeaderUsesItsOwnCredential) {
+TEST_P(SharedWatches, EachKeepsItsOwnTimeoutAndTheNextLeaderUsesItsOwnCredential) {
   const Request& leader = open("a", from(1, 20));
   const Request& brief = open("b", from(1, 10));
   const Request& last = open("c", from(1, 300));
@@ -172,7 +176,7 @@ TEST_F(Sharing, EachKeepsItsOwnTimeoutAndTheNextLeaderUsesItsOwnCredential) {
   EXPECT_EQ(last.body, changes(2, 3));
 }
 
-TEST_F(Sharing, ItChangesHandsWhenTheLeaderIsBlockedOrHasLostItsRights) {
+TEST_P(SharedWatches, ItChangesHandsWhenTheLeaderIsBlockedOrHasLostItsRights) {
   const Request& blocked = open("a");
   const Request& revoked = open("b");
   const Request& last = open("c");
@@ -188,7 +192,7 @@ TEST_F(Sharing, ItChangesHandsWhenTheLeaderIsBlockedOrHasLostItsRights) {
   EXPECT_EQ(last.body, changes(2, 2));
 }
 
-TEST_F(Sharing, ALeaderWhoseTokenHasExpiredFeedsOnlyItself) {
+TEST_P(SharedWatches, ALeaderWhoseTokenHasExpiredFeedsOnlyItself) {
   send_token("e30.eyJleHAiOjF9.c2ln", from(1));
   call().answer(200, kJson);
   fake::Stream& expired = call();
@@ -200,7 +204,7 @@ TEST_F(Sharing, ALeaderWhoseTokenHasExpiredFeedsOnlyItself) {
   EXPECT_EQ(follower.body, "");
 }
 
-TEST_F(Sharing, OneWatchMovesWhenTheBackendDies) {
+TEST_P(SharedWatches, OneWatchMovesWhenTheBackendDies) {
   open_many(300);
   emit(changes(2, 2));
   network_.kill(upstream().backend);
@@ -210,7 +214,7 @@ TEST_F(Sharing, OneWatchMovesWhenTheBackendDies) {
   for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, 3));
 }
 
-TEST_F(Sharing, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
+TEST_P(SharedWatches, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
   open("a");
   fake::Stream& leader = call();
   const Request& revoked = open("b");
@@ -233,7 +237,7 @@ TEST_F(Sharing, AFollowerIsAdmittedAgainWhenTheApiserverThatAdmittedItHasGone) {
   EXPECT_EQ(count(watch::kFallbacks, Fallback::kNotReadmitted), 1U);
 }
 
-TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing) {
+TEST_P(SharedWatches, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing) {
   open_many(301);
   upstream().fail();
   upstream().answer(200, kJson);
@@ -254,7 +258,7 @@ TEST_F(Sharing, AfterAChangeOfUpstreamFollowersAreAdmittedAtAPaceAndMissNothing)
   for (const Request& watch : requests_) EXPECT_EQ(watch.body, changes(2, version));
 }
 
-TEST_F(Sharing, AHandoverAdmitsNobodyAgainButTheHourDoes) {
+TEST_P(SharedWatches, AHandoverAdmitsNobodyAgainButTheHourDoes) {
   constexpr int kYear = 365 * 86400;
   Request& gone = open("a", from(1, kYear));
   open("b", from(1, kYear));
@@ -272,7 +276,7 @@ TEST_F(Sharing, AHandoverAdmitsNobodyAgainButTheHourDoes) {
   EXPECT_TRUE(follower.ended);
 }
 
-TEST_F(Sharing, ADroppedCaEndsItsClientsWatchesAndNoOthers) {
+TEST_P(SharedWatches, ADroppedCaEndsItsClientsWatchesAndNoOthers) {
   send_token("token", from(1));
   call().answer(200, kJson);
   const Request& token = requests_.back();
@@ -284,7 +288,7 @@ TEST_F(Sharing, ADroppedCaEndsItsClientsWatchesAndNoOthers) {
   EXPECT_TRUE(follower.ended && alone.ended && token.is_open());
 }
 
-TEST_F(Sharing, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
+TEST_P(SharedWatches, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
   Request& leader = open("a");
   fake::Stream& first = call();
   Request& slow = open("b");
@@ -303,7 +307,7 @@ TEST_F(Sharing, ASlowFollowerOrLeaderGoesOnAloneAndHoldsUpNobody) {
   EXPECT_EQ(first.granted, changes(2, 2).size());
 }
 
-TEST_F(Sharing, ALeaderThatTheApiserverHoldsUpIsReplaced) {
+TEST_P(SharedWatches, ALeaderThatTheApiserverHoldsUpIsReplaced) {
   Request& gone = open("a");
   open("b");
   open("c");
@@ -313,7 +317,7 @@ TEST_F(Sharing, ALeaderThatTheApiserverHoldsUpIsReplaced) {
   EXPECT_EQ(call().field("x-remote-user"), "c");
 }
 
-TEST_F(Sharing, AnErrorOrAnOversizedEventIsNeverPassedOn) {
+TEST_P(SharedWatches, AnErrorOrAnOversizedEventIsNeverPassedOn) {
   config_.limits.watch_event_bytes = 200;
   for (const std::string& bytes : {kTooOld, std::string(300, 'x'), std::string("?\n")}) {
     Request& leader = open("a");
@@ -329,7 +333,7 @@ TEST_F(Sharing, AnErrorOrAnOversizedEventIsNeverPassedOn) {
   EXPECT_EQ(count(watch::kFallbacks, Fallback::kUnshareable), 3U);
 }
 
-TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
+TEST_P(SharedWatches, WithNoBackendEveryFollowerEndsCleanly) {
   open_many(20);
   for (size_t i = 0; i < 3; ++i) evacuate(i, MoveReason::kConnectionLost);
   pass(9s);
@@ -338,10 +342,10 @@ TEST_F(Sharing, WithNoBackendEveryFollowerEndsCleanly) {
   EXPECT_TRUE(requests_.back().ended);
 }
 
-TEST_F(Sharing, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
+TEST_P(SharedWatches, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
   shared_.routing.pace.set_rate(2);
   open_many(10);
-  pipeline_.cluster().begin_shutdown();
+  for (Pipeline& worker : workers_) worker.cluster().begin_shutdown();
   pass(2s);
   emit(changes(2, 2));
   EXPECT_TRUE(requests_[1].ended);
@@ -351,7 +355,7 @@ TEST_F(Sharing, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
   EXPECT_EQ(calls(), 10U);
 }
 
-TEST_F(Sharing, TheKeyTurnsItOffForOpenWatchesToo) {
+TEST_P(SharedWatches, TheKeyTurnsItOffForOpenWatchesToo) {
   open("a");
   open("b");
   config_.share_watches = false;
@@ -360,7 +364,7 @@ TEST_F(Sharing, TheKeyTurnsItOffForOpenWatchesToo) {
   EXPECT_EQ(running().size(), 3U);
 }
 
-TEST_F(Sharing, AConnectionThatMustStayOnOneApiserverFollowsOnlyThere) {
+TEST_P(SharedWatches, AConnectionThatMustStayOnOneApiserverFollowsOnlyThere) {
   config_.balance = config::Balance::kConnection;
   open("a");
   open("b");

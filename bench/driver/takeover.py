@@ -1,0 +1,69 @@
+"""A new instance gets the address, and every node connects to it at once."""
+
+import contextlib
+import time
+from statistics import median
+from typing import Any, Mapping
+
+from driver import proxies
+from driver.markdown import figure, grid, paragraphs, verdict
+from driver.proxies import Role
+from driver.stage import WATCHES_PER_NODE, Stage, say
+from support.ports import free_address
+from support.wait import wait_for
+
+_ROUNDS = 3
+_TARGET = 0.7
+
+
+def _sample(stage: Stage, name: str) -> dict[str, float]:
+    nodes = stage.settings.nodes
+    addresses = [free_address() for _ in range(3)]
+    with contextlib.ExitStack() as stack:
+        for address in addresses:
+            stack.enter_context(stage.backend(address))
+        proxy = stack.enter_context(proxies.running(
+            stage, name, proxies.static_upstream(stage, *addresses), Role(certificates=True)))
+        fleet = stack.enter_context(stage.fleet(
+            proxy.address, nodes=nodes, at_once=nodes, watches=WATCHES_PER_NODE,
+            encoding="protobuf"))
+        if name == "kubefront":
+            stack.enter_context(stage.attached(proxy.pids[0]))
+        started, cpu = time.monotonic(), proxy.cpu_seconds()
+        fleet.ask("connect")
+        wait_for(lambda: fleet.count("open_watches") == nodes * WATCHES_PER_NODE,
+                 f"every watch through {name}", 120, 0.05)
+        return {"seconds": round(time.monotonic() - started, 2),
+                "cpu_seconds": round(proxy.cpu_seconds() - cpu, 2),
+                "dropped": fleet.count("lost_connections")}
+
+
+def measure(stage: Stage) -> dict[str, Any]:
+    samples: dict[str, list[dict[str, float]]] = {
+        name: [] for name in stage.settings.proxies
+        if proxies.program_of(name) in ("kubefront", "haproxy")}
+    for _ in range(min(_ROUNDS, stage.settings.rounds)):
+        for name, taken in samples.items():
+            taken.append(_sample(stage, name))
+        say(f"  { {name: taken[-1] for name, taken in samples.items()} }")
+    return {"nodes": stage.settings.nodes, "takeovers": samples}
+
+
+def report(results: Mapping[str, Any]) -> str:
+    if "takeover" not in results:
+        return ""
+    samples = results["takeover"]["takeovers"]
+    seconds = {name: median(each["seconds"] for each in taken) for name, taken in samples.items()}
+    dropped = {name: max(each["dropped"] for each in taken) for name, taken in samples.items()}
+    peers = [seconds[name] for name in samples if proxies.is_peer(name)]
+    conclusion = ""
+    if peers:
+        ratio = seconds["kubefront"] / min(peers)
+        conclusion = (f"That is **{ratio:.2f}×** the best peer's time. The target is {_TARGET}× with "
+                      f"none dropped: {verdict(ratio <= _TARGET and not dropped['kubefront'])}.")
+    return paragraphs(grid(
+        [f"{results['takeover']['nodes']:,} nodes, through", "Until all watches run, s",
+         "The proxy's CPU, s", "Most tries dropped"],
+        ([proxies.NAMES[name], figure(seconds[name]),
+          figure(median(each["cpu_seconds"] for each in taken)), f"{dropped[name]:,}"]
+         for name, taken in samples.items())), conclusion)
