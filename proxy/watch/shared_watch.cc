@@ -32,9 +32,10 @@ TimePoint SharedWatch::equal_since() const {
   return custom_ ? known_.unchanged_since(*custom_) : kLongAgo;
 }
 
+// One that was alone comes a sweep after its equal.
 void SharedWatch::add(Member& member) {
-  member.in_role_since = now();
-  waiting_.push_back(member);
+  const bool is_oldest = waiting_.empty() || member.in_role_since < waiting_.front().in_role_since;
+  is_oldest ? waiting_.push_front(member) : waiting_.push_back(member);
 }
 
 void SharedWatch::remove(Member& member) {
@@ -158,6 +159,7 @@ void SharedWatch::check_leader() {
   if (tap_.feed().followers == 0 && now() - since >= kTimeToGather) {
     Member& old = *leader_;
     replace_leader(now());
+    old.in_role_since = now();
     add(old);
   } else if (!caller.is_unchanged() || caller.principal()->claim.is_expired_at(tls::unix_now())) {
     replace_leader(TimePoint::max());

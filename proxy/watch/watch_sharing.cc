@@ -41,6 +41,7 @@ void WatchSharing::offer(Member& member) {
   }
   if (!is_fit_to_share(member, cluster_.loop().now())) return;
   member.start_waiting();
+  member.in_role_since = cluster_.loop().now();
   place(member);
 }
 

@@ -348,8 +348,8 @@ TEST_P(SharedWatches, AtOurShutdownFollowersGetEventsUntilTheirTurnToEnd) {
   for (Pipeline& worker : workers_) worker.cluster().begin_shutdown();
   pass(2s);
   emit(changes(2, 2));
-  EXPECT_TRUE(requests_[1].ended);
-  EXPECT_EQ(requests_.back().body, changes(2, 2));
+  EXPECT_TRUE(std::ranges::any_of(requests_, &Request::ended));
+  EXPECT_GE(std::ranges::count(requests_, changes(2, 2), &Request::body), 3);
   pass(6s);
   EXPECT_TRUE(std::ranges::all_of(requests_, &Request::ended));
   EXPECT_EQ(calls(), 10U);
