@@ -19,6 +19,7 @@ from support.workload import ConfigMaps, connect_admin
 
 KIB, MIB = 1 << 10, 1 << 20
 BUFFERED_BYTES = 32 * MIB
+BYTES_PER_WORKER = 8 * MIB  # as the manual has it: what one has freed is of no use to another
 BYTES_PER_CONNECTION = 128 * KIB
 BYTES_PER_WATCH = 3 * KIB
 DESCRIPTORS = 2048
@@ -127,7 +128,8 @@ def endure(cluster, accounts, proxy, monitor):
         seen = [load.seen() for load in loads]
         status = proxy.status()
         growth = memory(proxy, "VmHWM") - start
-        allowed = (BUFFERED_BYTES + monitor.connections * BYTES_PER_CONNECTION
+        allowed = (BUFFERED_BYTES + proxy.config["workers"] * BYTES_PER_WORKER
+                   + monitor.connections * BYTES_PER_CONNECTION
                    + monitor.watches * BYTES_PER_WATCH)
         print(f"\nmemory grew from {start / MIB:.1f} MiB by {growth / MIB:.1f} of "
               f"{allowed / MIB:.1f} MiB allowed; at most {monitor.connections} connections, "
