@@ -105,8 +105,8 @@ class Requester(Worker):
 class Watch:
     """One client's watch from change `start`. Over WebSocket it watches again after a clean end."""
 
-    def __init__(self, world: World, persona: Persona, query: str, start: int, direct: bool):
-        self._world, self._persona, self._query, self._direct = world, persona, query, direct
+    def __init__(self, world: World, persona: Persona, target: str, start: int, direct: bool):
+        self._world, self._persona, self._target, self._direct = world, persona, target, direct
         self._is_websocket = persona.protocol == "websocket"
         self._open(start)
 
@@ -118,8 +118,7 @@ class Watch:
         self._start = start
         self._client = self._world.connect(persona, self._direct)
         self._response: Response = self._client.open(
-            "GET", f"{WATCHED}?watch=1&resourceVersion={self._world.versions[start]}{self._query}",
-            headers)
+            "GET", f"{self._target}&resourceVersion={self._world.versions[start]}", headers)
         assert self._response.status in (101, 200), (self._persona, self._response)
 
     def reached(self) -> int:
@@ -127,7 +126,7 @@ class Watch:
         ending, body = self._response.ending, self._response.body
         marks = [int(mark) for mark in re.findall(rb"mark-(\d+);", body)]
         last = self._start + len(marks)
-        about = (self._persona, self._query, self._direct, self._response)
+        about = (self._persona, self._target, self._direct, self._response)
         assert marks == list(range(self._start + 1, last + 1)), (about, self._start, marks)
         if self._is_websocket and body.endswith(WEBSOCKET_CLOSE) and not self._direct:
             if last < len(self._world.versions):
@@ -179,8 +178,10 @@ class Watcher(Worker):
         if self.chance.random() < 0.25:
             encoding = self.chance.choice(self.world.encodings[:2])
             persona = dataclasses.replace(persona, protocol="websocket", encoding=encoding)
-        query = "&timeoutSeconds=9000" + self.chance.choice(
+        is_custom = "protobuf" not in persona.encoding and self.chance.random() < 0.6
+        path = self.world.widgets.path if is_custom else WATCHED
+        target = f"{path}?watch=1&timeoutSeconds=9000" + self.chance.choice(
             ["", "", "&allowWatchBookmarks=true", "&labelSelector=%21absent"])
         start = max(0, len(self.world.versions) - 1 - self.chance.randrange(3))
         self.opened += 1
-        return [Watch(self.world, persona, query, start, direct) for direct in (False, True)]
+        return [Watch(self.world, persona, target, start, direct) for direct in (False, True)]

@@ -9,6 +9,7 @@ from typing import Any
 
 from support.clients import Client, connect
 from support.cluster import Cluster
+from support.custom_resources import CustomResource
 from support.issuer import Issuer
 from support.pki import KeyPair, Pki
 from support.proxy import front
@@ -39,10 +40,12 @@ class World:
             flags["feature-gates"] = "CBORServingAndStorage=true"
         self.cluster = stack.enter_context(Cluster(directory / "cluster", flags=flags))
         self.oracle = self.cluster.apiservers[-1]
-        self.versions: list[str] = []  # of each change to the watched object
+        self.versions: list[str] = []  # after each change to the two watched objects
         self.crashes = 0  # odd during one
+        self.widgets = CustomResource(self.cluster)
+        self.widgets.create("watched")
         self._make_users()
-        self.proxy = stack.enter_context(front(self.cluster))
+        self.proxy = stack.enter_context(front(self.cluster, {"workers": 8}))
         self.proxy.wait_state("ready")
 
     def persona(self, chance: random.Random) -> Persona:
@@ -55,14 +58,15 @@ class World:
 
     def change(self) -> None:
         """The Nth change carries the text `mark-N;`, which is the same in every encoding."""
-        data = {"mark": f"mark-{len(self.versions)};"}
+        data = {"text": f"mark-{len(self.versions)};"}
+        self.oracle.api("PATCH", f"{self.widgets.path}/watched", {"spec": data})
         changed = self.oracle.api("PATCH", f"{WATCHED}/watched", {"data": data})
         self.versions.append(changed["metadata"]["resourceVersion"])
 
     def _make_users(self) -> None:
         api, rbac = self.oracle.api, "/apis/rbac.authorization.k8s.io/v1"
         api("POST", f"{rbac}/clusterroles", {"metadata": {"name": "maps"}, "rules": [
-            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}]})
+            {"apiGroups": ["*"], "resources": ["configmaps", "widgets"], "verbs": ["*"]}]})
         api("POST", f"{rbac}/clusterrolebindings", {
             "metadata": {"name": "maps"}, "roleRef": {"kind": "ClusterRole", "name": "maps"},
             "subjects": [{"kind": "Group", "name": "system:authenticated"}]})

@@ -10,7 +10,7 @@ from support.clients import Http2Client, dial
 from support.ports import split_address
 from support.proxy import binary
 from support.rig import PODS
-from support.watches import begin
+from support.watches import History, begin
 
 MIB = 1 << 20
 WATCH = PODS + "?watch=1"
@@ -102,6 +102,31 @@ def test_the_python_clients_watches_share_connections(start):
     watches = [client.start("GET", WATCH, {"authorization": "bearer abc"}) for _ in range(150)]
     assert {watch.wait_head().status for watch in watches} == {200}
     assert sum(call.connection.protocol == "http/1.1" for call in rig.calls) == 1
+
+
+def test_equal_watches_have_one_upstream_stream_as_their_leaders_leave(start):
+    def have_one_stream():
+        return (sum(rig.proxy.each_backend("open_watches")) == 1
+                and rig.proxy.status()["shared_watches"]["followers"] == len(watches) - 1)
+
+    rig, history = start({}), History()
+    rig.handle(history)
+    clients = [rig.connect() for _ in range(24)]
+    watches = [client.open("GET", WATCH + "&resourceVersion=1&timeoutSeconds=900")
+               for client in clients]
+    rig.wait(have_one_stream, "all to share one")
+    while len(watches) > 2:
+        for _ in range(20):
+            history.change()
+        clients.pop(0).close()
+        watches.pop(0)
+        history.change()
+        for watch in watches:
+            watch.wait_events(history.version - 1)
+            assert watch.body == history.since(1)
+    rig.wait(have_one_stream, "the last two to share one")
+    shared = rig.proxy.status()["shared_watches"]
+    assert shared["streams"] == 1 and shared["handovers"] > 0
 
 
 def test_the_access_log_says_what_a_request_waited_for_and_its_attempts(start, tmp_path):
