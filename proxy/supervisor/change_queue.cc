@@ -97,7 +97,7 @@ void ChangeQueue::begin_upgrade() {
   }
   const health::HealthMonitor& health = runtime_.cluster.health();
   HotRestartState note{.was_ready = runtime_.why_unfit().empty(),
- .has_unsaved_changes = !runtime_.operator_state.save_problem().empty(),
+                       .has_unsaved_changes = !runtime_.operator_state.save_problem().empty(),
                        .instance = runtime_.pods_listing.instance(),
                        .page_secret = runtime_.page_secret,
                        .runtime_folder = socket != nullptr ? socket->runtime_folder() : "",
