@@ -93,6 +93,7 @@ def test_a_changed_crd_ends_its_watches_and_new_ones_see_the_new_field(scene):
     old = scene.shared_watches()
     scene.widgets.set_fields("text", "colour")
     assert [watch.wait_complete().body for watch in old] == [b""] * len(old)
+    scene.widgets.wait_until_cached()
     new = scene.shared_watches()
     scene.widgets.create("new", colour="red")
     assert_equal(new, 1)

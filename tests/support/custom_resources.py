@@ -29,8 +29,13 @@ class CustomResource:
             "metadata": {"name": f"widgets.{self.group}"},
             "spec": {"group": self.group, "scope": "Cluster", "versions": _versions(("text",)),
                      "names": {"plural": "widgets", "kind": "Widget"}}})
-        for apiserver in cluster.apiservers:
-            wait_for(lambda: apiserver.request("GET", self.path)[0] == 200, "the CRD")
+        self.wait_until_cached()
+
+    def wait_until_cached(self) -> None:
+        """An apiserver starts its cache at the first request, and refuses watches meanwhile."""
+        for apiserver in self._cluster.apiservers:
+            wait_for(lambda: apiserver.request("GET", f"{self.path}?resourceVersion=0")[0] == 200,
+                     "the custom resource's cache")
 
     def version(self) -> str:
         return str(self._cluster.api("GET", self.path)["metadata"]["resourceVersion"])
