@@ -31,6 +31,7 @@ class Role:
     certificates: bool = False
     lists: bool = False
     faults: bool = False
+    takeover: bool = False
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ def _sample(stage: Stage, name: str) -> dict[str, float]:
         for address in addresses:
             stack.enter_context(stage.backend(address))
         proxy = stack.enter_context(proxies.running(
-            stage, name, proxies.static_upstream(stage, *addresses), Role(certificates=True)))
+            stage, name, proxies.static_upstream(stage, *addresses),
+            Role(certificates=True, takeover=True)))
         fleet = stack.enter_context(stage.fleet(
             proxy.address, nodes=nodes, at_once=nodes, watches=WATCHES_PER_NODE,
             encoding="protobuf"))
@@ -32,7 +33,7 @@ def _sample(stage: Stage, name: str) -> dict[str, float]:
         started, cpu = time.monotonic(), proxy.cpu_seconds()
         fleet.ask("connect")
         wait_for(lambda: fleet.count("open_watches") == nodes * WATCHES_PER_NODE,
-                 f"every watch through {name}", 120, 0.05)
+                 f"every watch through {name}", 60, 0.05)
         return {"seconds": round(time.monotonic() - started, 2),
                 "cpu_seconds": round(proxy.cpu_seconds() - cpu, 2),
                 "dropped": fleet.count("lost_connections")}
