@@ -19,6 +19,8 @@ constexpr const char* kGroup = "system:masters";
 // Long enough to list again on another apiserver, so that a failover disturbs no shared watch.
 constexpr Duration kLongestGap = 10s;
 constexpr Duration kLongestPause = 30s;
+// An apiserver whose cache has stalled would hide changes for as long as we stayed with it.
+constexpr Duration kLongestStay = 5min;
 
 const char* path_of(Kind kind) {
   return kind == Kind::kApiService ? "/apis/apiregistration.k8s.io/v1/apiservices"
@@ -41,7 +43,10 @@ void CustomResourceWatcher::update(const config::Config& config,
                                    const std::shared_ptr<const tls::Pki>& pki,
                                    const std::vector<files::HostPort>& apiservers, TimePoint now) {
   const bool is_wanted = known_.is_wanted() && config.share_watches && config.watch_resume;
-  if (!is_wanted || pki != pki_ || std::ranges::count(apiservers, apiserver_) == 0) thread_ = {};
+  if (!is_wanted || pki != pki_ || std::ranges::count(apiservers, apiserver_) == 0 ||
+      now - started_at_ > kLongestStay) {
+    thread_ = {};
+  }
   pki_ = pki;
 
   const Progress progress = progress_;
