@@ -19,9 +19,8 @@ CHANGES = 99
 _PAUSE = 0.06  # long enough for a change to reach everyone before the next
 _ROUNDS = 6
 _SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
-_AS_KUBE_PROXY = ("/apis/discovery.k8s.io/v1/endpointslices?labelSelector="
-                  + quote("!service.kubernetes.io/headless,!service.kubernetes.io/service-proxy-name")
-                  + "&")
+_AS_KUBE_PROXY = "/apis/discovery.k8s.io/v1/endpointslices?labelSelector={}&".format(
+    quote("!service.kubernetes.io/headless,!service.kubernetes.io/service-proxy-name"))
 _AS_INFORMER = "allowWatchBookmarks=true&timeout=9m&timeoutSeconds=540&watch=true&resourceVersion="
 
 BALANCERS = {

@@ -60,8 +60,9 @@ def report(results: Mapping[str, Any]) -> str:
     conclusion = ""
     if peers:
         ratio = seconds["kubefront"] / min(peers)
-        conclusion = (f"That is **{ratio:.2f}×** the best peer's time. The target is {_TARGET}× with "
-                      f"none dropped: {verdict(ratio <= _TARGET and not dropped['kubefront'])}.")
+        is_met = ratio <= _TARGET and not dropped["kubefront"]
+        conclusion = (f"That is **{ratio:.2f}×** the best peer's time. The target is {_TARGET}× "
+                      f"with none dropped: {verdict(is_met)}.")
     return paragraphs(grid(
         [f"{results['takeover']['nodes']:,} nodes, through", "Until all watches run, s",
          "The proxy's CPU, s", "Most tries dropped"],

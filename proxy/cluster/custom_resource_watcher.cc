@@ -59,7 +59,7 @@ void CustomResourceWatcher::update(const config::Config& config,
 }
 
 void CustomResourceWatcher::start(const config::Config& config, TimePoint now) {
-  if (watching_at_ - started_at_ > kLongestGap) {
+  if (problem_.empty() || watching_at_ - started_at_ > kLongestGap) {
     pause_ = {};
     has_warned_ = false;
   }
