@@ -17,8 +17,13 @@ struct RequestInfo {
   bool is_watch() const { return kind.verb == kube::Verb::kWatch && !head.upgrade; }
   // It has no deadline.
   bool is_long_running() const { return kind.long_running || head.upgrade; }
-  // Sending it twice does no harm.
-  bool is_replayable() const { return kind.safe_read && !has_body && !head.upgrade; }
+  // Sending it twice does no harm. An upgrade may open a console, unless it is one of the two kinds
+  // of read that apiservers serve over WebSocket.
+  bool is_replayable() const {
+    return kind.safe_read && !has_body &&
+           (!head.upgrade || kind.verb == kube::Verb::kWatch ||
+            (kind.group.empty() && kind.subresource == "log"));
+  }
 
   // Whether it may travel on an HTTP/2 connection with other clients' requests. The rest could end
   // that connection, so each gets an HTTP/1.1 connection to itself:

@@ -98,6 +98,16 @@ def test_a_websocket_watch_gets_one_close_frame_when_its_backend_goes(rig, last)
     assert response.wait_end().body == WEBSOCKET_CLOSE
 
 
+@pytest.mark.parametrize("target", [PODS + "?watch=1", PODS + "/a/log?follow=true"])
+def test_a_read_over_websocket_is_retried_until_it_has_an_answer(new_rig, target):
+    rig = new_rig()
+    rig.hold()
+    response = rig.connect("http/1.1").start("GET", target, WEBSOCKET)
+    rig.next_call().connection.close()
+    rig.next_call().send_head(101, {"connection": "Upgrade", "upgrade": "websocket"})
+    assert response.wait_head().status == 101
+
+
 def test_a_log_stream_is_not_counted_as_a_watch(rig):
     rig.hold()
     rig.connect().start("GET", PODS + "/a/log?follow=true")
