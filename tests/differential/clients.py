@@ -11,7 +11,6 @@ import traceback
 
 from differential.world import MAPS, WATCHED, Persona, World
 from support.clients import Client, Response
-from support.wait import wait_for
 from support.watches import WEBSOCKET, WEBSOCKET_CLOSE
 
 
@@ -112,9 +111,6 @@ class Watch:
         self._open(start)
 
     def _open(self, start: int) -> None:
-        wait_for(lambda: self._try_to_open(start), "a cache of the custom resource")
-
-    def _try_to_open(self, start: int) -> bool:
         persona = self._persona
         headers = {"Accept": persona.encoding, **(WEBSOCKET if self._is_websocket else {})}
         if self._is_websocket:
@@ -123,13 +119,7 @@ class Watch:
         self._client = self._world.connect(persona, self._direct)
         self._response: Response = self._client.open(
             "GET", f"{self._target}&resourceVersion={self._world.versions[start]}", headers)
-        # A healthy apiserver says so too, to the first client that asks it for a custom resource.
-        if self._response.status == 429 and self._target.startswith(self._world.widgets.path):
-            assert b"storage is (re)initializing" in self._response.wait_complete().body
-            self.close()
-            return False
         assert self._response.status in (101, 200), (self._persona, self._response)
-        return True
 
     def reached(self) -> int:
         """The last change that it has had. Asserts that it has had each once, and is still open."""

@@ -63,8 +63,8 @@ def crash_with_the_others_drained(world: World, victim: Apiserver) -> Iterator[N
         command(world.proxy, "drain", address, "--timeout", "60s")
     with crash(world, victim):
         yield
-    for address in others:
-        command(world.proxy, "undrain", address)
+        for address in others:
+            command(world.proxy, "undrain", address)
 
 
 Fault = Callable[[World, Apiserver], contextlib.AbstractContextManager[None]]

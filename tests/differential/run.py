@@ -40,6 +40,8 @@ def run(directory: Path, seed: int, seconds: float = 0) -> dict[str, int]:
                 with faults.ALL[name](world, chance.choice(world.cluster.apiservers[:-1])):
                     carry_on(f"under '{name}'")
                 world.proxy.wait_state("ready")
+                # Without this it has no history of them, and the next fault may leave only it.
+                world.widgets.wait_until_cached()
                 carry_on(f"after '{name}'")
                 counts[name] += 1
     return {**counts, "requests": sum(each.steps for each in requesters),
