@@ -75,7 +75,8 @@ Host* LoadBalancer::pick_by_load_and_share(const PickContext& context) {
   const size_t turn = turns_[static_cast<size_t>(work)]++ % candidates_.size();
   std::rotate(candidates_.begin(), candidates_.begin() + static_cast<ptrdiff_t>(turn),
               candidates_.end());
-  for (;;) {
+  // Other workers change the weights meanwhile, so it may be that none has `best_share` any more.
+  while (candidates_.size() > 1) {
     const auto least = std::min_element(
         candidates_.begin(), candidates_.end(),
         [&](Host* a, Host* b) { return a->compared_load(work) < b->compared_load(work); });
@@ -85,6 +86,7 @@ Host* LoadBalancer::pick_by_load_and_share(const PickContext& context) {
     }
     candidates_.erase(least);
   }
+  return candidates_.front();
 }
 
 double LoadBalancer::warmth_of(const Host& host) const {

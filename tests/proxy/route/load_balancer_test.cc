@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <deque>
+#include <thread>
 
 #include "tests/proxy/fakes.h"
 
@@ -57,6 +58,17 @@ TEST_F(BalancerTest, WatchesAreCountedApartFromRequests) {
   EXPECT_EQ(spread(30, {.work = Work::kWatch, .preferred = 0}, true), (Counts{30, 0, 0}));
   EXPECT_EQ(spread(900), (Counts{300, 300, 300}));
   EXPECT_EQ(spread(60, {.work = Work::kWatch}, true), (Counts{0, 30, 30}));
+}
+
+TEST_F(BalancerTest, ItPicksOneWhileOtherWorkersChangeEveryWeight) {
+  const std::jthread other_worker([this, now = clock_.now()](const std::stop_token& stop) {
+    for (uint64_t party = 1; !stop.stop_requested(); ++party) {
+      CommonWeight& weight = backends_.backends[party % 3].backend->weight;
+      party / 3 % 12 == 0 ? weight.forget() : weight.note_response(party, 1ms, true, now);
+    }
+  });
+  const Counts counts = spread(30'000);
+  EXPECT_EQ(counts[0] + counts[1] + counts[2], 30'000);
 }
 
 TEST_F(BalancerTest, TroubleIsAvoidedUnlessNothingElseIsLeft) {
