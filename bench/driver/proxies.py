@@ -61,13 +61,17 @@ def is_peer(name: str) -> bool:
     return program_of(name) != "kubefront"
 
 
+def _peer_program(name: str) -> Command:
+    if name.endswith(newer_peers.SUFFIX):
+        return newer_peers.command(program_of(name))
+    return [name]
+
+
 def versions(stage: Stage) -> dict[str, str]:
     def version(name: str) -> str:
-        program = program_of(name)
+        binary = Path(program_of(name)) if is_peer(name) else stage.settings.kubefront
+        done = run([*_peer_program(name), "-v"] if is_peer(name) else [binary, "--version"])
         is_newer = name.endswith(newer_peers.SUFFIX)
-        binary = program if is_peer(name) else stage.settings.kubefront
-        done = run([*(newer_peers.command(program) if is_newer else [binary]),
-                    "-v" if is_peer(name) else "--version"])
         number = re.findall(r"\d+\.\d+\.\d+", done.stdout + done.stderr)[0]
         library = machine.tls_library(newer_peers.CRYPTO_LIBRARY if is_newer else binary)
         return f"{number} on {library}"
@@ -124,8 +128,8 @@ def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, rol
     arguments: dict[str, Command] = {"haproxy": ["-db", "-f", config],
                                      "nginx": ["-e", "stderr", "-p", folder, "-c", config],
                                      "nghttpx": ["--conf", config]}
-    return ["env", f"OPENSSL_CONF={CONFIGS / 'openssl.cnf'}",
-            *([program] if name == program else newer_peers.command(program)), *arguments[program]]
+    return ["env", f"OPENSSL_CONF={CONFIGS / 'openssl.cnf'}", *_peer_program(name),
+            *arguments[program]]
 
 
 @contextlib.contextmanager

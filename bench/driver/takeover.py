@@ -34,9 +34,10 @@ def _sample(stage: Stage, name: str) -> dict[str, float]:
         fleet.ask("connect")
         wait_for(lambda: fleet.count("open_watches") == nodes * WATCHES_PER_NODE,
                  f"every watch through {name}", 60, 0.05)
-        return {"seconds": round(time.monotonic() - started, 2),
-                "cpu_seconds": round(proxy.cpu_seconds() - cpu, 2),
-                "dropped": fleet.count("lost_connections")}
+        sample = {"seconds": round(time.monotonic() - started, 2),
+                  "cpu_seconds": round(proxy.cpu_seconds() - cpu, 2),
+                  "dropped": fleet.count("lost_connections")}
+    return sample
 
 
 def measure(stage: Stage) -> dict[str, Any]:
