@@ -140,7 +140,8 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
 
 def _measure(options: argparse.Namespace, steps: list[tuple[str, str]], results: Path) -> bool:
     _prepare_machine()
-    newer_peers.install()
+    if any(name.endswith(newer_peers.SUFFIX) for name in options.proxies):
+        newer_peers.install()
     settings = Settings((options.kubefront or BUILD / "kubefront").absolute(), BUILD / "bench",
                         options.proxies, options.rounds, options.seconds, options.nodes,
                         options.attach, options.beside and options.beside.absolute())

@@ -35,7 +35,7 @@ struct RequestClass {
   bool is_resource = false;
   bool bad_escape = false;    // in the path
   bool long_running = false;  // no response or idle deadline
-  bool safe_read = false;     // may be repeated, if it has no body and is no upgrade
+  bool safe_read = false;     // by its method and path; a body or an upgrade may undo that
   bool proxied = false;       // the reply may come from a pod or node, not the apiserver
   bool cached_write = false;  // changes what apiservers cache for their own decisions
 };

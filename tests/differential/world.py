@@ -64,14 +64,12 @@ class World:
         self.versions.append(changed["metadata"]["resourceVersion"])
 
     def _make_users(self) -> None:
-        api, rbac = self.oracle.api, "/apis/rbac.authorization.k8s.io/v1"
-        api("POST", f"{rbac}/clusterroles", {"metadata": {"name": "maps"}, "rules": [
-            {"apiGroups": ["*"], "resources": ["configmaps", "widgets"], "verbs": ["*"]}]})
-        api("POST", f"{rbac}/clusterrolebindings", {
-            "metadata": {"name": "maps"}, "roleRef": {"kind": "ClusterRole", "name": "maps"},
-            "subjects": [{"kind": "Group", "name": "system:authenticated"}]})
+        self.cluster.grant(
+            "maps", {"kind": "Group", "name": "system:authenticated"},
+            {"apiGroups": ["*"], "resources": ["configmaps", "widgets"], "verbs": ["*"]})
         for path, name in (MAPS, "fixed"), (MAPS, "written"), (WATCHED, "watched"):
-            api("POST", path, {"metadata": {"name": name}, "data": {"text": json.dumps([name])}})
+            self.oracle.api("POST", path,
+                            {"metadata": {"name": name}, "data": {"text": json.dumps([name])}})
         self.change()
         authority = KeyPair.load(self.cluster.ca, self.cluster.pki / "ca.key")
         self._logins: dict[str, dict[str, Any]] = {}

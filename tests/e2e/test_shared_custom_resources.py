@@ -20,12 +20,8 @@ AGENTS = 12
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster"), apiservers=2, audit=True) as made:
-        rbac = "/apis/rbac.authorization.k8s.io/v1"
-        made.api("POST", f"{rbac}/clusterroles", {"metadata": {"name": "agent"}, "rules": [
-            {"apiGroups": ["*"], "resources": ["widgets"], "verbs": ["watch"]}]})
-        made.api("POST", f"{rbac}/clusterrolebindings", {
-            "metadata": {"name": "agent"}, "roleRef": {"kind": "ClusterRole", "name": "agent"},
-            "subjects": [{"kind": "Group", "name": "agents"}]})
+        made.grant("agent", {"kind": "Group", "name": "agents"},
+                   {"apiGroups": ["*"], "resources": ["widgets"], "verbs": ["watch"]})
         yield made
 
 

@@ -111,6 +111,14 @@ class Cluster:
         """`Apiserver.api` on the first one that runs."""
         return next(each for each in self.apiservers if each.running).api(method, path, body)
 
+    def grant(self, name: str, subject: Mapping[str, str], rule: Mapping[str, list[str]]) -> None:
+        """Makes a ClusterRole with that rule, and binds it. Apiservers learn of it soon after."""
+        rbac = "/apis/rbac.authorization.k8s.io/v1"
+        self.api("POST", f"{rbac}/clusterroles", {"metadata": {"name": name}, "rules": [rule]})
+        self.api("POST", f"{rbac}/clusterrolebindings", {
+            "metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name},
+            "subjects": [subject]})
+
     def kubectl(self, address: str | None = None, login: Login | None = None) -> Kubectl:
         """By default as the administrator, straight to the first apiserver."""
         return Kubectl(self.directory, address or self.addresses[0], self.ca, login or self.admin)

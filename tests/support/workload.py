@@ -32,12 +32,8 @@ def connect_admin(cluster: Cluster, address: str, protocol: str = "h2", **option
 
 @functools.cache
 def _ordinary_user(cluster: Cluster) -> KeyPair:
-    rbac = "/apis/rbac.authorization.k8s.io/v1"
-    cluster.api("POST", f"{rbac}/clusterroles", {"metadata": {"name": "ordinary"}, "rules": [
-        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}]})
-    cluster.api("POST", f"{rbac}/clusterrolebindings", {
-        "metadata": {"name": "ordinary"}, "roleRef": {"kind": "ClusterRole", "name": "ordinary"},
-        "subjects": [{"kind": "User", "name": "ordinary"}]})
+    cluster.grant("ordinary", {"kind": "User", "name": "ordinary"},
+                  {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]})
     user = KeyPair.load(cluster.ca, cluster.pki / "ca.key").client("ordinary")
     login = Login(*user.write(cluster.directory, "ordinary"))
     for apiserver in cluster.apiservers:
