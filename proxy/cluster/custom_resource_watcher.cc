@@ -51,7 +51,8 @@ void CustomResourceWatcher::update(const config::Config& config,
 
   const Progress progress = progress_;
   if (progress == Progress::kWatching) watching_at_ = now;
-  if (now - watching_at_ > kLongestGap && progress == Progress::kIdle) known_.note_lapse(kind_);
+  if (now - watching_at_.load() > kLongestGap && progress == Progress::kIdle)
+    known_.note_lapse(kind_);
   if (progress != Progress::kIdle || !is_wanted || apiservers.empty() || now < may_start_at_)
     return;
   apiserver_ = apiservers[starts_++ % apiservers.size()];
@@ -59,7 +60,7 @@ void CustomResourceWatcher::update(const config::Config& config,
 }
 
 void CustomResourceWatcher::start(const config::Config& config, TimePoint now) {
-  if (problem_.empty() || watching_at_ - started_at_ > kLongestGap) {
+  if (problem_.empty() || watching_at_.load() - started_at_ > kLongestGap) {
     pause_ = {};
     has_warned_ = false;
   }
@@ -97,6 +98,7 @@ void CustomResourceWatcher::run(client::Server server, const std::stop_token& st
       .on_listed =
           [&] {
             known_.note_listing(kind_, std::exchange(listing, {}), Clock::now());
+            watching_at_ = Clock::now();
             progress_ = Progress::kWatching;
           },
       .on_change =

@@ -33,12 +33,13 @@ class CustomResourceWatcher {
   files::HostPort apiserver_;
   size_t starts_ = 0;
   TimePoint may_start_at_ = kLongAgo;
-  TimePoint watching_at_ = kLongAgo;
   TimePoint started_at_ = kLongAgo;
   Duration pause_{};
   bool has_warned_ = false;
 
   std::atomic<Progress> progress_ = Progress::kIdle;
+  // The thread sets it too, since a watch may begin and end between two updates.
+  std::atomic<TimePoint> watching_at_ = kLongAgo;
   std::string problem_;  // the thread's, until it is idle
   std::jthread thread_;
 };
