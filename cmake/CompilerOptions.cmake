@@ -29,7 +29,7 @@ if(KUBEFRONT_SANITIZE)
   add_compile_options(-fsanitize=${KUBEFRONT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KUBEFRONT_SANITIZE})
-  add_compile_definitions(KUBEFRONT_SANITIZED _GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   add_compile_options(-fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE
                       -D_FORTIFY_SOURCE=2 -D_GLIBCXX_ASSERTIONS -ffunction-sections

@@ -8,7 +8,7 @@
 
 namespace kubefront {
 
-// Bytes in flight, in pooled blocks. An empty queue owns no memory. Stays on one thread.
+// Bytes in flight, in blocks. An empty queue owns no memory. Stays on one thread.
 class ByteQueue {
  public:
   // Its blocks are charged to `account`, if there is one.
@@ -35,12 +35,8 @@ class ByteQueue {
     }
   }
 
-  // Frees the pooled blocks that went unused since the last call.
-  static void trim_pool();
-
  private:
   struct Block;
-  class Pool;
   struct FreeBlock {
     void operator()(Block* block) const;
   };
@@ -58,8 +54,6 @@ class ByteQueue {
       return {reinterpret_cast<const char*>(this + 1) + begin, end - begin};
     }
   };
-
-  static Pool& pool();
 
   MemoryAccount* account_;
   BlockPtr head_;

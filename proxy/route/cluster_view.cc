@@ -38,7 +38,7 @@ void ClusterView::update(const upstream::BackendSet& set) {
                                                               .evacuate = MoveReason::kRemoved});
   }
   for (const BackendStatus& status : set.backends) {
-    if (std::ranges::count(hosts_, label_of(status), &Host::label) > 0) continue;
+    if (host_of(*status.backend) != nullptr) continue;
     hosts_.push_back(std::make_unique<Host>(connector_, counts_, status, free_slot()));
   }
   // Only now, so that what is evicted sees every backend's new status.

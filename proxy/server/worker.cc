@@ -177,10 +177,6 @@ void Worker::sweep() {
     next_housekeeping_ = now + std::min<Duration>(10s, config_.timeouts.keepalive / 2);
     drop_vanished_clients();
   }
-  size_t load = sessions_.size();
-  for (const auto& host : pipeline_.cluster().hosts())
-    load += host->load(upstream::Work::kRequest) + host->load(upstream::Work::kWatch);
-  trimmer_.sweep(load, now);
   sweeper_.start(kSweepInterval);
 }
 

@@ -3,7 +3,6 @@
 #include <functional>
 #include <thread>
 
-#include "proxy/server/cache_trimmer.h"
 #include "proxy/server/handshake_queue.h"
 #include "proxy/server/load_shedder.h"
 
@@ -73,7 +72,6 @@ class Worker final : private Session::Owner {
   HandshakeQueue handshakes_{loop_, config_.limits, shared_.handshakes};
   OwnerSet<Session> sessions_;
   LoadShedder shedder_{loop_, sessions_, pipeline_.counts(), shared_.shedding};
-  CacheTrimmer trimmer_;
   net::Timer sweeper_;
   TimePoint next_housekeeping_ = kLongAgo;
   TimePoint shut_down_at_ = TimePoint::max();  // while draining

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/intrusive/set_hook.hpp>
 #include <unordered_set>
 
 #include "proxy/watch/readmission.h"
@@ -15,13 +14,12 @@ inline constexpr size_t kMaxQueued = 128 * size_t{1024};
 // So that a client cannot make us open watches by joining and falling back.
 inline constexpr Duration kPauseAfterFallback = 10s;
 
-using LoneHook = boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>>;
 // One worker's members that were alone until an equal appeared. Only Topics may touch it.
 using Paired = std::unordered_set<Member*>;
 
 // A client's watch, as sharing sees it. It is alone, or it waits to join a SharedWatch, or it leads
 // or follows in one.
-class Member : public ListHook<Member>, public LoneHook {
+class Member : public ListHook<Member> {
  public:
   virtual ResumableWatch& watch() = 0;
   // What its client has not read yet.
@@ -31,7 +29,6 @@ class Member : public ListHook<Member>, public LoneHook {
 
   uint64_t position() { return watch().cursor().position(); }
   Duration time_left() { return watch().time_left().value_or(0s); }
-  bool operator<(const Member& other) const { return key_hash < other.key_hash; }
 
   void start_waiting() {
     last_change = position();

@@ -42,7 +42,9 @@ void SharedWatch::remove(Member& member) {
   if (!is_led_by(member)) return followers_.remove(member);
   release_leader();
   // The apiserver ends all watches of a CRD that has changed or gone, so nobody takes over.
-  member.watch().state() == State::kClosed&& is_stream_outdated() ? tap_.end_all() : tap_.resign();
+  const bool has_ended = member.watch().state() == State::kClosed;
+  if (has_ended && is_stream_outdated()) return tap_.end_all();
+  tap_.resign();
 }
 
 void SharedWatch::on_news() {

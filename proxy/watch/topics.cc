@@ -11,13 +11,13 @@ std::shared_ptr<Feed> Topics::find(const std::string& key, Member& member, Paire
   if (const auto found = feeds_.find(key); found != feeds_.end()) {
     if (std::shared_ptr<Feed> feed = found->second.lock()) return feed;
   }
-  const auto [other, is_first] = lone_.insert(member);
+  const auto [slot, is_first] = lone_.try_emplace(member.key_hash, &member);
   if (is_first) {
     member.alone_in = &paired;
     return nullptr;
   }
-  other->alone_in->insert(&*other);
-  lone_.erase(other);
+  slot->second->alone_in->insert(slot->second);
+  lone_.erase(slot);
   auto feed = std::make_shared<Feed>();
   feeds_[key] = feed;
   return feed;
@@ -31,8 +31,9 @@ Paired Topics::take(Paired& paired) {
 
 void Topics::withdraw(Member& member) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(member.alone_in, nullptr)->erase(&member) == 0)
-    lone_.erase(lone_.iterator_to(member));
+  if (std::exchange(member.alone_in, nullptr)->erase(&member) == 0) lone_.erase(member.key_hash);
+  constexpr size_t kUsualSlots = 1024;
+  if (lone_.bucket_count() > 8 * lone_.size() + kUsualSlots) lone_.rehash(0);
 }
 
 void Topics::prune(const std::string& key) {

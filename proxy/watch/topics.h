@@ -1,6 +1,6 @@
 #pragma once
 
-#include <boost/intrusive/set.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <unordered_map>
 
 #include "proxy/watch/feed.h"
@@ -8,8 +8,8 @@
 
 namespace kubefront::watch {
 
-// Finds the equal watches of the whole process. One that has no equal costs no memory beyond its
-// Member. Any worker may call it, with members of its own.
+// Finds the equal watches of the whole process. One that has no equal costs only a slot in a
+// table. Any worker may call it, with members of its own.
 class Topics {
  public:
   // The feed for that key, if an equal watch exists. Otherwise null: the member is then alone, and
@@ -28,7 +28,7 @@ class Topics {
  private:
   mutable std::mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<Feed>> feeds_;
-  boost::intrusive::set<Member, boost::intrusive::base_hook<LoneHook>> lone_;
+  boost::unordered_flat_map<size_t, Member*> lone_;  // by the hash of their keys
 };
 
 }  // namespace kubefront::watch

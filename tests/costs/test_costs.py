@@ -55,10 +55,10 @@ def test_a_small_read_takes_one_write_each_way(rig, counts, pairing):
     assert costs.poll_changes <= 0.1
     of_nghttp2 = 15 * pairing.count("h2")
     for_its_own_connection = 4 * (pairing.upstream == "http/1.1")  # its tickets at the gates
-    assert costs.allocations <= 7.1 + of_nghttp2 + for_its_own_connection
+    assert costs.allocations <= 8.1 + of_nghttp2 + for_its_own_connection
 
 
-def test_a_watch_event_allocates_nothing(rig, counts):
+def test_a_watch_event_takes_one_write_and_one_block(rig, counts):
     rig.hold()
     watch = rig.connect().start("GET", f"{PODS}?watch=1&resourceVersion=1")
     call = begin(rig.next_call())
@@ -70,4 +70,4 @@ def test_a_watch_event_allocates_nothing(rig, counts):
     costs = average(counts, forward)
     assert costs.writes <= 1.1
     assert costs.poll_changes <= 0.1
-    assert costs.allocations <= 0.5
+    assert costs.allocations <= 1.5
