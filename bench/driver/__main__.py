@@ -1,9 +1,7 @@
 """The command line of bench/run."""
 
 import argparse
-import json
 import os
-import re
 import resource
 import subprocess
 import sys
@@ -16,7 +14,8 @@ from pathlib import Path
 from typing import Any, Callable, Collection
 
 from driver import (builds, failover, honest, key_exchange, latency, machine, newer_peers, proxies,
-                    report, rules, scale, sharing, storm, table, takeover, virtual_address, workers)
+                    report, rules, saved, scale, sharing, storm, table, takeover, virtual_address,
+                    workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -38,21 +37,20 @@ PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
     "tls": {"key-exchange": key_exchange.measure},
     "address": {"keepalived": virtual_address.measure},
 }
-ON_REQUEST = ("tls", "address")  # they need a release, and root
+RELEASE = SOURCE_DIR / "build-dist/amd64/kubefront"
 BALANCERS = {**failover.BALANCERS, **storm.BALANCERS}
 HELP = """\
 parts and their rows:
 {rows}
-  build        only builds
   report       only renders the saved results
 
 examples:
-  bench/run                          all the usual parts
+  bench/run                          all parts, for what `scripts/release amd64` has built
   bench/run h2 --proxies kubefront,haproxy --rounds 50
   bench/run lists --proxies kubefront --attach 'perf record -g -o perf.data -p {{pid}}'
   bench/run table --proxies kubefront --beside ../old/kubefront    judges a change
   bench/run freeze:haproxy-l7        one fault for kubefront, haproxy-l4 or haproxy-l7
-  bench/run table scale --publish    also updates bench/results/ and docs/performance.md
+  bench/run --publish                also updates bench/results/ and the docs
 """
 
 
@@ -71,31 +69,32 @@ def _parse() -> argparse.Namespace:
         "bench/run", description="Measures kubefront beside HAProxy, nginx and nghttpx.",
         epilog=HELP.format(rows=listed), formatter_class=argparse.RawDescriptionHelpFormatter)
     known = dict.fromkeys(name for part in PARTS for name in (part, *rows[part], *PARTS[part]))
-    known |= dict.fromkeys(["build", "report"])
+    known |= {"report": None}
     add = parser.add_argument
-    add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW",
-        help=f"default: all but {' and '.join(ON_REQUEST)}")
-    usual = [name for name in proxies.NAMES if name != proxies.OTHER_BUILD]
-    add("--proxies", type=partial(_names, usual), default=usual, metavar="A,B",
+    add("what", nargs="*", type=partial(_names, known), metavar="PART|ROW", help="default: all")
+    usual = proxies.USUAL
+    add("--proxies", type=partial(_names, usual), default=usual[:], metavar="A,B",
         help=f"default: {','.join(usual)}")
     add("--rounds", type=int, default=150, help="samples of each proxy (default: %(default)s)")
     add("--seconds", type=float, default=0.04, help="of each sample (default: %(default)s)")
     add("--nodes", type=int, default=5000, help="size of the large fleet (default: %(default)s)")
-    add("--kubefront", type=Path, metavar="PATH", help="measure this binary, and do not build one")
+    add("--kubefront", type=Path, metavar="PATH", default=RELEASE, help="default: the release")
     add("--beside", type=Path, metavar="PATH", help="another build, to take turns with the first")
     add("--attach", metavar="COMMAND", help="runs during each row, with {pid} for kubefront's")
     add("--publish", action="store_true", help="save in bench/results/, and update the docs")
     options = parser.parse_intermixed_args()
-    options.what = ([name for names in options.what for name in names]
-                    or [part for part in PARTS if part not in ON_REQUEST])
+    options.what = [name for names in options.what for name in names] or list(PARTS)
     if (options.rounds < 1 or not 0.02 <= options.seconds <= 0.2
             or not 100 <= options.nodes <= 15000):
         parser.error("give --rounds from 1, --seconds from 0.02 to 0.2, --nodes from 100 to 15000")
     for binary in options.kubefront, options.beside:
-        if binary and not os.access(binary, os.X_OK):
-            parser.error(f"{binary} is not an executable file")
+        if binary and options.what != ["report"] and not os.access(binary, os.X_OK):
+            parser.error(f"{binary} is not an executable file; run `scripts/release amd64`, or "
+                         "name a build with --kubefront")
     if options.beside and options.publish:
         parser.error("the published figures are of one build, so leave out --beside or --publish")
+    if options.publish and options.proxies != usual:
+        parser.error("the published figures are of all proxies, so leave out --proxies")
     options.proxies += [proxies.OTHER_BUILD] * bool(options.beside)
     return options
 
@@ -124,27 +123,24 @@ def _run_step(stage: Stage, part: str, key: str, results: Path) -> dict[str, Any
     # Children inherit this. These parts are about time, and their apiservers need every core.
     needs_all = part in ("failover", "containment", "honest", "sharing", "address")
     os.sched_setaffinity(0, machine.CORES if needs_all else [machine.LOAD_CORE])
-    path = results / f"{part}.json"
-    saved = json.loads(path.read_text()) if path.exists() else {}
-    saved.pop(key, None)
+    result = None
     try:
-        saved[key] = {"machine": machine.describe(proxies.versions(stage)),
-                      **PARTS[part][key](stage)}
+        result = {"machine": machine.describe(proxies.versions(stage)),
+                  "build": saved.build_of(stage.settings.kubefront), **PARTS[part][key](stage)}
     except (Failure, AssertionError, OSError, subprocess.SubprocessError) as error:
         say("".join(traceback.format_exception_only(type(error), error)))
-    ordered = {name: saved[name] for name in PARTS[part] if name in saved}
-    text = json.dumps(ordered, indent=1, ensure_ascii=False)
-    path.write_text(re.sub(r"\n +(?=[-\d\]])", "", text) + "\n")  # samples on one line
-    return ordered.get(key)
+    saved.replace(results / f"{part}.json", key, result, PARTS[part])
+    return result
 
 
 def _measure(options: argparse.Namespace, steps: list[tuple[str, str]], results: Path) -> bool:
     _prepare_machine()
     if any(name.endswith(newer_peers.SUFFIX) for name in options.proxies):
         newer_peers.install()
-    settings = Settings((options.kubefront or BUILD / "kubefront").absolute(), BUILD / "bench",
+    settings = Settings(options.kubefront.absolute(), BUILD / "bench",
                         options.proxies, options.rounds, options.seconds, options.nodes,
                         options.attach, options.beside and options.beside.absolute())
+    saved.drop_other_builds(results, saved.build_of(settings.kubefront))
     started = time.monotonic()
     fresh: dict[str, Any] = {}
     failed = []
@@ -165,9 +161,8 @@ def main() -> int:
     steps = [(part, key) for part in PARTS for key in PARTS[part] if _chosen(part, key, options)]
     results = SOURCE_DIR / "bench/results" if options.publish else BUILD / "results"
     results.mkdir(parents=True, exist_ok=True)
-    if steps or "build" in options.what:
-        with_kubefront = not options.kubefront and "kubefront" in options.proxies
-        builds.build(BUILD, ["bench_backend", "bench_fleet", *["kubefront"] * with_kubefront])
+    if steps:
+        builds.build_tools(BUILD)
     succeeded = not steps or _measure(options, steps, results)
     say(f"== wrote {report.write(results, options.publish)}")
     return 0 if succeeded else 1

@@ -19,7 +19,6 @@ class Bar:
 class Group:
     title: str
     subtitle: str
-    target: float
     bars: list[Bar]
 
 
@@ -37,14 +36,12 @@ def _draw(group: Group, top: int) -> list[str]:
         parts += [_text(_BARS_LEFT - 6, y + 11, bar.name, 'text-anchor="end"'),
                   f'<rect x="{_BARS_LEFT}" y="{y}" width="{width:.0f}" height="{_BAR - 2}" '
                   f'fill="{colour}"/>',
-                  _text(_BARS_LEFT + max(width, group.target * _PEER_WIDTH) + 6, y + 11,
-                        f"{cut} {bar.text}".strip())]
-    x = _BARS_LEFT + group.target * _PEER_WIDTH
-    return [*parts, f'<path d="M{x:.0f} {top - 3}v{_BAR + 4}" stroke="#cf222e" stroke-width="2"/>']
+                  _text(_BARS_LEFT + width + 6, y + 11, f"{cut} {bar.text}".strip())]
+    return parts
 
 
 def render(groups: list[Group]) -> str:
-    title = "Cost against the best peer. Shorter is better; the red mark is kubefront's target."
+    title = "Cost against the best peer. Shorter is better."
     parts, top = [_text(12, 24, title, 'font-size="14"')], _TOP
     for group in groups:
         parts += _draw(group, top)

@@ -15,3 +15,8 @@ def median_with_interval(values: Sequence[float]) -> tuple[float, float, float]:
     while (chance := chance + comb(count, outside + 1) * 0.5 ** count) <= 0.025:
         outside += 1
     return median(ordered), ordered[outside], ordered[-1 - outside]
+
+
+def ratio_by_round(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, float, float]:
+    """Round by round, since the machine's speed drifts by more than the proxies differ."""
+    return median_with_interval([one / other for one, other in zip(ours, theirs)])

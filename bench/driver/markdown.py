@@ -20,5 +20,5 @@ def figure(value: float) -> str:
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:#.3g}"
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
+def ratio(middle: float, low: float, high: float) -> str:
+    return f"{middle:.2f}× ({low:.2f} to {high:.2f})"

@@ -5,7 +5,7 @@ import re
 import signal
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, Sequence, TypeVar
 
 from driver import machine, newer_peers
 from driver.stage import Stage
@@ -16,9 +16,11 @@ from support.process import Command, Daemon, run
 
 OTHER_BUILD = "other-build"
 NAMES = {"kubefront": "kubefront", OTHER_BUILD: "The other build",
-         "haproxy": "HAProxy", "nginx": "nginx", "nghttpx": "nghttpx",
-         "haproxy-13": "Newer HAProxy", "nginx-13": "Newer nginx", "nghttpx-13": "Newer nghttpx"}
+         "haproxy": "HAProxy", "nginx": "nginx", "nghttpx": "nghttpx"}
+USUAL = ["kubefront", *(peer + suffix for suffix in ("", newer_peers.SUFFIX)
+                        for peer in ("haproxy", "nginx", "nghttpx"))]
 CONFIGS = Path(__file__).resolve().parents[1] / "peers"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ def is_peer(name: str) -> bool:
     return program_of(name) != "kubefront"
 
 
+def best_versions(results: Mapping[str, T], cost: Callable[[T], float]) -> dict[str, T]:
+    """Of each peer's versions, keeps the cheaper one under the program's name."""
+    best = {program_of(name) if is_peer(name) else name: results[name]
+            for name in sorted(results, key=lambda name: cost(results[name]), reverse=True)}
+    return {name: best[name] for name in NAMES if name in best}
+
+
 def _peer_program(name: str) -> Command:
     if name.endswith(newer_peers.SUFFIX):
         return newer_peers.command(program_of(name))
@@ -76,7 +85,7 @@ def versions(stage: Stage) -> dict[str, str]:
         library = machine.tls_library(newer_peers.CRYPTO_LIBRARY if is_newer else binary)
         return f"{number} on {library}"
 
-    return {NAMES[name]: version(name) for name in stage.settings.proxies if name != OTHER_BUILD}
+    return {name: version(name) for name in stage.settings.proxies if name != OTHER_BUILD}
 
 
 def static_upstream(stage: Stage, *addresses: str) -> Upstream:
@@ -152,7 +161,9 @@ def running(stage: Stage, name: str, upstream: Upstream, role: Role = Role()) ->
             error.add_note(f"{name}'s log ends:\n{daemon.log()[-1500:]}")
             raise
         finally:
-            # Its worker would survive a SIGKILL.
-            if program_of(name) == "nginx":
+            # nginx's worker would survive a SIGKILL, and a training build writes its profile as
+            # it exits. A second signal makes kubefront stop at once.
+            if program_of(name) in ("nginx", "kubefront"):
                 daemon.signal(signal.SIGTERM)
+                daemon.signal(signal.SIGINT)
                 daemon.wait()

@@ -1,33 +1,31 @@
 """Renders saved results into the marked places of the docs."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from driver import (key_exchange, report_containment, report_cost, report_failover, report_scale,
-                    report_sharing, takeover, virtual_address)
+                    report_sharing, saved, takeover, targets, virtual_address)
 from driver.markdown import paragraphs
-from driver.table import ROWS
+from driver.proxies import NAMES, program_of
 from support.process import SOURCE_DIR
 
 PAGE = SOURCE_DIR / "docs/performance.md"
+PAGES = [PAGE, SOURCE_DIR / "README.md", SOURCE_DIR / "bench/README.md"]
 _PLACE = re.compile(r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 
 def _conditions(results: Mapping[str, Any]) -> str:
     def describe(machine: Any) -> str:
-        versions = ", ".join(f"{name} {each}" for name, each in machine["versions"].items() if each)
+        versions = ", ".join(f"{NAMES[program_of(name)]} {version}"
+                             for name, version in machine["versions"].items())
         kind = "a virtual machine" if machine["virtual"] else "a machine"
-        return (f"Measured on {machine['date']} on {kind} with {machine['cores']} cores "
-                f"({machine['cpu']}) and Linux {machine['linux']}, with {versions}.")
+        return (f"Measured on {kind} with {machine['cores']} cores ({machine['cpu']}) and Linux "
+                f"{machine['linux']}: {versions}.")
 
     sentences = [describe(result["machine"]) for result in results.values()]
     sentences += [f"The real apiservers are Kubernetes {result['kubernetes']}."
                   for result in results.values() if "kubernetes" in result]
-    sentences += [f"The first table was run with `--rounds "
-                  f"{max(map(len, result['samples'].values()))} --seconds {result['seconds']:g}`."
-                  for key, result in results.items() if key in ROWS and key != "memory"]
     if busy := [f"`{key}`" for key, result in results.items()
                 if result["machine"]["busy"] and ":" not in key]:
         sentences.append(f"Other work was running during {', '.join(busy)}, which adds to those "
@@ -36,13 +34,16 @@ def _conditions(results: Mapping[str, Any]) -> str:
 
 
 _MEASURED: dict[str, Callable[[Mapping[str, Any]], str]] = {
-    "table": report_cost.table, "latency": report_cost.latency, "scale": report_scale.scale,
-    "pods": report_scale.pods, "sharing": report_sharing.sharing, "workers": report_cost.workers,
+    "table": report_cost.table, "cipher-floor": report_cost.cipher_floor,
+    "key-exchange": key_exchange.report, "builds": report_cost.builds,
+    "takeover": takeover.report, "latency": report_cost.latency,
+    "sharing": report_sharing.sharing, "workers": report_cost.workers,
+    "fleet-faults": report_scale.fleet_faults, "pods": report_scale.pods,
     "faults": report_failover.faults, "controllers": report_failover.controllers,
-    "storm": report_containment.storm, "honest": report_containment.honest_loads,
-    "rules": report_containment.rules_cost, "builds": report_cost.builds,
-    "takeover": takeover.report,
-    "key-exchange": key_exchange.report, "address": virtual_address.report}
+    "address": virtual_address.report, "storm": report_containment.storm,
+    "controllers-start": report_containment.controllers_start,
+    "honest": report_containment.honest_loads, "rules": report_containment.rules_cost,
+    "targets": targets.report}
 _SECTIONS = {**_MEASURED, "conditions": _conditions, "headline": report_cost.headline,
              "sizing": report_scale.sizing}
 
@@ -58,18 +59,11 @@ def fill(page: str, results: Mapping[str, Any]) -> str:
     return _PLACE.sub(section, page)
 
 
-def load(folder: Path) -> dict[str, Any]:
-    return {key: result for path in sorted(folder.glob("*.json"))
-            for key, result in json.loads(path.read_text()).items()}
-
-
 def write(folder: Path, publish: bool) -> Path:
-    """Writes the page and its chart beside the results, or with `publish` in place."""
-    results = load(folder)
+    """Writes the page and its chart beside the results, or with `publish` all pages in place."""
+    results = saved.load(folder)
     page = PAGE if publish else folder / PAGE.name
-    page.write_text(fill(PAGE.read_text(), results))
+    for source, filled in zip(PAGES, PAGES if publish else [page]):
+        filled.write_text(fill(source.read_text(), results))
     page.with_suffix(".svg").write_text(report_cost.svg(results))
-    readme = SOURCE_DIR / "README.md"
-    if publish and readme.exists():
-        readme.write_text(fill(readme.read_text(), results))
     return page

@@ -5,72 +5,56 @@ from statistics import median
 from typing import Any, Mapping
 
 from driver import chart
-from driver.interval import median_with_interval
-from driver.markdown import figure, grid, paragraphs, verdict
-from driver.proxies import NAMES, OTHER_BUILD, is_peer
+from driver.interval import median_with_interval, ratio_by_round
+from driver.markdown import figure, grid, ratio
+from driver.proxies import NAMES, OTHER_BUILD, best_versions, is_peer
 from driver.table import ROWS, Row
-
-_LATENCY_TARGET_MS = 0.2
 
 
 @dataclass(frozen=True)
 class Comparison:
     row: Row
-    samples: dict[str, list[float]]
+    samples: dict[str, list[float]]  # by program
 
     @property
     def medians(self) -> dict[str, float]:
-        return {name: median(self.samples[name]) for name in NAMES if name in self.samples}
+        return {name: median(taken) for name, taken in self.samples.items()}
 
     @property
     def best_peer(self) -> str | None:
-        peers = [name for name in self.medians if is_peer(name)]
-        return min(peers, key=self.medians.__getitem__) if peers else None
+        return min(filter(is_peer, self.samples), key=self.medians.__getitem__, default=None)
 
     @property
     def ratios(self) -> tuple[float, float, float] | None:
         return self.against(self.best_peer)
 
     def against(self, name: str | None) -> tuple[float, float, float] | None:
-        """Round by round, since the machine's speed drifts by more than the proxies differ."""
         if name not in self.samples or "kubefront" not in self.samples:
             return None
-        pairs = zip(self.samples["kubefront"], self.samples[name])
-        return median_with_interval([ours / theirs for ours, theirs in pairs])
+        return ratio_by_round(self.samples["kubefront"], self.samples[name])
 
     def cells(self, names: list[str]) -> list[str]:
-        row, peer = self.row, self.best_peer
-        known = [row.work, f"{row.measure.title}, {row.measure.unit}",
-                 *(figure(self.medians[name]) if name in self.samples else "" for name in names)]
-        if self.ratios is None or peer is None:
-            return [*known, "", f"≤ {row.target}×"]
-        ratio, low, high = self.ratios
-        met = ratio <= row.target
-        digits = 2 if met or round(ratio, 2) > row.target else 3
-        return [*known, f"**{ratio:.{digits}f}×** {NAMES[peer]} ({low:.2f} to {high:.2f})",
-                f"≤ {row.target}×: {verdict(met)}"]
+        return [self.row.work, f"{self.row.measure.title}, {self.row.measure.unit}",
+                *(figure(self.medians[name]) if name in self.samples else "" for name in names),
+                ratio(*self.ratios) if self.ratios else ""]
 
 
-def comparisons(results: Mapping[str, Any]) -> list[Comparison]:
-    return [Comparison(row, results[key]["samples"]) for key, row in ROWS.items() if key in results]
+def comparisons(results: Mapping[str, Any]) -> dict[str, Comparison]:
+    return {key: Comparison(row, best_versions(results[key]["samples"], median))
+            for key, row in ROWS.items() if key in results}
 
 
 def table(results: Mapping[str, Any]) -> str:
-    rows = comparisons(results)
+    rows = comparisons(results).values()
     names = [name for name in NAMES if any(name in each.samples for each in rows)]
-    header = ["Work", "Measure", *(NAMES[name] for name in names), "Against the best peer",
-              "Target"]
-    floor = ""
-    if "lists" in results:
-        floor = ("The floor for lists, which is decrypting and encrypting alone (`openssl speed`), "
-                 f"is {figure(results['lists']['cipher_floor'])} ms per GiB.")
-    return paragraphs(grid(header, (each.cells(names) for each in rows)), floor)
+    return grid(["Work", "Measure", *(NAMES[name] for name in names), "Against the best peer"],
+                (each.cells(names) for each in rows))
 
 
 def builds(results: Mapping[str, Any]) -> str:
     return grid(["Work", "Against the other build"], (
         [each.row.label, "{:.3f}× ({:.3f} to {:.3f})".format(*ratios)]
-        for each in comparisons(results) if (ratios := each.against(OTHER_BUILD))))
+        for each in comparisons(results).values() if (ratios := each.against(OTHER_BUILD))))
 
 
 def headline(results: Mapping[str, Any]) -> str:
@@ -79,33 +63,39 @@ def headline(results: Mapping[str, Any]) -> str:
          f"{figure(each.medians['kubefront'])} {each.row.measure.unit}",
          f"{NAMES[peer]}, {figure(each.medians[peer])} {each.row.measure.unit}",
          f"{each.ratios[0]:.2f}×"]
-        for each in comparisons(results) if each.ratios and (peer := each.best_peer)))
+        for each in comparisons(results).values() if each.ratios and (peer := each.best_peer)))
 
 
 def svg(results: Mapping[str, Any]) -> str:
     return chart.render([
-        chart.Group(each.row.label, each.row.measure.title, each.row.target, [
+        chart.Group(each.row.label, each.row.measure.title, [
             chart.Bar(NAMES[name], value / each.medians[peer],
                       f"{figure(value)} {each.row.measure.unit}")
             for name, value in each.medians.items()])
-        for each in comparisons(results) if (peer := each.best_peer)])
+        for each in comparisons(results).values() if (peer := each.best_peer)])
+
+
+def added_latency(results: Mapping[str, Any]) -> dict[str, tuple[float, float, float]]:
+    turns = results.get("latency", {}).get("medians_ms", {})
+    added = {name: [through - alone for through, alone in zip(taken, turns["direct"])]
+             for name, taken in turns.items() if name != "direct"}
+    return {name: median_with_interval(each) for name, each in best_versions(added, median).items()}
 
 
 def latency(results: Mapping[str, Any]) -> str:
-    def cells(name: str) -> list[str]:
-        added = [through - alone for through, alone in zip(turns[name], turns["direct"])]
-        middle, low, high = median_with_interval(added)
-        target = f"under {_LATENCY_TARGET_MS}: {verdict(middle < _LATENCY_TARGET_MS)}"
-        return [NAMES[name], f"{median(turns[name]):.2f}",
-                f"{middle:.2f} ({low:.2f} to {high:.2f})", target * (name == "kubefront")]
-
-    if "latency" not in results:
+    if not (added := added_latency(results)):
         return ""
-    turns = results["latency"]["medians_ms"]
-    return grid([f"{results['latency']['rate']} reads a second", "Median, ms",
-                 "Added, ms", "Target"],
-                [["Direct", f"{median(turns['direct']):.2f}", "", ""],
-                 *(cells(name) for name in NAMES if name in turns)])
+    direct = median(results["latency"]["medians_ms"]["direct"])
+    return grid(["Through", f"Added to a read of {direct:.2f} ms"],
+                ([NAMES[name], "{:.2f} ms ({:.2f} to {:.2f})".format(*each)]
+                 for name, each in added.items()))
+
+
+def cipher_floor(results: Mapping[str, Any]) -> str:
+    if "lists" not in results:
+        return ""
+    return ("The floor for lists, which is decrypting and encrypting alone (the system's `openssl "
+            f"speed`), is {figure(results['lists']['cipher_floor'])} ms per GiB.")
 
 
 def workers(results: Mapping[str, Any]) -> str:

@@ -3,25 +3,20 @@
 from statistics import median
 from typing import Any, Iterator, Mapping
 
-from driver.interval import median_with_interval
-from driver.markdown import figure, grid, verdict
+from driver.markdown import figure, grid
 from driver.sharing import BALANCERS, ROWS
 
 
-def _against(ours: list[float], theirs: list[float], target: float) -> str:
-    ratio, low, high = median_with_interval([one / other for one, other in zip(ours, theirs)])
-    return f"**{ratio:.2f}×** ({low:.2f} to {high:.2f}); ≤ {target}×: {verdict(ratio <= target)}"
+def costs(rounds: list[list[float]]) -> tuple[list[float], list[float], list[float]]:
+    """The apiservers', the proxy's, and their sum, in which noise below zero counts as zero."""
+    return ([servers for servers, _ in rounds], [proxy for _, proxy in rounds],
+            [max(servers, 0) + proxy for servers, proxy in rounds])
 
 
 def _lines(title: str, micros: Mapping[str, list[list[float]]]) -> Iterator[list[str]]:
-    columns = {name: [[each[0] for each in taken], [each[1] for each in taken],
-                      [sum(each) for each in taken]] for name, taken in micros.items()}
     for name, balancer in BALANCERS.items():
-        yield [title, balancer.title, *(figure(median(column)) for column in columns[name])]
+        yield [title, balancer.title, *(figure(median(column)) for column in costs(micros[name]))]
         title = ""
-    ours, theirs = columns["kubefront"], columns["haproxy-l4"]
-    yield ["", "Against HAProxy, and the target", _against(ours[0], theirs[0], 0.05), "",
-           _against(ours[2], theirs[2], 0.3)]
 
 
 def sharing(results: Mapping[str, Any]) -> str:

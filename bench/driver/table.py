@@ -36,7 +36,6 @@ class Row:
     label: str
     work: str
     measure: Measure
-    target: float
     load: Callable[[Trial], ContextManager[Sampler]]
     role: Role = Role()
 
@@ -54,30 +53,27 @@ _NODES = Role(certificates=True)
 go_requests = partial(loads.fleet_requests, connections=32, streams=8, tokens=1)
 
 ROWS = {
-    "h2": Row("HTTP/2 with a token",
-              "HTTP/2, 32 connections × 8 streams, 900-byte token, 1.5 KB replies",
-              _PER_REQUEST, 0.6, _small),
-    "h2-go": Row("HTTP/2 as client-go", "The same, with headers encoded as client-go does",
-                 _PER_REQUEST, 0.6, go_requests),
-    "certificates": Row("Client certificates",
-                        "200 client-certificate connections, one request at a time each",
-                        _PER_REQUEST, 0.6, partial(loads.fleet_requests, connections=200), _NODES),
-    "h1": Row("HTTP/1.1 with a token", "HTTP/1.1 keep-alive, 64 connections, token", _PER_REQUEST,
-              0.6, partial(loads.token_requests, target=OBJECT, connections=64, http1=True)),
-    "lists": Row("16 MiB lists", "16 MiB lists, 4 at a time", _PER_GIB, 0.7, _lists,
-                 Role(lists=True)),
-    "handshakes": Row("New connections", "New connection with a client certificate, one request",
-                      _PER_CONNECTION, 0.6, loads.new_connections, _NODES),
-    "memory": Row("Idle nodes", "1,000 nodes with 10 idle watches each", _PER_NODE, 0.55,
+    "h2": Row("HTTP/2 with a token", "HTTP/2, 32 connections × 8 streams, a token", _PER_REQUEST,
+              _small),
+    "h2-go": Row("HTTP/2 as client-go", "The same, with client-go's header encoding", _PER_REQUEST,
+                 go_requests),
+    "certificates": Row("Client certificates", "200 connections with client certificates",
+                        _PER_REQUEST, partial(loads.fleet_requests, connections=200), _NODES),
+    "h1": Row("HTTP/1.1 with a token", "HTTP/1.1, 64 connections, a token", _PER_REQUEST,
+              partial(loads.token_requests, target=OBJECT, connections=64, http1=True)),
+    "lists": Row("16 MiB lists", "16 MiB lists, 4 at a time", _PER_GIB, _lists, Role(lists=True)),
+    "handshakes": Row("New connections", "New connections, each with its own certificate",
+                      _PER_CONNECTION, loads.new_connections, _NODES),
+    "memory": Row("Idle nodes", "1,000 nodes with 10 idle watches each", _PER_NODE,
                   loads.idle_watches, _NODES),
-    "events-json": Row("JSON events", "1 KB JSON events to 10,000 different watches", _PER_EVENT,
-                       0.6, partial(loads.events, encoding="json"), _NODES),
-    "events-protobuf": Row("Protobuf events", "The same in protobuf", _PER_EVENT, 0.6,
+    "events-json": Row("JSON events", "1 KB JSON events, 10,000 different watches", _PER_EVENT,
+                       partial(loads.events, encoding="json"), _NODES),
+    "events-protobuf": Row("Protobuf events", "The same in protobuf", _PER_EVENT,
                            partial(loads.events, encoding="protobuf"), _NODES),
-    "passthrough": Row("Passthrough requests", "Passthrough, small requests as in the first row",
-                       _PER_REQUEST, 0.9, _small, Role(passthrough=True)),
-    "passthrough-lists": Row("Passthrough lists", "Passthrough, 16 MiB lists", _PER_GIB, 1.0,
-                             _lists, Role(passthrough=True, lists=True)),
+    "passthrough": Row("Passthrough requests", "The first row, in passthrough", _PER_REQUEST,
+                       _small, Role(passthrough=True)),
+    "passthrough-lists": Row("Passthrough lists", "The lists, in passthrough", _PER_GIB, _lists,
+                             Role(passthrough=True, lists=True)),
 }
 
 

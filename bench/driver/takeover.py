@@ -6,14 +6,13 @@ from statistics import median
 from typing import Any, Mapping
 
 from driver import proxies
-from driver.markdown import figure, grid, paragraphs, verdict
+from driver.markdown import figure, grid
 from driver.proxies import Role
 from driver.stage import WATCHES_PER_NODE, Stage, say
 from support.ports import free_address
 from support.wait import wait_for
 
-_ROUNDS = 3
-_TARGET = 0.7
+_ROUNDS = 5
 
 
 def _sample(stage: Stage, name: str) -> dict[str, float]:
@@ -51,22 +50,18 @@ def measure(stage: Stage) -> dict[str, Any]:
     return {"nodes": stage.settings.nodes, "takeovers": samples}
 
 
+def summarize(results: Mapping[str, Any]) -> dict[str, dict[str, float]]:
+    """By program: the median times, and the most tries that were dropped."""
+    summaries = {name: {"seconds": median(each["seconds"] for each in taken),
+                        "cpu_seconds": median(each["cpu_seconds"] for each in taken),
+                        "dropped": max(each["dropped"] for each in taken)}
+                 for name, taken in results.get("takeover", {}).get("takeovers", {}).items()}
+    return proxies.best_versions(summaries, lambda each: each["seconds"])
+
+
 def report(results: Mapping[str, Any]) -> str:
-    if "takeover" not in results:
-        return ""
-    samples = results["takeover"]["takeovers"]
-    seconds = {name: median(each["seconds"] for each in taken) for name, taken in samples.items()}
-    dropped = {name: max(each["dropped"] for each in taken) for name, taken in samples.items()}
-    peers = [seconds[name] for name in samples if proxies.is_peer(name)]
-    conclusion = ""
-    if peers:
-        ratio = seconds["kubefront"] / min(peers)
-        is_met = ratio <= _TARGET and not dropped["kubefront"]
-        conclusion = (f"That is **{ratio:.2f}×** the best peer's time. The target is {_TARGET}× "
-                      f"with none dropped: {verdict(is_met)}.")
-    return paragraphs(grid(
-        [f"{results['takeover']['nodes']:,} nodes, through", "Until all watches run, s",
-         "The proxy's CPU, s", "Most tries dropped"],
-        ([proxies.NAMES[name], figure(seconds[name]),
-          figure(median(each["cpu_seconds"] for each in taken)), f"{dropped[name]:,}"]
-         for name, taken in samples.items())), conclusion)
+    nodes = results.get("takeover", {}).get("nodes", 0)
+    return grid([f"{nodes:,} nodes, through", "Until all watches run, s", "The proxy's CPU, s",
+                 "Tries dropped"],
+                ([proxies.NAMES[name], figure(each["seconds"]), figure(each["cpu_seconds"]),
+                  f"{each['dropped']:,}"] for name, each in summarize(results).items()))

@@ -7,7 +7,7 @@ import time
 from statistics import median
 from typing import Any, Callable, ContextManager, Iterator, Mapping
 
-from driver.markdown import grid, verdict
+from driver.markdown import grid
 from driver.stage import Failure, Stage
 from support import keepalived
 from support.keepalived import OUTSIDE, VIRTUAL
@@ -17,7 +17,6 @@ from support.proxy import Proxy
 from support.wait import wait_for
 
 ROUNDS = 10
-TARGETS = {"killed": 1.0, "unplugged": 1.0, "frozen": 1.5}
 _PORT = 8443
 _ATTEMPT = 0.05  # seconds, after which the client tries a new connection
 
@@ -88,9 +87,6 @@ def measure(stage: Stage) -> dict[str, Any]:
 
 
 def report(results: Mapping[str, Any]) -> str:
-    def row(name: str, taken: list[float]) -> list[str]:
-        target = f"under {TARGETS[name]:g}: {verdict(max(taken) < TARGETS[name])}"
-        return [FAULTS[name][0], f"{median(taken):.2f}", f"{max(taken):.2f}", target]
-
-    return grid(["Fault", "Median, s", "Slowest, s", "Target"],
-                (row(*each) for each in results.get("keepalived", {}).get("seconds", {}).items()))
+    return grid(["Fault", "Median, s", "Slowest, s"],
+                ([FAULTS[name][0], f"{median(taken):.2f}", f"{max(taken):.2f}"]
+                 for name, taken in results.get("keepalived", {}).get("seconds", {}).items()))
