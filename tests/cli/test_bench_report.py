@@ -8,7 +8,7 @@ import pytest
 from support.process import SOURCE_DIR
 
 sys.path.insert(0, str(SOURCE_DIR / "bench"))
-from driver import interval, markdown, proxies, report, report_cost  # noqa: E402
+from driver import interval, markdown, proxies, report, report_cost, saved, targets  # noqa: E402
 
 
 def h2_row(kubefront):
@@ -16,27 +16,48 @@ def h2_row(kubefront):
     return {"h2": {"samples": samples}}
 
 
-def test_the_page_shows_the_saved_results_and_nothing_else():
-    page = report.PAGE.read_text()
-    results = report.load(SOURCE_DIR / "bench/results")
-    assert report.fill(page, results) == page, "run: bench/run report --publish"
+PUBLISHED = saved.load(SOURCE_DIR / "bench/results")
+
+
+@pytest.mark.parametrize("path", report.PAGES, ids=lambda path: str(path.relative_to(SOURCE_DIR)))
+def test_a_page_shows_the_saved_results_and_nothing_else(path):
+    page = path.read_text()
+    assert report.fill(page, PUBLISHED) == page, "run: bench/run report --publish"
+    assert "Not measured." not in page
+
+
+def test_the_published_results_are_of_one_build_on_one_machine():
+    assert len({(each["build"], each["machine"]["cpu"]) for each in PUBLISHED.values()}) == 1
+
+
+def test_a_new_build_drops_the_results_of_the_last(tmp_path):
+    saved.replace(tmp_path / "table.json", "h2", {"build": "old"}, ["h2"])
+    saved.replace(tmp_path / "scale.json", "spread", {"build": "new"}, ["spread"])
+    saved.drop_other_builds(tmp_path, "new")
+    assert saved.load(tmp_path) == {"spread": {"build": "new"}}
 
 
 def test_the_best_peer_has_the_lowest_median_and_is_compared_round_by_round():
-    assert ("| 15.0 | 20.0 | 30.0 | **0.50×** HAProxy (0.40 to 0.75) | ≤ 0.6×: met |"
+    assert ("| 15.0 | 20.0 | 30.0 | 0.50× (0.40 to 0.75) |"
             in report_cost.table(h2_row([7.6, 15, 45])))
+
+
+def test_a_peer_is_shown_by_its_better_version():
+    results = h2_row([10, 10, 10])
+    results["h2"]["samples"] |= {"haproxy-13": [50, 50, 50], "nginx-13": [5, 5, 5]}
+    assert "| 10.0 | 20.0 | 5.00 | 2.00× (2.00 to 2.00) |" in report_cost.table(results)
 
 
 def test_another_build_is_compared_with_ours_and_is_no_peer():
     results = h2_row([10, 10, 10])
     results["h2"]["samples"][proxies.OTHER_BUILD] = [8, 8, 5]
-    assert "**0.50×** HAProxy" in report_cost.table(results)
+    assert "| 0.50× (" in report_cost.table(results)
     assert "| 1.250× (1.250 to 2.000) |" in report_cost.builds(results)
 
 
 def test_a_ratio_that_only_rounds_to_its_target_misses_it():
-    assert "**0.603×** HAProxy (0.60 to 0.60) | ≤ 0.6×: **missed**" in report_cost.table(
-        h2_row([11.46]))
+    assert "| 0.653× | 0.65× | **missed** |" in targets.report(h2_row([12.41]))
+    assert "| 0.65× | 0.65× | met |" in targets.report(h2_row([12.349]))
 
 
 @pytest.mark.parametrize("count, low, high", [(1, 1, 1), (6, 1, 6), (10, 2, 9), (30, 10, 21)])
@@ -45,7 +66,7 @@ def test_the_interval_of_a_median_is_that_of_the_sign_test(count, low, high):
 
 
 def test_a_section_without_results_loses_its_old_figures():
-    page = "a\n<!-- bench:scale -->\n| 5 MiB |\n<!-- /bench -->\nb\n"
+    page = "a\n<!-- bench:pods -->\n| 5 MiB |\n<!-- /bench -->\nb\n"
     assert report.fill(page, {}) == page.replace("| 5 MiB |", "\nNot measured.\n")
 
 
