@@ -48,8 +48,11 @@ kubefront_layer(proxy/peers      LAYERS discovery)
 kubefront_layer(proxy/admin      LAYERS admit observe cluster peers renewal)
 kubefront_layer(proxy/supervisor LAYERS server admin)
 
+# A process of its own, which hands connections to the instances of several clusters.
+kubefront_layer(proxy/router     LAYERS supervisor)
+
 kubefront_layer(commands/adopt   LAYERS pods)
 kubefront_layer(commands/doctor  LAYERS adopt certs admin)
 kubefront_layer(commands/signer  LAYERS renewal)
 kubefront_layer(commands/setup   LAYERS signer adopt)
-kubefront_layer(commands/cli     LAYERS supervisor doctor setup LIBRARIES CLI11::CLI11)
+kubefront_layer(commands/cli     LAYERS router doctor setup LIBRARIES CLI11::CLI11)

@@ -18,7 +18,8 @@ install(FILES ${manual}/kubefront.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${manual}/kubefront.bash RENAME kubefront
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${manual}/_kubefront DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-install(FILES packaging/kubefront.service packaging/kubefront-keepalived.service
+install(FILES packaging/kubefront.service packaging/kubefront@.service
+              packaging/kubefront-router.service packaging/kubefront-keepalived.service
               packaging/kubefront-sign.service packaging/kubefront-sign.timer
         DESTINATION lib/systemd/system)
 install(FILES packaging/kubefront.sysusers RENAME kubefront.conf DESTINATION lib/sysusers.d)

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Collection
 
-from driver import (builds, failover, honest, key_exchange, latency, machine, newer_peers, proxies,
-                    report, rules, saved, scale, sharing, storm, table, takeover, virtual_address,
-                    workers)
+from driver import (builds, clusters, failover, honest, key_exchange, latency, machine,
+                    newer_peers, proxies, report, rules, saved, scale, sharing, storm, table,
+                    takeover, virtual_address, workers)
 from driver.stage import Failure, Settings, Stage, say
 from support.process import SOURCE_DIR
 
@@ -34,6 +34,7 @@ PARTS: dict[str, dict[str, Callable[[Stage], dict[str, Any]]]] = {
                        for name in storm.BALANCERS}, "start": storm.measure_start},
     "honest": {key: partial(honest.measure, key=key) for key in honest.LOADS},
     "rules": {f"rules-{key}": partial(rules.measure, key=key) for key in rules.ROWS},
+    "clusters": {"idle-clusters": clusters.measure_idle, "routing": clusters.measure_routing},
     "tls": {"key-exchange": key_exchange.measure},
     "address": {"keepalived": virtual_address.measure},
 }

@@ -24,19 +24,15 @@ def measure(stage: Stage) -> dict[str, Any]:
     tools = builds.FOLDER / "release-openssl"
     builds.build_tools(tools, [f"-DOPENSSL_ROOT_DIR={_OPENSSL}", "-DOPENSSL_USE_STATIC_LIBS=ON"])
     own = Stage(replace(stage.settings, tools=tools / "bench"), stage.folder("key-exchange"))
-    micros: dict[str, list[float]] = {_CLASSIC: [], _POST_QUANTUM: []}
     with contextlib.ExitStack() as stack:
         samplers = {}
-        for group in micros:
+        for group in _CLASSIC, _POST_QUANTUM:
             backend = stack.enter_context(own.backend(address := free_address()))
             proxy = stack.enter_context(
                 proxies.running(own, "kubefront", proxies.static_upstream(own, address)))
             samplers[group] = stack.enter_context(
                 loads.new_connections(loads.Trial(own, proxy, backend), group))
-        for turn in range(stage.settings.rounds):
-            for group in sorted(micros, reverse=turn % 2 == 1):
-                micros[group].append(round(samplers[group]() * 1e6, 1))
-    return {"micros": micros}
+        return {"micros": loads.take_turns(samplers, stage.settings.rounds, 1e6)}
 
 
 def report(results: Mapping[str, Any]) -> str:

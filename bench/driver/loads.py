@@ -12,7 +12,7 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Mapping
 
 from driver.proxies import Proxy
 from driver.stage import WATCHES_PER_NODE, Failure, Stage, Tool
@@ -44,6 +44,18 @@ class Trial:
             if work := self.backend.count(unit) - work:
                 return (self.proxy.cpu_seconds() - cpu) / work
         raise Failure("no work was done during a sample")
+
+
+def take_turns(samplers: Mapping[str, Sampler], rounds: int,
+               factor: float) -> dict[str, list[float]]:
+    """Samples each in every round, in an order that rotates."""
+    names = list(samplers)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for first in range(rounds):
+        for turn in range(len(names)):
+            name = names[(first + turn) % len(names)]
+            samples[name].append(round(samplers[name]() * factor, 2))
+    return samples
 
 
 class _H2load:
@@ -121,7 +133,7 @@ def _fleet_sample(trial: Trial, fleet: Tool, seconds: float) -> float:
 
 @contextlib.contextmanager
 def fleet_requests(trial: Trial, connections: int, seconds: float = 0,
-                   **options: int) -> Iterator[Sampler]:
+                   **options: object) -> Iterator[Sampler]:
     with trial.stage.fleet(trial.proxy.address, nodes=connections, **options) as fleet:
         fleet.ask("connect")
         fleet.reach("connected", connections)
@@ -130,12 +142,12 @@ def fleet_requests(trial: Trial, connections: int, seconds: float = 0,
 
 
 @contextlib.contextmanager
-def new_connections(trial: Trial, group: str = "X25519") -> Iterator[Sampler]:
+def new_connections(trial: Trial, group: str = "X25519", **options: object) -> Iterator[Sampler]:
     settings = trial.stage.settings
     # Enough certificates that none comes twice, so that no cache of them helps.
     nodes = round((2500 * settings.seconds + 16) * settings.rounds) + 500
     with trial.stage.fleet(trial.proxy.address, work="connections", at_once=16,
-                           nodes=nodes, group=group) as fleet:
+                           nodes=nodes, group=group, **options) as fleet:
         _fleet_sample(trial, fleet, 0.1)
         yield lambda: _fleet_sample(trial, fleet, settings.seconds)
 

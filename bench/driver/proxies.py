@@ -5,7 +5,7 @@ import re
 import signal
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator, Mapping, Sequence, TypeVar
+from typing import Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 from driver import machine, newer_peers
 from driver.stage import Stage
@@ -34,6 +34,7 @@ class Role:
     lists: bool = False
     faults: bool = False
     takeover: bool = False
+    by_name: str = ""  # the name by which it must choose its backend
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,12 @@ def is_peer(name: str) -> bool:
     return program_of(name) != "kubefront"
 
 
-def best_versions(results: Mapping[str, T], cost: Callable[[T], float]) -> dict[str, T]:
+def best_versions(results: Mapping[str, T], cost: Callable[[T], float],
+                  order: Iterable[str] = NAMES) -> dict[str, T]:
     """Of each peer's versions, keeps the cheaper one under the program's name."""
     best = {program_of(name) if is_peer(name) else name: results[name]
             for name in sorted(results, key=lambda name: cost(results[name]), reverse=True)}
-    return {name: best[name] for name in NAMES if name in best}
+    return {name: best[name] for name in order if name in best}
 
 
 def _peer_program(name: str) -> Command:
@@ -123,8 +125,9 @@ def _kubefront_command(stage: Stage, name: str, address: str, upstream: Upstream
 
 def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, role: Role) -> Command:
     program = program_of(name)
-    template = {"haproxy": "haproxy-tcp.cfg" if role.passthrough else "haproxy.cfg",
-                "nginx": "nginx.conf", "nghttpx": "nghttpx.conf"}[program]
+    kind = "-sni" if role.by_name else "-tcp" if role.passthrough else ""
+    template = {"haproxy": f"haproxy{kind}.cfg", "nginx": "nginx.conf",
+                "nghttpx": "nghttpx.conf"}[program]
     host, port = split_address(address)
     values = {**vars(role), "listen": address, "listen_host": host, "listen_port": port,
               "pki": upstream.pki, "folder": folder}
@@ -145,7 +148,8 @@ def _peer_command(name: str, folder: Path, address: str, upstream: Upstream, rol
 def running(stage: Stage, name: str, upstream: Upstream, role: Role = Role()) -> Iterator[Proxy]:
     """With one worker, the proxy has a core to itself."""
     def answers() -> bool:
-        with connect("h2", address, upstream.pki / "ca.crt", certificate=upstream.client) as client:
+        with connect("h2", address, upstream.pki / "ca.crt", certificate=upstream.client,
+                     name=role.by_name) as client:
             return client.get("/readyz").status == 200
 
     address, folder = free_address(), stage.folder(name)

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from driver import (key_exchange, report_containment, report_cost, report_failover, report_scale,
-                    report_sharing, saved, takeover, targets, virtual_address)
+from driver import (clusters, key_exchange, report_containment, report_cost, report_failover,
+                    report_scale, report_sharing, saved, takeover, targets, virtual_address)
 from driver.markdown import paragraphs
 from driver.proxies import NAMES, program_of
 from support.process import SOURCE_DIR
@@ -43,7 +43,7 @@ _MEASURED: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "address": virtual_address.report, "storm": report_containment.storm,
     "controllers-start": report_containment.controllers_start,
     "honest": report_containment.honest_loads, "rules": report_containment.rules_cost,
-    "targets": targets.report}
+    "clusters": clusters.report, "targets": targets.report}
 _SECTIONS = {**_MEASURED, "conditions": _conditions, "headline": report_cost.headline,
              "sizing": report_scale.sizing}
 

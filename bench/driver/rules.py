@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from driver import table
+from driver import loads, table
 from driver.stage import Stage
 
 ROWS = ("h2", "certificates", "h1")
@@ -28,11 +28,7 @@ def _hundred_rules() -> str:
 def measure(stage: Stage, key: str) -> dict[str, Any]:
     row = table.ROWS[key]
     rows = {"none": row, "hundred": replace(row, role=replace(row.role, config=_hundred_rules()))}
-    costs: dict[str, list[float]] = {name: [] for name in rows}
     with contextlib.ExitStack() as stack:
         samplers = {name: stack.enter_context(table.sampler(stage, each, "kubefront"))
                     for name, each in rows.items()}
-        for turn in range(stage.settings.rounds):
-            for name in sorted(rows, reverse=turn % 2 == 1):
-                costs[name].append(round(samplers[name]() * row.measure.factor, 2))
-    return {"costs": costs}
+        return {"costs": loads.take_turns(samplers, stage.settings.rounds, row.measure.factor)}

@@ -89,14 +89,10 @@ def sampler(stage: Stage, row: Row, name: str) -> Iterator[Sampler]:
 
 
 def _take_turns(stage: Stage, row: Row, samples: dict[str, list[float]], rounds: int) -> None:
-    """Starts every proxy, and samples each in every round, in an order that rotates."""
-    names = list(samples)
     with contextlib.ExitStack() as stack:
-        samplers = {name: stack.enter_context(sampler(stage, row, name)) for name in names}
-        for first in range(rounds):
-            for turn in range(len(names)):
-                name = names[(first + turn) % len(names)]
-                samples[name].append(round(samplers[name]() * row.measure.factor, 2))
+        samplers = {name: stack.enter_context(sampler(stage, row, name)) for name in samples}
+        for name, taken in loads.take_turns(samplers, rounds, row.measure.factor).items():
+            samples[name] += taken
 
 
 def _cipher_floor() -> float:

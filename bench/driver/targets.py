@@ -110,7 +110,16 @@ def _address(results: _Results) -> Iterator[Target]:
                      _ADDRESS_SECONDS[name], " s")
 
 
+def _clusters(results: _Results) -> Iterator[Target]:
+    if idle := results.get("idle-clusters"):
+        yield Target("An idle cluster's memory", idle["mib_each"], 4, " MiB")
+        yield Target("Its CPU, of one core", idle["cores_each"] * 100, 0.1, "%")
+    if costs := results.get("routing", {}).get("connection"):
+        yield Target("A routed connection, against a direct one",
+                     ratio_by_round(costs["router"], costs["direct"])[0], 1.1, "×")
+
+
 def report(results: _Results) -> str:
+    groups = _cost, _takeover, _sharing, _fleet, _lists, _address, _clusters
     return grid(["What", "Result", "At most", "Verdict"],
-                (target.cells() for group in (_cost, _takeover, _sharing, _fleet, _lists, _address)
-                 for target in group(results)))
+                (target.cells() for group in groups for target in group(results)))

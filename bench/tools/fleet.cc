@@ -2,7 +2,7 @@
 //
 //   bench_fleet address=IP:PORT nodes=N work=WORK cert=FILE key=FILE [watches=N] [rate=PER_SECOND]
 //               [encoding=protobuf] [at_once=N] [paths="A B"] [tokens=1] [streams=N]
-//               [group=TLS_GROUP]
+//               [group=TLS_GROUP] [name=SERVER_NAME]
 //
 // Each node gets a certificate of its own from the CA in `cert` and `key`; with `paths`, all
 // present that pair itself; with `tokens`, each is a pod with a token of its own. `at_once` nodes
@@ -65,6 +65,7 @@ class Fleet : public Node::Observer {
     if (options.has("encoding") && options.text("encoding") == "protobuf") {
       plan_.encoding = payloads::Encoding::kProtobuf;
     }
+    if (options.has("name")) plan_.server_name = options.text("name");
     const auto load = [&] { return Credential::load(options.text("cert"), options.text("key")); };
     const Credential authority = load();
     for (size_t index = 0; index < options.number("nodes", 1); ++index) {

@@ -323,6 +323,7 @@ void Node::connect() {
     SSL_use_certificate(ssl.get(), credential_.certificate.get());
     SSL_use_PrivateKey(ssl.get(), credential_.key.get());
   }
+  if (!plan_.server_name.empty()) SSL_set_tlsext_host_name(ssl.get(), plan_.server_name.c_str());
   SSL_set_connect_state(ssl.get());
   hanging_up_ = false;
   link_ = std::make_unique<Link>(

@@ -49,6 +49,7 @@ struct NodePlan {
   bool renews_lease = false;  // else its requests are reads
   // On a real apiserver, whose replies are not known: one to read, or one for each watch.
   std::vector<std::string> paths;
+  std::string server_name;  // may be empty
 };
 
 // One client with one HTTP/2 connection. It never retries, and compares every byte it receives.

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "commands/cli/cluster_option.h"
 #include "proxy/kube/url.h"
 
 namespace kubefront::cli {
@@ -41,7 +42,8 @@ std::string read_status(const ControlClient& control) {
     return control.get("/status");
   } catch (const Instance::Forbidden&) {
     if (!control.instance().has_admin_listener()) throw;
-    return control.instance().read_public("/status");
+    return with_cluster_key(control.instance().read_public("/status"),
+                            control.instance().cluster());
   }
 }
 

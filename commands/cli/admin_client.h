@@ -110,6 +110,8 @@ class AdminClient {
   ControlClient::Json drain(const std::string& backend, bool force) const;
   ControlClient::Json undrain(const std::string& backend) const;
 
+  const std::string& cluster() const { return control_.instance().cluster(); }
+
  private:
   template <class List>
   List get(const std::string& path) const;

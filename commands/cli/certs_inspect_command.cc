@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "certs/inspect.h"
+#include "commands/cli/cluster_option.h"
 #include "commands/cli/commands.h"
 #include "proxy/client/http.h"
 #include "tls/pem.h"
@@ -51,7 +52,9 @@ int inspect(const Arguments& arguments) {
   for (const std::string& target : arguments.values("TARGET")) add_target(inspector, target);
   const certs::Inspection inspection = std::move(inspector).finish();
   const bool as_json = arguments.value("--output") == "json";
-  fmt::print("{}", as_json ? certs::to_json(inspection) : certs::to_text(inspection));
+  fmt::print("{}", as_json
+                       ? with_cluster_key(certs::to_json(inspection), arguments.value("--cluster"))
+                       : certs::to_text(inspection));
   return inspection.ok() ? kExitSuccess : kExitFailure;
 }
 

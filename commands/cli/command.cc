@@ -8,6 +8,12 @@ std::string Arguments::value(const std::string& name, const std::string& fallbac
   return has(name) ? values(name).back() : fallback;
 }
 
+Arguments Arguments::with(const std::string& name, const std::string& value) const {
+  Arguments changed = *this;
+  changed.values_[name] = {value};
+  return changed;
+}
+
 std::optional<files::HostPort> Arguments::address(const std::string& name) const {
   return parse(name, [](const std::string& text) { return files::parse_host_port(text); });
 }

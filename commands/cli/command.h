@@ -41,6 +41,8 @@ class Arguments {
 
   bool has(const std::string& name) const { return !values(name).empty(); }
   bool declares(const std::string& name) const { return values_.contains(name); }
+  // A copy, in which the option has this one value.
+  Arguments with(const std::string& name, const std::string& value) const;
   std::string value(const std::string& name, const std::string& fallback = "") const;
 
   // Throws std::out_of_range for a name that the command did not declare.

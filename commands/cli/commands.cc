@@ -1,5 +1,7 @@
 #include "commands/cli/commands.h"
 
+#include "commands/cli/cluster_option.h"
+
 namespace kubefront::cli {
 
 std::vector<Command> all_commands() {
@@ -11,30 +13,31 @@ std::vector<Command> all_commands() {
   return {
       init_command(),
       join_command(),
-      run_command(),
-      check_command(),
-      reload_command(),
-      doctor_command(),
-      status_command(),
-      top_command(),
-      block_command(),
-      throttle_command(),
-      unblock_command(),
-      unthrottle_command(),
-      rules_command(),
-      drain_command(),
-      undrain_command(),
+      with_cluster_option(run_command(), "--config"),
+      route_command(),
+      with_cluster_option(check_command(), "--config"),
+      with_choice_of_instance(reload_command()),
+      with_choice_of_instance(doctor_command()),
+      with_choice_of_instance(status_command(), show_status_of_all),
+      with_choice_of_instance(top_command()),
+      with_choice_of_instance(block_command()),
+      with_choice_of_instance(throttle_command()),
+      with_choice_of_instance(unblock_command()),
+      with_choice_of_instance(unthrottle_command()),
+      with_choice_of_instance(rules_command()),
+      with_choice_of_instance(drain_command()),
+      with_choice_of_instance(undrain_command()),
       adopt_command(),
       certs,
       certs_sign_command(),
       certs_retire_command(),
       certs_issue_command(),
-      certs_renew_command(),
-      certs_inspect_command(),
-      certs_clients_command(),
+      with_cluster_option(certs_renew_command(), "--pki"),
+      with_cluster_option(certs_inspect_command(), "TARGET"),
+      with_choice_of_instance(certs_clients_command()),
       certs_sans_command(),
-      certs_accept_command(),
-      certs_install_command(),
+      with_cluster_option(certs_accept_command(), "--pki"),
+      with_cluster_option(certs_install_command(), "--pki"),
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "commands/cli/command.h"
+#include "commands/cli/host_instances.h"
 
 namespace kubefront::cli {
 
@@ -13,6 +13,7 @@ std::vector<Command> all_commands();
 Command init_command();
 Command join_command();
 Command run_command();
+Command route_command();
 Command check_command();
 Command reload_command();
 Command doctor_command();
@@ -28,6 +29,9 @@ Command certs_clients_command();
 Command certs_sans_command();
 Command certs_accept_command();
 Command certs_install_command();
+
+// What `status` shows on a host with several instances.
+int show_status_of_all(const Arguments& arguments, const std::vector<HostInstance>& instances);
 
 // These are in certs_sign_command.cc.
 Command certs_sign_command();

@@ -35,4 +35,10 @@ config::Flags config_flags(const Arguments& arguments) {
           .state_dir = given("--state-dir")};
 }
 
+files::HostPort parse_listener(const std::string& text) {
+  files::HostPort address = files::parse_host_port(text);
+  if (!address.is_ip()) throw Error("give an IP address and a port, such as 0.0.0.0:8443");
+  return address;
+}
+
 }  // namespace kubefront::cli

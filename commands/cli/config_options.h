@@ -13,4 +13,7 @@ std::vector<Option> config_options();
 // Throws UsageError if there is neither a file nor a backend.
 config::Flags config_flags(const Arguments& arguments);
 
+// Throws Error.
+files::HostPort parse_listener(const std::string& text);
+
 }  // namespace kubefront::cli

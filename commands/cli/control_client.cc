@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "commands/cli/cluster_option.h"
 #include "commands/cli/instance_lines.h"
 #include "proxy/base/clock.h"
 #include "proxy/base/log_format.h"
@@ -55,7 +56,7 @@ std::string ControlClient::call(const std::string& method, const std::string& ta
       throw Error(
           fmt::format("kubefront did not answer ({}); run the command again", reply.problem));
     }
-    if (reply.succeeded()) return std::move(reply.body);
+    if (reply.succeeded()) return with_cluster_key(std::move(reply.body), instance_.cluster());
     throw Error(
         log::printable(Json::parse(reply.body).value("error", "kubefront refused the command")));
   }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "commands/cli/cluster_option.h"
 #include "commands/cli/commands.h"
 #include "commands/cli/examination.h"
 #include "commands/doctor/service_user.h"
@@ -22,7 +23,9 @@ int doctor(const Arguments& arguments) {
 
   const doctor::Findings findings = examine(config, kubeconfig, arguments.has("--endpoint"));
   const bool as_json = arguments.value("--output") == "json";
-  fmt::print("{}", as_json ? doctor::to_json(findings) : doctor::to_text(findings));
+  fmt::print("{}", as_json
+                       ? with_cluster_key(doctor::to_json(findings), arguments.value("--cluster"))
+                       : doctor::to_text(findings));
   return doctor::is_healthy(findings) ? kExitSuccess : kExitFailure;
 }
 

@@ -75,6 +75,11 @@ Instance::Instance(const Arguments& arguments)
     : state_dir_(arguments.value("--state-dir")),
       admin_(arguments.parse("--admin", parse_admin_address)) {
   if (admin_ || !state_dir_.empty()) return;
+  if (arguments.has("--cluster")) {
+    *this = that_runs_with(arguments.value("--config"));
+    cluster_ = arguments.value("--cluster");
+    return;
+  }
   arguments.has("--config") ? use_config(config::load({.config = arguments.value("--config")}))
                             : use_defaults();
 }

@@ -32,6 +32,8 @@ class Instance {
   // What its admin listener tells anyone. Throws Error.
   std::string read_public(const std::string& path) const;
   bool has_admin_listener() const { return admin_.has_value(); }
+  // Empty unless it was named by --cluster.
+  const std::string& cluster() const { return cluster_; }
 
  private:
   Instance() = default;
@@ -41,6 +43,7 @@ class Instance {
   Descriptor connect_in_runtime_folder() const;
   Descriptor connect_by_admin_listener() const;
 
+  std::string cluster_;
   // The first of these that is set leads to the socket.
   std::filesystem::path state_dir_;
   std::optional<std::filesystem::path> config_file_;  // empty for an instance that has none

@@ -5,18 +5,20 @@
 
 #include "commands/cli/admin_client.h"
 #include "commands/cli/commands.h"
+#include "commands/cli/config_options.h"
 #include "commands/cli/examination.h"
 #include "commands/cli/setup_options.h"
 #include "commands/setup/host_config.h"
+#include "commands/setup/shared_host.h"
 #include "commands/setup/virtual_address.h"
 #include "files/text_file.h"
 #include "proxy/base/clock.h"
+#include "proxy/config/clusters.h"
 #include "proxy/discovery/own_address.h"
 
 namespace kubefront::cli {
 namespace {
 
-constexpr const char* kUnit = "kubefront.service";
 // Two runs of a signer's timer.
 constexpr Duration kTimeForASigner = 75s;
 
@@ -26,12 +28,6 @@ setup::JoinFile read_join_file(const Arguments& arguments) {
     throw UsageError("name the file that `kubefront init --out` has written, or pipe it in");
   return setup::JoinFile::parse(files::read_bytes(name == "-" ? "/dev/stdin" : name),
                                 name == "-" ? "the input" : name);
-}
-
-files::HostPort parse_listener(const std::string& text) {
-  files::HostPort address = files::parse_host_port(text);
-  if (!address.is_ip()) throw Error("give an IP address and a port, such as 0.0.0.0:8443");
-  return address;
 }
 
 std::string parse_interface(const std::string& text) {
@@ -50,26 +46,31 @@ class Join {
 
   int run() {
     const setup::HostPlan plan = make_plan();
+    setup::refuse_harm_to_neighbours(target_, file_, plan.listen);
     setup::refuse_unusable(target_, file_, arguments_.has("--force"));
     config_ = setup::write_config(target_, file_, plan.listen, changes_);
     const bool has_new_config = !changes_.made.empty();
+    setup::add_cluster_user(target_, changes_);
     setup::write_certificates(target_, file_, config_, arguments_.has("--force"), changes_);
     const bool has_new_address =
         has_virtual_ip() &&
         setup::write_keepalived_files(target_, file_, config_, plan.interface, changes_);
     if (target_.runs_services) {
       // A running process would keep a set that works beside one of another cluster.
-      setup::bring_up(kUnit,
+      setup::bring_up(config::unit_of(target_.cluster),
                       arguments_.has("--force") ? "restart"
                       : has_new_config          ? "reload"
                                                 : "",
                       changes_);
+      if (!target_.cluster.empty()) setup::bring_up(config::kRouterUnit, "", changes_);
       if (has_virtual_ip()) start_keepalived(has_new_address);
       examine_result();
     } else {
-      changes_.left.push_back(
-          fmt::format("Run `systemctl enable --now {}{}`, and then `kubefront doctor`.", kUnit,
-                      has_virtual_ip() ? fmt::format(" {}", setup::kKeepalivedUnit) : ""));
+      std::vector<std::string> units{config::unit_of(target_.cluster)};
+      if (!target_.cluster.empty()) units.emplace_back(config::kRouterUnit);
+      if (has_virtual_ip()) units.emplace_back(setup::kKeepalivedUnit);
+      changes_.left.push_back(fmt::format("Run `systemctl enable --now {}`, and then `{}`.",
+                                          fmt::join(units, " "), doctor_line()));
     }
     print();
     return is_broken_ ? kExitFailure : kExitSuccess;
@@ -78,11 +79,20 @@ class Join {
  private:
   bool has_virtual_ip() const { return !file_.site.virtual_ip.empty(); }
 
+  std::string doctor_line() const {
+    return target_.cluster.empty() ? "kubefront doctor"
+                                   : "kubefront doctor --cluster " + target_.cluster;
+  }
+
+  files::HostPort choose_listener() const {
+    if (const auto given = arguments_.parse("--listen", parse_listener)) return *given;
+    if (const auto present = setup::present_listener(target_)) return *present;
+    return setup::neighbours_listener(target_, file_).value_or(setup::usual_listener(file_.site));
+  }
+
   setup::HostPlan make_plan() const {
-    setup::HostPlan plan{
-        arguments_.parse("--listen", parse_listener)
-            .value_or(setup::present_listener(target_).value_or(setup::usual_listener(file_.site))),
-        arguments_.parse("--interface", parse_interface).value_or("")};
+    setup::HostPlan plan{choose_listener(),
+                         arguments_.parse("--interface", parse_interface).value_or("")};
     if (has_virtual_ip() && plan.interface.empty())
       plan.interface = setup::interface_for(target_, file_.site.virtual_ip);
     if (!target_.runs_services) return plan;
@@ -138,8 +148,8 @@ class Join {
     if (!await_own_certificates()) {
       changes_.left.push_back(
           fmt::format("No apiserver is ready at {}. If there is no cluster yet, run `kubeadm init` "
-                      "within a day; then run `kubefront doctor` here.",
-                      fmt::join(file_.backends, ", ")));
+                      "within a day; then run `{}` here.",
+                      fmt::join(file_.backends, ", "), doctor_line()));
       return;
     }
     findings_ = examine(config_, std::nullopt, false);
@@ -156,6 +166,10 @@ class Join {
 
   void print() const {
     nlohmann::ordered_json more{{"config", config_.file.native()}, {"doctor", nullptr}};
+    if (!target_.cluster.empty()) {
+      more["cluster"] = target_.cluster;
+      if (arguments_.value("--output") != "json") fmt::print("Cluster: {}\n", target_.cluster);
+    }
     if (!findings_.empty())
       more["doctor"] = nlohmann::ordered_json::parse(doctor::to_json(findings_));
     print_changes(arguments_, changes_, std::move(more), stdout);
@@ -183,8 +197,11 @@ Command join_command() {
           "Writes the certificates and the configuration, starts the service, runs\n"
           "`doctor`, and says what is left to do. It can be repeated, and keeps your edits.\n"
           "Exits with 1 if the instance cannot work although an apiserver is ready.",
-      .examples = {"kubefront join join.yaml", "ssh lb1 sudo kubefront join - <join.yaml"},
+      .examples = {"kubefront join join.yaml", "ssh lb1 sudo kubefront join - <join.yaml",
+                   "kubefront join --cluster prod join.yaml"},
       .options = {{"FILE", "FILE", "What `kubefront init --out` has written; - for stdin"},
+                  {"--cluster", "NAME",
+                   "Add it as one of several clusters that share this host's address"},
                   {"--listen", "IP:PORT", "Where clients connect (default: the endpoint's port)"},
                   {"--interface", "NAME",
                    "That of the virtual address (default: the one on its network)"},

@@ -8,7 +8,7 @@ namespace kubefront::cli {
 namespace {
 
 int reload(const Arguments& arguments) {
-  const ControlClient control(arguments.has("--config")
+  const ControlClient control(arguments.has("--config") && !arguments.has("--cluster")
                                   ? Instance::that_runs_with(arguments.value("--config"))
                                   : Instance(arguments));
   const ControlClient::Json answer = control.change("POST", "/reload?");

@@ -7,6 +7,7 @@
 #include "commands/cli/certs_options.h"
 #include "proxy/base/clock.h"
 #include "proxy/base/log_format.h"
+#include "proxy/config/clusters.h"
 
 namespace kubefront::cli {
 
@@ -21,7 +22,10 @@ Option no_service_option() {
 setup::Target target_of(const Arguments& arguments) {
   return {weakly_canonical(absolute(std::filesystem::path(arguments.value("--root", "/")))),
           !arguments.has("--root") &&
-              !(arguments.declares("--no-service") && arguments.has("--no-service"))};
+              !(arguments.declares("--no-service") && arguments.has("--no-service")),
+          arguments.declares("--cluster")
+              ? arguments.parse("--cluster", config::parse_cluster_name).value_or("")
+              : ""};
 }
 
 void print_changes(const Arguments& arguments, const setup::Changes& changes,

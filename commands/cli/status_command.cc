@@ -129,7 +129,8 @@ Command status_command() {
           .description =
               "Shows each instance, each backend's state and load, recent failovers, the\n"
               "busiest users and certificate expiry. Exits with 1 if this instance is not ready\n"
-              "or does not answer.",
+              "or does not answer. On a host with several clusters, and none named, it gives a\n"
+              "line for each.",
           .examples = {"kubefront status", "kubefront status --link",
                        "kubefront status --config kubefront.yaml -o json"},
           .options = join_options({{link_option()}, Instance::options(), {output_option()}}),

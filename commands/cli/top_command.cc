@@ -96,7 +96,8 @@ class Top {
     const size_t other_lines =
         9 + containment.size();  // three above the rows, and the details below
     std::vector<Terminal::Line> lines{
-        {fmt::format("kubefront top  {}  [g]roup: {}  [s]ort: {}  [q]uit",
+        {fmt::format("kubefront top{}  {}  [g]roup: {}  [s]ort: {}  [q]uit",
+                     admin_.cluster().empty() ? "" : " of " + log::printable(admin_.cluster()),
                      tls::format_time(list_.now), list_.by, list_.sort)},
         {problem_.empty() ? "" : "STALE: " + problem_, true}};
     if (list_.callers.empty()) {

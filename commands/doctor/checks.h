@@ -75,6 +75,8 @@ void check_tls_policy(const Setup& setup, const std::vector<Backend>& backends, 
 
 // endpoint_checks.cc
 void check_endpoint(const Setup& setup, Findings& findings);
+// Reports nothing unless the instance is `routed`.
+void check_router(const Setup& setup, Findings& findings);
 
 // etcd_checks.cc. `server` has an administrator's credentials.
 void check_etcd_progress(const client::Server& server, Findings& findings);

@@ -80,6 +80,7 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
         .not_checked("client_ca", "the pki folder cannot be used", "mend it first");
   }
   check_discovery(setup, backends, findings);
+  check_router(setup, findings);
   check_endpoint(setup, findings);
   if (!backends.empty()) {
     check_pods_key(setup, backends.front().address, findings);

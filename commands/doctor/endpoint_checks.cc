@@ -2,6 +2,7 @@
 
 #include "commands/doctor/checks.h"
 #include "proxy/client/describe.h"
+#include "proxy/config/clusters.h"
 
 // Whether clients reach a kubefront that works.
 namespace kubefront::doctor {
@@ -17,6 +18,21 @@ client::Server as_client_of_endpoint(const Setup& setup) {
 }
 
 }  // namespace
+
+// The endpoint may lead to another host, and so says nothing about this one's router.
+void check_router(const Setup& setup, Findings& findings) {
+  if (!setup.config.routed || !setup.config.endpoint) return;
+  client::Server server = as_client_of_endpoint(setup);
+  server.name = server.address.host;
+  server.address = setup.config.listen.front().on_this_host();
+  const client::Reply reply = client::send(server, client::Request());
+  const Reporter reporter(findings, "this host's router");
+  if (reply.answered()) return reporter.ok("router", "hands over this cluster's clients");
+  reporter.fail("router",
+                fmt::format("does not lead to this cluster at {}: {}", server.address.to_string(),
+                            reply.problem),
+                fmt::format("start {0}, and read `journalctl -u {0}`", config::kRouterUnit));
+}
 
 void check_endpoint(const Setup& setup, Findings& findings) {
   if (!setup.config.endpoint) {

@@ -4,6 +4,7 @@
 
 #include "commands/doctor/service_user.h"
 #include "proxy/client/lookup.h"
+#include "proxy/config/clusters.h"
 #include "proxy/discovery/own_address.h"
 
 namespace kubefront::doctor {
@@ -93,12 +94,14 @@ void check_process(const config::Config& config, const Process& process, bool ma
                    Findings& findings) {
   using Reach = Process::Reach;
   const Reporter reporter(findings, kSubject);
+  const std::string cluster = config::cluster_of(config.file);
+  const std::string unit = cluster.empty() ? "kubefront" : config::unit_of(cluster);
   std::error_code ignored;
   if (process.reach == Reach::kForbidden)
     return reporter.not_checked("process", process.problem, "run this with sudo");
   if (process.reach == Reach::kSilent) {
     return reporter.fail("process", process.problem,
-                         "it hangs or is stopped; run `systemctl restart kubefront`");
+                         fmt::format("it hangs or is stopped; run `systemctl restart {}`", unit));
   }
   if (process.reach == Reach::kAbsent && may_be_elsewhere && !exists(config.state_dir, ignored)) {
     return reporter.not_checked("process", "none runs here",
@@ -106,8 +109,9 @@ void check_process(const config::Config& config, const Process& process, bool ma
   }
   if (process.reach == Reach::kAbsent) {
     return reporter.fail("process", "kubefront does not run on this host with this file",
-                         "start it, and read `journalctl -u kubefront`; or pass --endpoint "
-                         "HOST:PORT if it runs on another host");
+                         fmt::format("start it, and read `journalctl -u {}`; or pass --endpoint "
+                                     "HOST:PORT if it runs on another host",
+                                     unit));
   }
   const json& status = process.status;
   status.at("ready") == true

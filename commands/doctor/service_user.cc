@@ -10,6 +10,7 @@
 #include "proxy/admin/runtime_folder.h"
 #include "proxy/admin/state_file.h"
 #include "proxy/client/kubeconfig.h"
+#include "proxy/config/clusters.h"
 #include "proxy/net/unix_socket.h"
 #include "tls/sni.h"
 #include "tls/witness.h"
@@ -26,8 +27,12 @@ User user_with(uid_t uid) {
                             : User{uid, uid, std::to_string(uid)};
 }
 
-std::optional<uid_t> packages_uid() {
-  const passwd* account = getpwnam(kPackagesUser);
+// For a file that one of the package's units runs with.
+std::optional<uid_t> packages_uid(const fs::path& file) {
+  const std::string cluster = config::cluster_of(file);
+  if (std::error_code ignored; cluster.empty() && !equivalent(file, kPackagesConfig, ignored))
+    return std::nullopt;
+  const passwd* account = getpwnam(config::user_of(cluster).c_str());
   return account != nullptr ? std::optional(account->pw_uid) : std::nullopt;
 }
 // NOLINTEND(concurrency-mt-unsafe)
@@ -105,9 +110,7 @@ User service_user(const config::Config& config) {
     if (const Descriptor socket = net::connect_to(config.state_dir / admin::kSocketFile, error))
       return user_with(net::peer_of(socket.get()).uid);
   }
-  std::error_code ignored;
-  if (const auto uid = packages_uid(); uid && equivalent(config.file, kPackagesConfig, ignored))
-    return user_with(*uid);
+  if (const auto uid = packages_uid(config.file)) return user_with(*uid);
   for (const fs::path& folder : admin::runtime_folders(config.file)) {
     if (const Descriptor socket = net::connect_to(folder / admin::kSocketFile, error);
         socket && !config.file.empty())

@@ -12,7 +12,6 @@
 namespace kubefront::doctor {
 
 inline constexpr const char* kPackagesConfig = "/etc/kubefront/kubefront.yaml";
-inline constexpr const char* kPackagesUser = "kubefront";
 
 struct User {
   uid_t uid = 0;

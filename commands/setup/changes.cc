@@ -5,6 +5,7 @@
 #include "files/error.h"
 #include "files/strings.h"
 #include "files/text_file.h"
+#include "proxy/config/clusters.h"
 #include "proxy/process/launch.h"
 #include "tls/digest.h"
 #include "tls/pki.h"
@@ -31,6 +32,19 @@ std::string systemctl(std::vector<std::string> arguments, const std::string& uni
 }
 
 }  // namespace
+
+std::filesystem::path Target::config_file() const {
+  if (cluster.empty()) return "/etc/kubefront/kubefront.yaml";
+  return fmt::format("{}/{}.yaml", config::kClustersFolder, cluster);
+}
+
+std::filesystem::path Target::pki() const {
+  return cluster.empty() ? "/etc/kubefront/pki" : config_file().replace_extension(".pki");
+}
+
+std::filesystem::path Target::state_dir() const {
+  return cluster.empty() ? "/var/lib/kubefront" : "/var/lib/kubefront-clusters/" + cluster;
+}
 
 bool write_unless_edited(const std::filesystem::path& path, const std::string& text,
                          Changes& changes) {

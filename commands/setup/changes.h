@@ -20,8 +20,14 @@ struct Target {
   }
   bool is_image() const { return root != "/"; }
 
+  // The instance's own paths, as they are inside.
+  std::filesystem::path config_file() const;
+  std::filesystem::path pki() const;
+  std::filesystem::path state_dir() const;
+
   std::filesystem::path root = "/";
   bool runs_services = true;
+  std::string cluster;  // empty for a host's single instance
 };
 
 // The rest throws Error.

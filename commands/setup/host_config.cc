@@ -11,6 +11,7 @@
 #include "certs/instance_name.h"
 #include "files/error.h"
 #include "files/text_file.h"
+#include "proxy/config/clusters.h"
 #include "proxy/config/load.h"
 #include "proxy/net/address.h"
 #include "setup_templates.h"
@@ -29,7 +30,11 @@ std::vector<Setting> settings_for(const Target& target, const JoinFile& file,
                                   const files::HostPort& listen) {
   const certs::RenewalRecord::Site& site = file.site;
   // These lead to the same place from inside an image and from outside.
-  const std::string state = target.is_image() ? "../../var/lib/kubefront" : "/var/lib/kubefront";
+  const auto written = [&target](const fs::path& path) -> std::string {
+    return target.is_image() ? path.lexically_relative(target.config_file().parent_path()) : path;
+  };
+  const std::string state = written(target.state_dir());
+  const bool is_routed = !target.cluster.empty();
   std::vector<Setting> settings;
   const auto add = [&settings](const char* key, const std::string& value, const char* comment) {
     settings.push_back({key, fmt::format("\n# {}\n{}:{}\n", comment, key, value)});
@@ -40,17 +45,22 @@ std::vector<Setting> settings_for(const Target& target, const JoinFile& file,
   };
   add("endpoint", quoted(site.endpoint), "Where clients reach the API.");
   add("listen", quoted(listen.to_string()), "Where they, and the other instances, reach this one.");
+  if (is_routed) {
+    add("routed", " true",
+        "The router opens `listen` and `metrics`, for all of this host's clusters.");
+    add("workers", " 2", "Enough for 5,000 nodes. The default is one for each of the host's CPUs.");
+  }
   add("backends", list(file.backends), "The apiservers to start from.");
   add("discovery", fmt::format("\n  cache: {}/backends.json", state),
       "Follow the apiservers and the other instances that the cluster lists.");
   if (!site.peers.empty())
     add("peers", list(site.peers), "Instances to expect even while the API is down.");
-  add("pki", target.is_image() ? " pki" : " /etc/kubefront/pki",
-      "The certificates, which kubefront renews by itself.");
+  add("pki", " " + written(target.pki()), "The certificates, which kubefront renews by itself.");
   add("state_dir", " " + state, "Blocks, throttles and drains are saved here.");
-  if (!site.metrics.empty())
-    add("metrics", quoted(site.metrics), "Only /healthz, /readyz and /metrics.");
-  if (!site.virtual_ip.empty())
+  if (!site.metrics.empty() || is_routed)
+    add("metrics", quoted(site.metrics.empty() ? "127.0.0.1:9444" : site.metrics),
+        "Only /healthz, /readyz and /metrics.");
+  if (!site.virtual_ip.empty() && !is_routed)
     add("timeouts", "\n  shutdown_delay: 3s",
         "At a stop, serve until keepalived has moved the address.");
   return settings;
@@ -99,18 +109,19 @@ struct Owner {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the command has one thread
 std::optional<Owner> service_owner(const Target& target) {
-  constexpr std::string_view kUser = "kubefront";
+  const std::string user = config::user_of(target.cluster);
   if (!target.is_image()) {
-    const passwd* account = getpwnam(kUser.data());
+    const passwd* account = getpwnam(user.c_str());
     if (account != nullptr) return Owner{account->pw_uid, account->pw_gid};
-    if (!target.runs_services) return std::nullopt;
+    // add_cluster_user() makes a cluster's.
+    if (!target.runs_services || !target.cluster.empty()) return std::nullopt;
     throw Error(
         "there is no user kubefront; install the package, or run `systemd-sysusers` after "
         "unpacking the tarball");
   }
   const tls::Handle<FILE, fclose> accounts(fopen((target / "/etc/passwd").c_str(), "re"));
   while (const passwd* account = accounts ? fgetpwent(accounts.get()) : nullptr) {
-    if (account->pw_name == kUser) return Owner{account->pw_uid, account->pw_gid};
+    if (account->pw_name == user) return Owner{account->pw_uid, account->pw_gid};
   }
   return std::nullopt;
 }
@@ -121,7 +132,7 @@ bool hand_to(const Owner& owner, const fs::path& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0 || status.st_uid == owner.uid) return false;
   if (lchown(path.c_str(), owner.uid, owner.gid) == 0) return true;
-  throw Error(fmt::format("cannot give {} to the user kubefront; run this as root", path.string()));
+  throw Error(fmt::format("cannot give {} to the service's user; run this as root", path.string()));
 }
 
 // Nothing if the folder has none that is valid now.
@@ -134,7 +145,7 @@ std::optional<certs::CertificateSet> present_set(const fs::path& folder) {
 }
 
 fs::path config_file_of(const Target& target) {
-  return target / "/etc/kubefront/kubefront.yaml";
+  return target / target.config_file();
 }
 
 // Nothing if there is none that loads.
@@ -175,6 +186,7 @@ std::optional<files::HostPort> present_listener(const Target& target) {
   const std::optional<config::Config> config = present_config(target);
   if (!config || !config->endpoint) return std::nullopt;
   const files::HostPort& listen = config->listen.front();
+  if (!target.cluster.empty()) return listen;
   const std::string endpoint = config->endpoint->to_string();
   const bool is_usual = listen == usual_listener({endpoint}) ||
                         (tls::is_present(target / "/etc/kubefront/keepalived.conf") &&
@@ -184,9 +196,9 @@ std::optional<files::HostPort> present_listener(const Target& target) {
 
 void refuse_unusable(const Target& target, const JoinFile& file, bool replaces_any) {
   const std::optional<config::Config> config = present_config(target);
-  present_set_stays(config && !config->pki.empty() ? pki_folder_of(target, *config)
-                                                   : target / "/etc/kubefront/pki",
-                    file, replaces_any);
+  present_set_stays(
+      config && !config->pki.empty() ? pki_folder_of(target, *config) : target / target.pki(), file,
+      replaces_any);
   service_owner(target);
 }
 
@@ -204,8 +216,9 @@ config::Config write_config(const Target& target, const JoinFile& file,
                             const files::HostPort& listen, Changes& changes) {
   const fs::path path = config_file_of(target);
   const std::vector<Setting> settings = settings_for(target, file, listen);
-  std::string text =
-      "# After a change, run `kubefront reload`. docs/configuration.md describes every key.\n";
+  std::string text = fmt::format(
+      "# After a change, run `kubefront reload{}`. docs/configuration.md describes every key.\n",
+      target.cluster.empty() ? "" : " --cluster " + target.cluster);
   for (const Setting& each : settings) text += each.text;
 
   const std::string present = tls::is_present(path) ? files::read_bytes(path) : "";
@@ -238,14 +251,15 @@ void write_certificates(const Target& target, const JoinFile& file, const config
   }
   if (stays) {
     if (was_given)
-      changes.made.push_back(fmt::format("Gave {} to the user kubefront", folder.string()));
+      changes.made.push_back(
+          fmt::format("Gave {} to the user {}", folder.string(), config::user_of(target.cluster)));
     return;
   }
   certs::write_set(update, file.set);
   changes.made.push_back("Wrote the certificates to " + folder.string());
   if (!owner && geteuid() == 0)
-    changes.left.push_back(fmt::format(
-        "There is no user kubefront yet. Give {} to the service's user.", folder.string()));
+    changes.left.push_back(fmt::format("There is no user {} yet. Give {} to the service's user.",
+                                       config::user_of(target.cluster), folder.string()));
 }
 
 }  // namespace kubefront::setup

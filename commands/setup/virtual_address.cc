@@ -88,6 +88,12 @@ std::string redirect_rules(const std::string& ip, uint16_t from, uint16_t to) {
 
 }  // namespace
 
+bool has_other_virtual_address(const Target& target, const std::string& virtual_ip) {
+  const std::filesystem::path file = target / kConfigFile;
+  return tls::is_present(file) &&
+         files::read_text(file).find(" " + virtual_ip + "/") == std::string::npos;
+}
+
 std::string interface_for(const Target& target, const std::string& virtual_ip) {
   if (const std::filesystem::path file = target / kConfigFile; tls::is_present(file)) {
     const std::string text = files::read_text(file);

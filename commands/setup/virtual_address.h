@@ -21,4 +21,7 @@ bool write_keepalived_files(const Target& target, const JoinFile& file,
 // Whether something other than a kubefront serves there, such as kube-vip's apiserver.
 bool is_held_by_another(const files::HostPort& address);
 
+// Whether an earlier `join` has set up one that is not this.
+bool has_other_virtual_address(const Target& target, const std::string& virtual_ip);
+
 }  // namespace kubefront::setup

@@ -9,6 +9,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes"
 
+      - alert: KubefrontClusterDown
+        expr: kubefront_router_cluster_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The instance of {{ $labels.cluster }} on {{ $labels.instance }} does not answer"
+
+      - alert: KubefrontRouterProblem
+        expr: kubefront_router_problems > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The router on {{ $labels.instance }} cannot use a file or an address; see its log"
+
       # An upgrade starts one process, so it takes three within a short time.
       - alert: KubefrontRestarting
         expr: changes(kubefront_start_time_seconds[15m]) >= 3

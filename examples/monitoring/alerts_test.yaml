@@ -30,6 +30,24 @@ tests:
           - exp_labels: {severity: critical, instance: d}
             exp_annotations: {summary: No apiserver passes the check of d; look at etcd first}
 
+  - name: the router speaks for its clusters
+    interval: 1m
+    input_series:
+      - {series: 'kubefront_router_cluster_up{instance="a", cluster="prod"}', values: 0x6}
+      - {series: 'kubefront_router_cluster_up{instance="a", cluster="dev"}', values: 1x6}
+      - {series: 'kubefront_router_problems{instance="a"}', values: 1x6}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: KubefrontClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, cluster: prod}
+            exp_annotations: {summary: The instance of prod on a does not answer}
+      - eval_time: 6m
+        alertname: KubefrontRouterProblem
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: The router on a cannot use a file or an address; see its log}
+
   - name: maintenance is quiet until it is forgotten
     interval: 1m
     input_series:

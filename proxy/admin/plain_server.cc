@@ -5,8 +5,6 @@
 namespace kubefront::admin {
 namespace {
 
-constexpr size_t kMaxConnections = 128;
-
 using StreamSlot = std::shared_ptr<http::Stream*>;
 
 // Empties the slot if the client leaves before the response is ready.
@@ -72,12 +70,13 @@ class PlainServer::Connection final : public net::Disposable,
   TimePoint last_request_;
 };
 
-PlainServer::PlainServer(net::Loop& loop, size_t url_bytes)
+PlainServer::PlainServer(net::Loop& loop, size_t url_bytes, size_t max_connections)
     : loop_(loop),
       limits_{.header_bytes = url_bytes + 32768,
               .url_bytes = url_bytes,
               .head_timeout = 10s,
               .idle_timeout = 2min},
+      max_connections_(max_connections),
       ticker_(loop, Callback::to<&PlainServer::tick>(this)) {
   ticker_.start(1s);
 }
@@ -86,7 +85,7 @@ PlainServer::~PlainServer() = default;
 
 void PlainServer::serve(Descriptor socket, Handler handler) {
   // The idlest makes room, so that nobody can lock a health check out.
-  if (connections_.size() >= kMaxConnections) {
+  if (connections_.size() >= max_connections_) {
     Connection* idlest = &connections_.any();
     connections_.visit_each([&](Connection& client) {
       if (client.last_request() < idlest->last_request()) idlest = &client;

@@ -15,7 +15,7 @@ class PlainServer {
   using Respond = std::function<void(const AdminResponse&)>;
   using Handler = std::function<void(const http::Head&, Respond)>;
 
-  PlainServer(net::Loop& loop, size_t url_bytes);
+  PlainServer(net::Loop& loop, size_t url_bytes, size_t max_connections = 128);
   ~PlainServer();
 
   void serve(Descriptor socket, Handler handler);
@@ -29,6 +29,7 @@ class PlainServer {
 
   net::Loop& loop_;
   const http::ServerLimits limits_;
+  const size_t max_connections_;
   OwnerSet<Connection> connections_;
   net::Timer ticker_;
 };

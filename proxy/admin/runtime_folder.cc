@@ -28,6 +28,15 @@ std::string name_prefix(const fs::path& config_file) {
   return fmt::format("kubefront-{:.12}-", tls::to_hex(tls::sha256(file.native())));
 }
 
+std::vector<fs::path> folders_named(const std::string& prefix) {
+  std::vector<fs::path> found;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(kSharedMemory, ignored)) {
+    if (entry.path().filename().native().starts_with(prefix)) found.push_back(entry.path());
+  }
+  return found;
+}
+
 void remove_leftovers_of_crashes(const fs::path& config_file) {
   for (const fs::path& folder : runtime_folders(config_file)) {
     int error = 0;
@@ -54,13 +63,11 @@ void remove_runtime_folder(const fs::path& folder) {
 }
 
 std::vector<fs::path> runtime_folders(const fs::path& config_file) {
-  const std::string prefix = name_prefix(config_file);
-  std::vector<fs::path> found;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(kSharedMemory, ignored)) {
-    if (entry.path().filename().native().starts_with(prefix)) found.push_back(entry.path());
-  }
-  return found;
+  return folders_named(name_prefix(config_file));
+}
+
+std::vector<fs::path> all_runtime_folders() {
+  return folders_named("kubefront-");
 }
 
 std::optional<uid_t> owner_of(const fs::path& folder) {

@@ -20,6 +20,7 @@ void remove_runtime_folder(const std::filesystem::path& folder);
 
 // Those that were made for this file, by any user. Their processes may have died.
 std::vector<std::filesystem::path> runtime_folders(const std::filesystem::path& config_file);
+std::vector<std::filesystem::path> all_runtime_folders();
 // Nothing for a link, or anything else that is no folder.
 std::optional<uid_t> owner_of(const std::filesystem::path& folder);
 

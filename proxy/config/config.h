@@ -113,13 +113,14 @@ struct Pods {
 
 struct Config {
   std::vector<files::HostPort> listen{{"0.0.0.0", 6443}};  // hosts are IP addresses
+  bool routed = false;  // the router opens `listen` and `metrics`, and hands their clients over
   Mode mode = Mode::kTerminate;
   std::vector<files::HostPort> backends;
   std::vector<files::HostPort> peers;
   std::filesystem::path pki;                                  // absolute; empty only in passthrough
   std::optional<files::HostPort> admin{{"127.0.0.1", 9443}};  // `off` for none
   std::optional<files::HostPort> metrics;   // serves only /healthz, /readyz and /metrics
-  std::optional<files::HostPort> endpoint;  // the controlPlaneEndpoint, for `check` and `doctor`
+  std::optional<files::HostPort> endpoint;  // the controlPlaneEndpoint
   size_t workers = 0;                       // 0: the CPUs this process may use
   Balance balance = Balance::kAuto;
   bool watch_resume = true;

@@ -46,6 +46,14 @@ class CrossCheck {
     }
   }
 
+  void routed() const {
+    if (!config_.routed) return;
+    if (!config_.endpoint)
+      refuse({"routed"}, "the router finds a cluster by its name; set `endpoint` too");
+    if (config_.state_dir.empty())
+      refuse({"routed"}, "the router reaches an instance in its `state_dir`; set that too");
+  }
+
   void peers() const {
     if (config_.mode == Mode::kTerminate || config_.peers.empty()) return;
     refuse({"peers"},
@@ -184,6 +192,7 @@ class CrossCheck {
 void cross_check(const Config& config, const Places& places, const std::string& file) {
   const CrossCheck check(config, places, file);
   check.required_keys();
+  check.routed();
   check.peers();
   check.pods();
   check.listeners();

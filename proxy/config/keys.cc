@@ -124,6 +124,7 @@ void add_to(std::optional<tls::Policy>& list, tls::Policy item) {
 
 constexpr std::array kKeys{
     LIST_KEY(listen, v.local_address({"0.0.0.0", 6443})),
+    KEY(routed, files::parse_bool(v.text)),
     KEY(mode, static_cast<Mode>(v.one_of({"terminate", "passthrough"}))),
     Key{"backends", [](Config& c, const Value& v) { add_host(c.backends, v); },
         [](Config& c) { c.backends.clear(); }},

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
+
 #include "files/error.h"
 #include "files/strings.h"
 #include "files/text_file.h"
@@ -59,6 +62,9 @@ void refuse_foreign_line(std::string_view text) {
 
 class Loader {
  public:
+  // With `only`, it passes over all other keys, and so over their mistakes.
+  explicit Loader(std::span<const std::string_view> only = {}) : only_(only) {}
+
   void read_file(std::string_view text, const std::filesystem::path& path) {
     file_ = path.string();
     config_.file = absolute(path);
@@ -80,8 +86,10 @@ class Loader {
     for (const std::string& text : texts) store(key, text, flag);
   }
 
-  Config finish() const {
-    cross_check(config_, places_, file_);
+  Config finish() {
+    // The usual port could serve only one of a host's clusters.
+    if (config_.routed && !places_.contains("admin")) config_.admin.reset();
+    if (only_.empty()) cross_check(config_, places_, file_);
     return config_;
   }
 
@@ -95,6 +103,7 @@ class Loader {
     for (const auto& entry : node) {
       const std::string typed = entry.first.Scalar();
       const std::string name = section.empty() ? typed : fmt::format("{}.{}", section, typed);
+      if (!only_.empty() && std::ranges::count(only_, name) == 0) continue;
       const Key* key = typed.find('.') == std::string::npos ? find_key(name) : nullptr;
       if (key != nullptr) {
         read_key(*key, entry.first, entry.second);
@@ -159,6 +168,7 @@ class Loader {
     throw Error(fmt::format("{}: {}", line_of(node), cause));
   }
 
+  std::span<const std::string_view> only_;
   Config config_;
   Places places_;
   std::string file_;
@@ -182,6 +192,14 @@ Config parse(std::string_view text, const Flags& flags) {
   loader.read_flag("--mode", "mode", as_list(flags.mode));
   loader.read_flag("--workers", "workers", as_list(flags.workers));
   loader.read_flag("--state-dir", "state_dir", as_list(flags.state_dir));
+  return loader.finish();
+}
+
+Config load_for_router(const std::filesystem::path& file) {
+  constexpr std::array<std::string_view, 7> kRead{
+      "endpoint", "state_dir", "routed", "listen", "metrics", "pods", "pods.advertise"};
+  Loader loader(kRead);
+  loader.read_file(files::read_bytes(file), file);
   return loader.finish();
 }
 

@@ -26,6 +26,10 @@ struct Flags {
 // the file and line or the flag at fault.
 Config load(const Flags& flags);
 
+// Only the keys that say where the instance is, so that no other mistake takes its clients away.
+// Throws Error.
+Config load_for_router(const std::filesystem::path& file);
+
 // As load(), with `text` for the content of `flags.config`.
 Config parse(std::string_view text, const Flags& flags);
 

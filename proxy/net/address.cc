@@ -28,6 +28,12 @@ Address Address::local_of(int fd) {
   return address;
 }
 
+std::optional<Address> Address::peer_of(int fd) {
+  Address address;
+  socklen_t size = kSize;
+  return getpeername(fd, address.raw(), &size) == 0 ? std::optional(address) : std::nullopt;
+}
+
 std::string Address::ip() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
   if (!is_ipv6()) {

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <optional>
 #include <string>
 
 #include "files/values.h"
@@ -16,6 +17,8 @@ class Address {
   // The host must be an IP address. Throws Error.
   explicit Address(const files::HostPort& literal);
   static Address local_of(int fd);
+  // Nothing if the connection has been reset.
+  static std::optional<Address> peer_of(int fd);
 
   // An IPv4 peer of an IPv6 socket reads as IPv4.
   std::string ip() const;

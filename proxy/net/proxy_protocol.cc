@@ -40,10 +40,10 @@ std::optional<std::string> canonical_ip(int family, std::string_view text) {
   return format_ip({address.data(), family == AF_INET ? kIpv4Bytes : kIpv6Bytes});
 }
 
-bool is_port(std::string_view text) {
+std::optional<uint16_t> parse_port(std::string_view text) {
   uint16_t port = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), port);
-  return error == std::errc() && end == text.end();
+  return error == std::errc() && end == text.end() ? std::optional(port) : std::nullopt;
 }
 
 std::string_view take_word(std::string_view& line) {
@@ -67,11 +67,11 @@ ProxyHeader parse_text(std::string_view bytes) {
   if (protocol != "TCP4" && protocol != "TCP6") return {Result::kInvalid};
   const int family = protocol == "TCP4" ? AF_INET : AF_INET6;
   const std::optional<std::string> source = canonical_ip(family, take_word(line));
-  if (!source || !canonical_ip(family, take_word(line)) || !is_port(take_word(line)) ||
-      !is_port(line)) {
-    return {Result::kInvalid};
-  }
-  return {Result::kComplete, newline + 1, *source};
+  const std::optional<std::string> destination = canonical_ip(family, take_word(line));
+  const bool has_source_port = parse_port(take_word(line)).has_value();
+  const std::optional<uint16_t> port = parse_port(line);
+  if (!source || !destination || !has_source_port || !port) return {Result::kInvalid};
+  return {Result::kComplete, newline + 1, *source, {*destination, *port}};
 }
 
 // The signature, version and command, family and transport, a length, then the two addresses,
@@ -99,7 +99,12 @@ ProxyHeader parse_binary(std::string_view bytes) {
   if (protocol != kTcp4 && protocol != kTcp6) return {Result::kComplete, length};
   const size_t address_bytes = protocol == kTcp4 ? kIpv4Bytes : kIpv6Bytes;
   if (length < kFixedBytes + 2 * address_bytes + kPortsBytes) return {Result::kInvalid};
-  return {Result::kComplete, length, format_ip(bytes.substr(kFixedBytes, address_bytes))};
+  const size_t port_at = kFixedBytes + 2 * address_bytes + 2;
+  return {Result::kComplete,
+          length,
+          format_ip(bytes.substr(kFixedBytes, address_bytes)),
+          {format_ip(bytes.substr(kFixedBytes + address_bytes, address_bytes)),
+           static_cast<uint16_t>(byte(port_at) << 8 | byte(port_at + 1))}};
 }
 
 }  // namespace

@@ -5,14 +5,17 @@
 #include <string>
 #include <string_view>
 
+#include "files/values.h"
+
 namespace kubefront::net {
 
 struct ProxyHeader {
   enum class Result { kComplete, kIncomplete, kAbsent, kInvalid };
 
   Result result = Result::kIncomplete;
-  size_t length = 0;      // of a complete header; at most kMaxProxyHeaderBytes
-  std::string source_ip;  // empty for LOCAL and UNKNOWN, which speak for the sender itself
+  size_t length = 0;            // of a complete header; at most kMaxProxyHeaderBytes
+  std::string source_ip;        // empty for LOCAL and UNKNOWN, which speak for the sender itself
+  files::HostPort destination;  // what the client has dialled; empty for the same two
 };
 
 inline constexpr size_t kMaxProxyHeaderBytes = 4096;

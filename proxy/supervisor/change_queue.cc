@@ -4,21 +4,11 @@
 #include <csignal>
 
 #include "files/error.h"
-#include "proxy/base/log_format.h"
 #include "proxy/process/host.h"
 
 namespace kubefront::supervisor {
-namespace {
 
 using Standing = admin::OperatorState::Standing;
-
-// The package's script reads this, and `systemctl status` shows it.
-void show_upgrade_status(const std::string& problem) {
-  process::notify_systemd(problem.empty() ? "STATUS="
-                                          : "STATUS=upgrade failed: " + log::printable(problem));
-}
-
-}  // namespace
 
 ChangeQueue::ChangeQueue(Runtime& runtime, const Reloader::LoadConfig& load_config,
                          std::function<void()> on_replaced)

@@ -2,8 +2,15 @@
 
 #include "files/error.h"
 #include "proxy/base/log.h"
+#include "proxy/base/log_format.h"
+#include "proxy/process/host.h"
 
 namespace kubefront::supervisor {
+
+void show_upgrade_status(const std::string& problem) {
+  process::notify_systemd(problem.empty() ? "STATUS="
+                                          : "STATUS=upgrade failed: " + log::printable(problem));
+}
 
 HotRestart::HotRestart(net::Loop& loop, Ended on_ended)
     : loop_(loop),

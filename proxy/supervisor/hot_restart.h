@@ -10,6 +10,9 @@
 
 namespace kubefront::supervisor {
 
+// The package's script reads this, and `systemctl status` shows it. An empty `problem` clears it.
+void show_upgrade_status(const std::string& problem);
+
 // The old process's side of a binary upgrade. A failure changes nothing.
 class HotRestart {
  public:

@@ -7,7 +7,9 @@
 
 #include "files/error.h"
 #include "proxy/base/log.h"
+#include "proxy/discovery/own_address.h"
 #include "proxy/net/socket.h"
+#include "proxy/supervisor/router_socket.h"
 
 namespace kubefront::supervisor {
 namespace {
@@ -25,6 +27,8 @@ std::vector<Wanted> wanted_by(const config::Config& config) {
     wanted.push_back({net::Address(one), Role::kProxy});
   if (config.admin) wanted.push_back({net::Address(*config.admin), Role::kAdmin});
   if (config.metrics) wanted.push_back({net::Address(*config.metrics), Role::kMetrics});
+  if (config.routed)
+    std::erase_if(wanted, [](const Wanted& one) { return one.role != Role::kAdmin; });
   return wanted;
 }
 
@@ -134,6 +138,9 @@ void Listeners::commit(const config::Config& config) {
     port->role = find(*port)->role;
     net::tune(port->listener.fd(), config.timeouts.keepalive);
   }
+  router_folder_ = config.endpoint ? config.state_dir : "";
+  routers_addresses_ = config.routed ? config.listen : std::vector<files::HostPort>();
+  keepalive_ = config.timeouts.keepalive;
   if (accepting_) start_accepting();
 }
 
@@ -144,14 +151,33 @@ void Listeners::roll_back() {
 void Listeners::start_accepting() {
   accepting_ = true;
   for (const std::unique_ptr<Port>& port : ports_) port->listener.start();
+  router_folder_.empty() ? close_router_socket() : open_router_socket();
+}
+
+// The control socket has just been made in the same folder, so this hardly fails.
+void Listeners::open_router_socket() {
+  try {
+    if (!router_socket_)
+      router_socket_ = std::make_unique<RouterSocket>(loop_, router_folder_, handler_);
+    router_socket_->set_keepalive(keepalive_);
+  } catch (const Error& error) {
+    log::error("no router can reach this process", {{"cause", error.what()}});
+  }
+}
+
+void Listeners::close_router_socket() {
+  if (router_socket_) router_socket_->finish();
+  router_socket_.reset();
 }
 
 void Listeners::hand_over() {
   ports_.clear();
+  close_router_socket();
 }
 
 void Listeners::close(Role role) {
   close_if([&](const Port& port) { return port.role == role; });
+  if (role == Role::kProxy) close_router_socket();
 }
 
 template <class Test>
@@ -172,6 +198,7 @@ std::vector<int> Listeners::descriptors() const {
 }
 
 bool Listeners::leads_to_us(const net::Address& address) const {
+  if (discovery::is_own_address(routers_addresses_, address.host_port())) return true;
   return std::any_of(ports_.begin(), ports_.end(), [&](const auto& port) {
     return port->role == Role::kProxy && net::leads_to(port->address, address);
   });

@@ -9,6 +9,8 @@
 
 namespace kubefront::supervisor {
 
+class RouterSocket;
+
 // The sockets that we listen on. They outlive reloads and binary upgrades, so that no connection
 // is refused in between.
 class Listeners {
@@ -50,12 +52,18 @@ class Listeners {
   Descriptor open(const config::Config& config, const net::Address& address, Role role);
   template <class Test>
   void close_if(const Test& test);
+  void open_router_socket();
+  void close_router_socket();
 
   net::Loop& loop_;
   Handler& handler_;
   std::vector<Descriptor> inherited_;
   std::vector<std::unique_ptr<Port>> ports_;
   std::vector<std::unique_ptr<Port>> prepared_;
+  std::filesystem::path router_folder_;  // empty if no router could find this instance
+  std::vector<files::HostPort> routers_addresses_;
+  Duration keepalive_{};
+  std::unique_ptr<RouterSocket> router_socket_;
   bool accepting_ = false;
 };
 

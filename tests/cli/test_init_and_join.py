@@ -161,3 +161,50 @@ def test_a_virtual_address(root, tmp_path, address, endpoint, listen, has_redire
 
 def test_signing_needs_a_signer(tmp_path):
     assert "after `kubefront init`" in kubefront("certs", "sign", "--root", tmp_path, code=1).stderr
+
+
+def file_for(tmp_path, name, *arguments):
+    init(tmp_path / f"cp-{name}", "--endpoint", f"{name}.test:6443", "--out", tmp_path / name,
+         *arguments)
+    return tmp_path / name
+
+
+def test_clusters_share_a_host_with_no_port_to_choose(root, tmp_path):
+    address = ["--virtual-ip", "10.0.0.10"]
+    join(file_for(tmp_path, "a", *address), root, "--cluster", "a", "--interface", "eth0")
+    joined = join(file_for(tmp_path, "b"), root, "--cluster", "b")
+    assert joined["cluster"] == "b" and "kubefront@b.service kubefront-router" in joined["left"][-1]
+    assert not join(tmp_path / "b", root, "--cluster", "b")["changed"]
+    paths = [root / f"etc/kubefront/clusters/{name}.yaml" for name in "ab"]
+    a, b = (yaml.safe_load(path.read_text()) for path in paths)
+    assert all(a[key] == b[key] for key in ("routed", "listen", "metrics")) and a["routed"]
+    assert all(a[key] != b[key] for key in ("endpoint", "pki", "state_dir"))
+    assert "u kubefront-b " in (root / "etc/sysusers.d/kubefront-b.conf").read_text()
+    for path in paths:
+        kubefront("check", "--config", path)
+
+
+@pytest.mark.parametrize("name, init_flags, join_flags, complaint", [
+    ("a", [], ["--cluster", "b"], "the cluster a has the endpoint a.test:6443 already"),
+    ("b", [], ["--cluster", "a"], "cluster"),
+    ("b", [], [], "say which this is, with --cluster NAME"),
+    ("b", [], ["--cluster", "../B"], "cannot name a cluster"),
+    ("b", ["--virtual-ip", "10.0.0.11"], ["--cluster", "b", "--interface", "eth0"],
+     "a virtual address that is not 10.0.0.11")])
+def test_a_join_that_would_harm_a_neighbour_changes_nothing(root, tmp_path, name, init_flags,
+                                                            join_flags, complaint):
+    def files():
+        return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+    join(file_for(tmp_path, "a", "--virtual-ip", "10.0.0.10"), root, "--cluster", "a",
+         "--interface", "eth0")
+    before = files()
+    file = file_for(tmp_path, name, *init_flags)
+    assert complaint in kubefront("join", file, "--root", root, *join_flags, code=1).stderr
+    assert files() == before
+
+
+def test_a_cluster_does_not_take_the_single_instances_port(file, root, tmp_path):
+    join(file, root)
+    refused = kubefront("join", file_for(tmp_path, "b"), "--root", root, "--cluster", "b", code=1)
+    assert "has port 6443, which the router needs" in refused.stderr

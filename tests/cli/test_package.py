@@ -10,7 +10,7 @@ import pytest
 from support import packages
 from support.process import SOURCE_DIR, run
 
-UNIT = "usr/lib/systemd/system/kubefront.service"
+UNITS = "usr/lib/systemd/system"
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +42,12 @@ def test_the_default_config_asks_for_backends(root):
     assert "list the apiservers" in checked.stderr + checked.stdout
 
 
-def test_systemd_accepts_the_unit_and_finds_it_hardened(root, tmp_path):
+@pytest.mark.parametrize("name", ["kubefront", "kubefront@", "kubefront-router"])
+def test_systemd_accepts_the_unit_and_finds_it_hardened(root, tmp_path, name):
     # systemd-analyze wants the program to exist, and it is not installed here.
-    text = (root / UNIT).read_text().replace("=kubefront ", f"={root}/usr/bin/kubefront ")
-    unit = tmp_path / "kubefront.service"
-    unit.write_text(text)
+    text = (root / UNITS / f"{name}.service").read_text()
+    unit = tmp_path / f"{name.replace('@', '@prod')}.service"
+    unit.write_text(text.replace("=kubefront ", f"={root}/usr/bin/kubefront "))
     assert "kubefront" not in run(["systemd-analyze", "verify", "--man=no", unit]).stderr
     run(["systemd-analyze", "security", "--offline=true", "--threshold=25", unit])
 

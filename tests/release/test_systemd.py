@@ -344,3 +344,39 @@ def test_a_node_local_service_follows_the_apiservers_and_can_read_no_other_key(m
     assert machine.run("runuser -u nobody -- cat /run/kubefront-kubeconfig/kubelet.conf",
                        check=False).returncode != 0
     wait_ready(machine)
+
+
+def test_clusters_share_a_host_and_an_upgrade_reaches_them_all(machine, cluster, tmp_path):
+    """`staging` has no apiserver yet."""
+    machine.run(INSTALL["deb"])
+    for name, node, flags in (
+            ("prod", SignerNode(tmp_path / "a", cluster.pki), [ENDPOINT, cluster.addresses[0]]),
+            ("staging", SignerNode(tmp_path / "b"), ["staging.test:6443", "127.0.0.1:1"])):
+        node.root.mkdir(exist_ok=True)
+        node.init("--endpoint", flags[0], "--backend", flags[1])
+        machine.copy(node.join_file, f"{name}.yaml")
+        with node.timer() if name == "prod" else contextlib.nullcontext():
+            print(machine.output(f"kubefront join --cluster {name} {name}.yaml"))
+    machine.run("cat >>/etc/kubefront/clusters/prod.yaml; systemctl reload kubefront@prod",
+                stdin=PATIENT)
+    assert machine.run("kubefront block --user mallory", check=False).returncode == 2
+
+    key = "/etc/kubefront/clusters/prod.pki/front-proxy-client.key"
+    machine.run(f"runuser -u kubefront-prod cat {key}")
+    for user in "kubefront-staging", "kubefront_router":
+        for attempt in f"cat {key}", "kubefront rules --cluster prod":
+            assert machine.run(f"runuser -u {user} -- {attempt}", check=False).returncode == 1
+    scrape = ("runuser -u {} -- curl --silent --max-time 5 --request mGET --unix-socket "
+              "/var/lib/kubefront-clusters/prod/route.sock http://x/healthz")
+    assert machine.output(scrape.format("kubefront_router")) == "ok"
+    assert machine.run(scrape.format("kubefront-staging"), check=False).returncode != 0
+
+    units = ["kubefront@prod", "kubefront@staging", "kubefront-router"]
+    before = {machine.show("MainPID", unit) for unit in units}
+    with without_loss(cluster):
+        machine.run(INSTALL["deb"])
+    assert not before & {machine.show("MainPID", unit) for unit in units}
+    assert [machine.show("NRestarts", unit) for unit in units] == ["0"] * 3
+
+    machine.run("dpkg --purge kubefront; test ! -e /var/lib/kubefront-clusters")
+    assert machine.output("find /etc/systemd -name '*kubefront*'; pgrep kubefront || true") == ""

@@ -245,10 +245,11 @@ class Http2Client(Client):
 
 def dial(address: str, ca: Path | KeyPair, *, alpn: str = "",
          certificate: KeyPair | None = None, preamble: bytes = b"", source: str = "",
-         tls12: bool = False, timeout: float = PATIENCE) -> Wire:
+         tls12: bool = False, timeout: float = PATIENCE, name: str = "") -> Wire:
     """A TLS connection. The server's chain is verified, but not its names.
 
-    `preamble` goes before the handshake; `source` is the IP address to connect from.
+    `preamble` goes before the handshake; `source` is the IP address to connect from; `name` is
+    the one to ask for.
     """
     context = tls_context(certificate)
     if isinstance(ca, KeyPair):
@@ -264,7 +265,7 @@ def dial(address: str, ca: Path | KeyPair, *, alpn: str = "",
     wire = Wire(socket.create_connection(split_address(address), timeout, origin), context)
     try:
         wire.send_raw(preamble)
-        wire.handshake(server=False, timeout=timeout)
+        wire.handshake(server=False, timeout=timeout, name=name)
     except OSError:
         wire.close()
         raise
@@ -273,10 +274,11 @@ def dial(address: str, ca: Path | KeyPair, *, alpn: str = "",
 
 def connect(protocol: str, address: str, ca: Path | KeyPair, *,
             certificate: KeyPair | None = None, token: str = "", preamble: bytes = b"",
-            source: str = "", tls12: bool = False, timeout: float = PATIENCE) -> Client:
+            source: str = "", tls12: bool = False, timeout: float = PATIENCE,
+            name: str = "") -> Client:
     """`protocol` is "h2", "http/1.1", or "" for HTTP/1.1 with no ALPN."""
     wire = dial(address, ca, alpn=protocol, certificate=certificate, preamble=preamble,
-                source=source, tls12=tls12, timeout=timeout)
+                source=source, tls12=tls12, timeout=timeout, name=name)
     if wire.alpn != protocol:
         wire.close()
         raise ConnectionError(f"asked for {protocol!r} by ALPN, and got {wire.alpn!r}")

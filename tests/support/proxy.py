@@ -38,6 +38,17 @@ def _ask(connection: http.client.HTTPConnection, method: str, path: str) -> tupl
         return response.status, response.read().decode()
 
 
+def stop_cleanly(daemon: Daemon) -> None:
+    with daemon:
+        daemon.thaw()
+        daemon.signal(signal.SIGTERM)
+        code = daemon.wait()
+    log = daemon.log()
+    report = _SANITIZER_REPORT.search(log)
+    assert not report, log[max(0, report.start() - 500):][:12000]
+    assert code == 0, f"kubefront exited {code}:\n{log[-8000:]}"
+
+
 class Proxy:
     """`kubefront run`, inside `with`. Leaving stops it, and asserts that it ended well.
 
@@ -92,14 +103,7 @@ class Proxy:
 
     def stop(self) -> None:
         """Sends SIGTERM; asserts exit code 0 and no sanitizer report. Close the clients first."""
-        with self.daemon:
-            self.daemon.thaw()
-            self.signal(signal.SIGTERM)
-            code = self.daemon.wait()
-        log = self.log()
-        report = _SANITIZER_REPORT.search(log)
-        assert not report, log[max(0, report.start() - 500):][:12000]
-        assert code == 0, f"kubefront exited {code}:\n{log[-8000:]}"
+        stop_cleanly(self.daemon)
 
     @property
     def pid(self) -> int:
@@ -172,7 +176,7 @@ class Proxy:
         return counts()[1] == before[1]
 
 
-def _stop(handle: int) -> None:
+def stop_process(handle: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         signal.pidfd_send_signal(handle, signal.SIGTERM)
     assert select.select([handle], [], [], 90)[0], "the successor did not exit"
@@ -189,7 +193,7 @@ def upgraded(proxy: Proxy) -> Iterator[int]:
     try:
         yield pid
     finally:
-        _stop(handle)
+        stop_process(handle)
 
 
 @contextlib.contextmanager
@@ -199,7 +203,7 @@ def successors(proxy: Proxy) -> Iterator[None]:
         yield
     finally:
         if (pid := proxy.status()["pid"]) != proxy.pid:
-            _stop(os.pidfd_open(pid))
+            stop_process(os.pidfd_open(pid))
 
 
 def issue_pki(cluster: Cluster, executable: Path | None = None) -> Path:

@@ -51,12 +51,14 @@ class Wire:
         self._state_lock = threading.Lock()  # never held while waiting
         self._send_lock = threading.Lock()
 
-    def handshake(self, server: bool, timeout: float = math.inf) -> None:
+    def handshake(self, server: bool, timeout: float = math.inf, name: str = "") -> None:
         deadline = time.monotonic() + timeout
         if server:
             self._tls.set_accept_state()
         else:
             self._tls.set_connect_state()
+        if name:
+            self._tls.set_tlsext_host_name(name.encode())
         while True:
             try:
                 self._tls.do_handshake()

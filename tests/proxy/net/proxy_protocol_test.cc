@@ -42,6 +42,13 @@ TEST(ProxyProtocol, WaitsForTheWholeHeaderAndLeavesWhatFollows) {
   }
 }
 
+TEST(ProxyProtocol, TellsWhatTheClientHasDialled) {
+  for (const std::string& bytes :
+       {"PROXY TCP4 192.0.2.1 192.0.2.2 40000 6443\r\n"s, binary(0x21, 0x11, tcp4_block())}) {
+    EXPECT_EQ(parse_proxy_header(bytes).destination.to_string(), "192.0.2.2:6443");
+  }
+}
+
 TEST(ProxyProtocol, TellsOtherProtocolsFromBrokenHeaders) {
   for (const char* bytes : {"\x16", "PUT", "PROXYX", "proxy ", "\r\nGET"}) {
     EXPECT_EQ(parse_proxy_header(bytes).result, Result::kAbsent) << bytes;

@@ -1,0 +1,105 @@
+#include "commands/cli/cluster_option.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "proxy/base/log_format.h"
+#include "proxy/config/load.h"
+
+namespace kubefront::cli {
+namespace {
+
+bool is_given(const Arguments& arguments, const std::string& name) {
+  return arguments.declares(name) && arguments.has(name);
+}
+
+// Whether another flag has named an instance too. Those of `run` only override its file.
+std::string rival_in(const Arguments& arguments, const std::string& replaced) {
+  if (arguments.has(replaced)) return replaced;
+  for (const char* name : {"--state-dir", "--admin"}) {
+    if (is_given(arguments, name) && !arguments.declares("--backend")) return name;
+  }
+  return "";
+}
+
+Arguments with_clusters_path(const Arguments& arguments, const std::string& replaced) {
+  if (const std::string rival = rival_in(arguments, replaced); !rival.empty())
+    throw UsageError("give --cluster or " + rival + ", not both");
+  const std::filesystem::path file = file_of_cluster(arguments.value("--cluster"));
+  if (replaced == "--config") return arguments.with(replaced, file);
+  const std::filesystem::path pki = config::load({.config = file}).pki;
+  if (pki.empty()) throw Error(file.string() + " has no `pki`; set it there");
+  return arguments.with(replaced, pki);
+}
+
+int run_on_cluster(const Command& command, const Arguments& arguments) {
+  const std::string cluster = log::printable(arguments.value("--cluster"));
+  if (!arguments.declares("--output") || arguments.value("--output") != "json") {
+    std::FILE* out = is_given(arguments, "--link") ? stderr : stdout;
+    fmt::print(out, "Cluster: {}\n", cluster);
+    std::fflush(out);
+  }
+  try {
+    return command.run(arguments);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(fmt::format("cluster {}: {}", cluster, error.what()));
+  }
+}
+
+[[noreturn]] void refuse_to_guess(const Arguments& arguments,
+                                  const std::vector<HostInstance>& instances) {
+  std::string choices;
+  for (const HostInstance& each : instances) {
+    if (!each.cluster.empty() || arguments.declares("--state-dir"))
+      choices += "\n  " + log::printable(each.flag());
+  }
+  throw UsageError(
+      fmt::format("this host has {} instances, so say which one is meant, with --config FILE{}{}",
+                  instances.size(), choices.empty() ? "" : " or one of:", choices));
+}
+
+}  // namespace
+
+Command with_cluster_option(Command command, const std::string& replaced) {
+  const bool is_needed =
+      std::exchange(std::ranges::find(command.options, replaced, &Option::name)->required, false);
+  command.options.push_back(
+      {"--cluster", "NAME", "One of this host's clusters, in place of " + replaced});
+  command.run = [inner = command, replaced, is_needed](const Arguments& arguments) {
+    if (arguments.has("--cluster"))
+      return run_on_cluster(inner, with_clusters_path(arguments, replaced));
+    if (is_needed && !arguments.has(replaced))
+      throw UsageError(replaced + " is required, or --cluster");
+    return inner.run(arguments);
+  };
+  return command;
+}
+
+Command with_choice_of_instance(Command command, ForAll for_all) {
+  command = with_cluster_option(std::move(command), "--config");
+  command.run = [run = command.run, for_all = std::move(for_all)](const Arguments& arguments) {
+    for (const char* name : {"--cluster", "--config", "--state-dir", "--admin"}) {
+      if (is_given(arguments, name)) return run(arguments);
+    }
+    const std::vector<HostInstance> instances = host_instances();
+    if (instances.size() > 1) {
+      if (!for_all || is_given(arguments, "--link")) refuse_to_guess(arguments, instances);
+      return for_all(arguments, instances);
+    }
+    const bool is_cluster = !instances.empty() && !instances.front().cluster.empty();
+    return run(is_cluster ? arguments.with("--cluster", instances.front().cluster) : arguments);
+  };
+  return command;
+}
+
+std::string with_cluster_key(std::string json, const std::string& cluster) {
+  if (cluster.empty() || !json.starts_with('{')) return json;
+  const std::string name =
+      nlohmann::json(cluster).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  return json.insert(1, fmt::format("\n  \"cluster\": {},", name));
+}
+
+}  // namespace kubefront::cli
