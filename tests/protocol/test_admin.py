@@ -77,7 +77,8 @@ def test_alerts_dashboard_and_manual_name_real_metrics(site, tmp_path):
         return {name.removesuffix("_bucket") for name in found}
 
     assert named_in("docs/operations.md") == served
-    assert set() < named_in("examples/monitoring/alerts.yaml") <= served
+    assert set() < named_in("examples/monitoring/alerts.yaml") <= served | named_in(
+        "docs/clusters.md")
     assert set() < named_in("examples/monitoring/dashboard.json") <= served
 
     panels = json.loads((SOURCE_DIR / "examples/monitoring/dashboard.json").read_text())["panels"]

@@ -15,7 +15,7 @@ import pytest
 from support.certs import kubefront
 from support.clients import connect
 from support.ports import accepts, free_address, split_address
-from support.process import run
+from support.process import SOURCE_DIR, run
 from support.proxy import stop_cleanly, stop_process, upgraded
 from support.rig import PODS
 from support.router import Router
@@ -258,6 +258,9 @@ def test_one_scrape_has_every_clusters_metrics(router, add):
     assert reaches(rigs["b"], "b.test")
     page = router.get("/metrics")[1]
     run(["promtool", "check", "metrics"], stdin=page)
+    manual = (SOURCE_DIR / "docs/clusters.md").read_text()
+    assert (set(re.findall(r"`(kubefront_router_\w+)`", manual))
+            == set(re.findall(r"TYPE (kubefront_router_\w+)", page)))
     assert [router.metric(f'kubefront_connections_accepted_total{{cluster="{name}"}}')
             for name in rigs] == [0, 1]
 
