@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "files/error.h"
 #include "proxy/config/clusters.h"

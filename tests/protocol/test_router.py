@@ -44,7 +44,7 @@ def add(router, new_rig):
 def reaches(rig, name, **options):
     with connect("h2", options.pop("address", rig.proxy.address), rig.pki.ca, name=name,
                  certificate=rig.alice, **options) as client:
-        return client.get(PODS).headers["x-backend"] == rig.backends[0].address
+        return client.get(PODS).header("x-backend") == rig.backends[0].address
 
 
 def hello(name):
@@ -94,7 +94,7 @@ def steady_newcomers(rig, name):
 def test_a_name_leads_to_its_cluster_with_the_clients_own_address(router, add):
     a, b = add("a"), add("b")
     assert reaches(a, "a.test", source="127.0.0.7") and reaches(b, "B.Test.", tls12=True)
-    assert a.calls[-1].headers["x-forwarded-for"] == "127.0.0.7"
+    assert a.calls[-1].header("x-forwarded-for") == "127.0.0.7"
     assert router.metric('kubefront_router_connections_total{cluster="b"}') == 1
 
 
@@ -133,7 +133,7 @@ def test_a_proxy_header_is_the_instances_to_believe(router, add):
     wary = add("b")
     header = b"PROXY TCP4 192.0.2.1 192.0.2.2 40000 443\r\n"
     assert reaches(trusting, "", preamble=header)
-    assert trusting.calls[-1].headers["x-forwarded-for"] == "192.0.2.1"
+    assert trusting.calls[-1].header("x-forwarded-for") == "192.0.2.1"
     with pytest.raises(ConnectionError):
         reaches(wary, "b.test", preamble=header)
 
