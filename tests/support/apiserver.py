@@ -1,15 +1,13 @@
 """One real kube-apiserver of a `Cluster`."""
 
-import contextlib
-import http.client
 import json
 import signal
 import ssl
 from pathlib import Path
 from typing import Any, Mapping
 
+from support.control_plane import ApiAddress
 from support.netns import Namespace
-from support.ports import split_address
 from support.process import Daemon, program
 
 # Names have no leading dashes. None removes a flag.
@@ -43,22 +41,16 @@ def kubeadm_flags(pki: Path) -> Flags:
     }
 
 
-class Apiserver:
+class Apiserver(ApiAddress):
     daemon: Daemon
     etcd_link: Daemon  # with Cluster(etcd_links=True): freeze() cuts it, thaw() mends it
 
     def __init__(self, address: str, flags: Flags, admin: ssl.SSLContext, log_path: Path,
                  namespace: Namespace | None) -> None:
-        self.address = address
-        self.host, self.port = split_address(address)
+        super().__init__(address, admin, namespace)
         self.flags = {"bind-address": self.host, "secure-port": self.port, **flags}
         self.executable = program("kube-apiserver")
-        self.admin = admin
         self._log_path = log_path
-        self._namespace = namespace
-
-    def _on_its_host(self) -> contextlib.AbstractContextManager[None]:
-        return self._namespace.entered() if self._namespace else contextlib.nullcontext()
 
     @property
     def running(self) -> bool:
@@ -76,9 +68,6 @@ class Apiserver:
 
     def wait_ready(self) -> None:
         self.daemon.wait_for(self.ready, f"apiserver {self.address} to be ready", timeout=240)
-
-    def ready(self) -> bool:
-        return self.request("GET", "/readyz")[0] == 200
 
     def kill(self) -> None:
         """A crash."""
@@ -99,24 +88,6 @@ class Apiserver:
 
     def thaw(self) -> None:
         self.daemon.thaw()
-
-    def request(self, method: str, path: str, body: object = None,
-                tls: ssl.SSLContext | None = None) -> tuple[int, bytes]:
-        """One request straight to this apiserver, by default as the administrator."""
-        kind = "merge-patch+json" if method == "PATCH" else "json"
-        connection = http.client.HTTPSConnection(self.host, self.port, context=tls or self.admin,
-                                                 timeout=60)
-        with self._on_its_host(), contextlib.closing(connection):
-            connection.request(method, path, None if body is None else json.dumps(body),
-                               {"Content-Type": f"application/{kind}"})
-            response = connection.getresponse()
-            return response.status, response.read()
-
-    def api(self, method: str, path: str, body: object = None) -> Any:
-        """A request that must succeed; returns its JSON."""
-        status, reply = self.request(method, path, body)
-        assert status < 300, f"{method} {path}: {status} {reply!r}"
-        return json.loads(reply)
 
     def audit_events(self) -> list[Any]:
         """With Cluster(audit=True): one event for each request answered, but for health checks."""

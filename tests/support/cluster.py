@@ -1,18 +1,16 @@
 """A real control plane: kubeadm's PKI, one etcd, and apiservers with kubeadm's flags."""
 
-import base64
 import contextlib
 import json
 import shutil
-import ssl
-import tempfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import yaml
 
 from support.apiserver import Apiserver, Flags, kubeadm_flags
-from support.kubectl import Kubectl, Login
+from support.control_plane import ControlPlane
+from support.kubectl import Login
 from support.netns import Namespace
 from support.ports import accepts, free_address, free_port, split_address
 from support.process import Daemon, program, run
@@ -27,7 +25,7 @@ _AUDIT_POLICY = {
 }
 
 
-class Cluster:
+class Cluster(ControlPlane):
     """Runs inside `with`. For a private network, put `netns.isolated()` around it.
 
     apiservers  how many, on 127.0.1.N; or their `host:port` addresses
@@ -41,6 +39,7 @@ class Cluster:
     start       False leaves the apiservers stopped
     """
 
+    apiservers: list[Apiserver]
     etcd: Daemon
 
     def __init__(self, directory: Path, apiservers: int | Sequence[str] = 3, *,
@@ -52,12 +51,8 @@ class Cluster:
         if isinstance(apiservers, int):
             port = free_port()
             apiservers = [f"127.0.1.{n + 1}:{port}" for n in range(apiservers)]
-        directory.mkdir(parents=True, exist_ok=True)
-        self.directory = directory
-        self.pki = directory / "pki"
-        self.ca = self.pki / "ca.crt"
+        super().__init__(directory, apiservers)
         self.kubeadm_config = directory / "kubeadm.yaml"
-        self.addresses = list(apiservers)
         self.endpoint = endpoint or free_address()
         self.version = version()
         self._etcd_address = free_address(etcd_host)
@@ -107,29 +102,6 @@ class Cluster:
         shutil.copytree(backup, self.directory / "etcd")
         self._run_etcd(self._running)
 
-    def api(self, method: str, path: str, body: object = None) -> Any:
-        """`Apiserver.api` on the first one that runs."""
-        return next(each for each in self.apiservers if each.running).api(method, path, body)
-
-    def grant(self, name: str, subject: Mapping[str, str], rule: Mapping[str, list[str]]) -> None:
-        """Makes a ClusterRole with that rule, and binds it. Apiservers learn of it soon after."""
-        rbac = "/apis/rbac.authorization.k8s.io/v1"
-        self.api("POST", f"{rbac}/clusterroles", {"metadata": {"name": name}, "rules": [rule]})
-        self.api("POST", f"{rbac}/clusterrolebindings", {
-            "metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name},
-            "subjects": [subject]})
-
-    def kubectl(self, address: str | None = None, login: Login | None = None) -> Kubectl:
-        """By default as the administrator, straight to the first apiserver."""
-        return Kubectl(self.directory, address or self.addresses[0], self.ca, login or self.admin)
-
-    def tls(self, login: Login = Login()) -> ssl.SSLContext:
-        """A client context that trusts the cluster and presents the login's certificate."""
-        context = ssl.create_default_context(cafile=self.ca)
-        if login.certificate:
-            context.load_cert_chain(login.certificate, login.key)
-        return context
-
     def user(self, name: str, *groups: str) -> Login:
         """A client certificate from the cluster's CA."""
         made = run([program("kubeadm"), "kubeconfig", "user", "--config", self.kubeadm_config,
@@ -172,13 +144,6 @@ class Cluster:
 
     def _kubeadm_phase(self, *arguments: str | Path) -> None:
         run([program("kubeadm"), "init", "phase", *arguments, "--config", self.kubeadm_config])
-
-    def _unpack(self, kubeconfig: str) -> Login:
-        user = yaml.safe_load(kubeconfig)["users"][0]["user"]
-        folder = Path(tempfile.mkdtemp(prefix="user-", dir=self.directory))
-        for part in "certificate", "key":
-            (folder / part).write_bytes(base64.b64decode(user[f"client-{part}-data"]))
-        return Login(folder / "certificate", folder / "key")
 
     def _flags(self, n: int, audit: bool) -> Flags:
         # An apiserver refuses to advertise a loopback address, so it publishes none.

@@ -10,9 +10,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
-from support.apiserver import Apiserver
 from support.clients import Client, Http2Client, Response, connect
-from support.cluster import Cluster
+from support.control_plane import ApiAddress, ControlPlane
 from support.kubectl import Login
 from support.pki import KeyPair
 from support.wait import wait_for
@@ -21,17 +20,18 @@ JSON = {"Content-Type": "application/json"}
 
 
 @functools.cache
-def _administrator(cluster: Cluster) -> KeyPair:
+def _administrator(cluster: ControlPlane) -> KeyPair:
     assert cluster.admin.certificate and cluster.admin.key
     return KeyPair.load(cluster.admin.certificate, cluster.admin.key)
 
 
-def connect_admin(cluster: Cluster, address: str, protocol: str = "h2", **options: Any) -> Client:
+def connect_admin(cluster: ControlPlane, address: str, protocol: str = "h2",
+                  **options: Any) -> Client:
     return connect(protocol, address, cluster.ca, certificate=_administrator(cluster), **options)
 
 
 @functools.cache
-def _ordinary_user(cluster: Cluster) -> KeyPair:
+def _ordinary_user(cluster: ControlPlane) -> KeyPair:
     cluster.grant("ordinary", {"kind": "User", "name": "ordinary"},
                   {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]})
     user = KeyPair.load(cluster.ca, cluster.pki / "ca.key").client("ordinary")
@@ -42,7 +42,8 @@ def _ordinary_user(cluster: Cluster) -> KeyPair:
     return user
 
 
-def connect_user(cluster: Cluster, address: str, protocol: str = "h2", **options: Any) -> Client:
+def connect_user(cluster: ControlPlane, address: str, protocol: str = "h2",
+                 **options: Any) -> Client:
     """With rights to ConfigMaps alone. An administrator would be served by a starting apiserver."""
     return connect(protocol, address, cluster.ca, certificate=_ordinary_user(cluster), **options)
 
@@ -50,7 +51,7 @@ def connect_user(cluster: Cluster, address: str, protocol: str = "h2", **options
 class ConfigMaps:
     """A new namespace, and the changes that were made in it straight through one apiserver."""
 
-    def __init__(self, apiserver: Apiserver) -> None:
+    def __init__(self, apiserver: ApiAddress) -> None:
         self.apiserver = apiserver
         made = apiserver.api("POST", "/api/v1/namespaces", {"metadata": {"generateName": "test-"}})
         self.namespace: str = made["metadata"]["name"]
@@ -97,9 +98,10 @@ class Traffic:
     Every write asks for a generated name, so one that is applied twice leaves two objects.
     """
 
-    def __init__(self, cluster: Cluster, address: str, readers: int = 6, writers: int = 3) -> None:
+    def __init__(self, cluster: ControlPlane, address: str, readers: int = 6, writers: int = 3,
+                 pause: float = 0.01) -> None:
         self.reads, self.writes = Tally(), Tally()
-        self._cluster, self._address = cluster, address
+        self._cluster, self._address, self._pause = cluster, address, pause
         self._maps = ConfigMaps(cluster.apiservers[-1])
         self._maps.create("read-me")
         _ordinary_user(cluster)  # before the threads ask for it
@@ -148,7 +150,7 @@ class Traffic:
 
     def _repeat(self, n: int, job: Callable[[Client], Response], tally: Tally) -> None:
         client = None
-        while not self._stop.wait(0.01):
+        while not self._stop.wait(self._pause):
             started, failure = time.monotonic(), None
             try:
                 client = self._usable(client)
