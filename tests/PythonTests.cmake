@@ -5,7 +5,7 @@ set(long_tests e2e.ca_rotation e2e.controllers e2e.demo e2e.pods_listing e2e.pod
                e2e.renewal e2e.virtual_address differential.short protocol.peers_random soak_test.one_minute)
 
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
-list(FILTER files EXCLUDE REGEX ^release/)  # scripts/test-release runs those
+list(FILTER files EXCLUDE REGEX "^(cluster|release)/")  # these have scripts of their own
 foreach(file IN LISTS files)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${file})
   get_filename_component(labels ${file} DIRECTORY)

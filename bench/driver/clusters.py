@@ -7,7 +7,7 @@ import urllib.request
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Any, Iterator, Mapping
+from typing import Any, Callable, ContextManager, Iterator, Mapping
 
 from driver import loads, machine, proxies, table
 from driver.interval import ratio_by_round
@@ -70,8 +70,9 @@ def measure_idle(stage: Stage) -> dict[str, Any]:
         started, cpu = time.monotonic(), every.cpu_seconds()
         time.sleep(_IDLE_SECONDS)
         cores = (every.cpu_seconds() - cpu) / (time.monotonic() - started)
-        return {"mib_each": round(every.pss_kib() / 1024 / CLUSTERS, 2),
-                "cores_each": round(cores / CLUSTERS, 6), **scraped}
+        mib = every.pss_kib() / 1024
+    return {"mib_each": round(mib / CLUSTERS, 2), "cores_each": round(cores / CLUSTERS, 6),
+            **scraped}
 
 
 @contextlib.contextmanager
@@ -100,7 +101,9 @@ def measure_routing(stage: Stage) -> dict[str, Any]:
     ways = ["direct", "router", *(name for name in stage.settings.proxies
                                   if proxies.program_of(name) == "haproxy")]
     result = {}
-    for kind, load in ("connection", loads.new_connections), ("request", table.go_requests):
+    kinds: dict[str, Callable[..., ContextManager[loads.Sampler]]] = {
+        "connection": loads.new_connections, "request": table.go_requests}
+    for kind, load in kinds.items():
         with contextlib.ExitStack() as stack:
             result[kind] = loads.take_turns({
                 way: stack.enter_context(load(stack.enter_context(_reached_by(stage, way)),

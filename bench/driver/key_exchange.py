@@ -32,12 +32,14 @@ def measure(stage: Stage) -> dict[str, Any]:
                 proxies.running(own, "kubefront", proxies.static_upstream(own, address)))
             samplers[group] = stack.enter_context(
                 loads.new_connections(loads.Trial(own, proxy, backend), group))
-        return {"micros": loads.take_turns(samplers, stage.settings.rounds, 1e6)}
+        micros = loads.take_turns(samplers, stage.settings.rounds, 1e6)
+    return {"micros": micros}
 
 
 def report(results: Mapping[str, Any]) -> str:
     if "key-exchange" not in results:
         return ""
     micros = results["key-exchange"]["micros"]
+    cost = ratio(*ratio_by_round(micros[_POST_QUANTUM], micros[_CLASSIC]))
     return (f"With {_POST_QUANTUM}, which Go clients choose where they can, a new connection costs "
-            f"kubefront\n{ratio(*ratio_by_round(micros[_POST_QUANTUM], micros[_CLASSIC]))} as much.")
+            f"kubefront\n{cost} as much.")

@@ -22,7 +22,8 @@ class Comparison:
 
     @property
     def best_peer(self) -> str | None:
-        return min(filter(is_peer, self.samples), key=self.medians.__getitem__, default=None)
+        peers = sorted(filter(is_peer, self.samples), key=self.medians.__getitem__)
+        return peers[0] if peers else None
 
     @property
     def ratios(self) -> tuple[float, float, float] | None:

@@ -31,4 +31,5 @@ def measure(stage: Stage, key: str) -> dict[str, Any]:
     with contextlib.ExitStack() as stack:
         samplers = {name: stack.enter_context(table.sampler(stage, each, "kubefront"))
                     for name, each in rows.items()}
-        return {"costs": loads.take_turns(samplers, stage.settings.rounds, row.measure.factor)}
+        costs = loads.take_turns(samplers, stage.settings.rounds, row.measure.factor)
+    return {"costs": costs}

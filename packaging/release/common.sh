@@ -22,6 +22,17 @@ fail() {
   exit 1
 }
 
+# run_parts PART...: calls the script's own `check` for each, even after one has failed.
+run_parts() {
+  local part failed=()
+  for part in "$@"; do
+    printf '\n==== %s (at %d s)\n' "$part" "$SECONDS"
+    check "$part" || failed+=("$part")
+  done
+  ((${#failed[@]} == 0)) || fail "failed: ${failed[*]}"
+  echo "==== All passed (at $SECONDS s)"
+}
+
 # from_conda FOLDER ARGUMENT...
 from_conda() {
   local conda

@@ -11,12 +11,12 @@ HOSTS = ["10.0.0.11", "10.0.0.12"]
 
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
-    """In a network of its own, which a virtual machine can join through the device `cable`."""
+    """In a network of its own, which a virtual machine can join through its tap device."""
     with netns.isolated() as network:
-        network.ip("tuntap add cable mode tap")
+        network.ip("tuntap add machine mode tap")
         for host in HOSTS:
-            network.ip(f"address add {host}/24 dev cable")
-        network.ip("link set cable up")
+            network.ip(f"address add {host}/24 dev machine")
+        network.ip("link set machine up")
         with Cluster(tmp_path_factory.mktemp("cluster"), [f"{host}:6443" for host in HOSTS],
                      endpoint="10.0.0.2:6443") as running:
             running.kubectl().run("apply", "-f", SOURCE_DIR / "examples/discovery/rbac.yaml")

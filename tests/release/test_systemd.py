@@ -8,7 +8,7 @@ import socket
 import pytest
 import yaml
 
-from support import dist
+from support import dist, manual
 from support.kubelet import kubelet_conf
 from support.machine import ADDRESS, FOLDER, Machine
 from support.process import SOURCE_DIR, Daemon, program, run
@@ -32,10 +32,11 @@ INSTALL = {
 @pytest.fixture(scope="module")
 def booted(control_plane, tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("machine")) as machine:
-        machine.copy(FOLDER / "last-release.deb", "last.deb")
-        for kind in "deb", "rpm", "tar.gz":
-            machine.copy(dist.AMD64.file(kind), f"new.{kind}")
-        machine.copy(control_plane.pki, "kubeadm-pki")
+        with machine.connected():
+            machine.copy(FOLDER / "last-release.deb", "last.deb")
+            for kind in "deb", "rpm", "tar.gz":
+                machine.copy(dist.AMD64.file(kind), f"new.{kind}")
+            machine.copy(control_plane.pki, "kubeadm-pki")
         machine.save()
         yield machine
 
@@ -49,8 +50,7 @@ def machine(booted):
 
 def commands_under(page, heading):
     """The first block of commands in a section of the manual."""
-    section = (SOURCE_DIR / "docs" / page).read_text().split(f"# {heading}\n")[1]
-    return re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1].replace("sudo ", "")
+    return manual.blocks(page, heading)[0].text.replace("sudo ", "")
 
 
 def status(machine):
@@ -167,7 +167,7 @@ def test_cloud_init_joins_a_new_machine(machine, cluster, tmp_path):
 def test_a_virtual_address_is_taken_over_and_given_back(machine, cluster):
     """A listener on this side of the cable stands for kube-vip."""
     def ip(verb):
-        run(["ip", "address", verb, f"{VIRTUAL}/32", "dev", "cable"])
+        run(["ip", "address", verb, f"{VIRTUAL}/32", "dev", "machine"])
 
     prepare_control_plane_node(machine, cluster)
     commands = commands_under("deployment.md", "With a virtual address")

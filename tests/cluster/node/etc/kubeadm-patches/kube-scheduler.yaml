@@ -1,0 +1,6 @@
+# Otherwise the kubelet kills a starved program again and again.
+spec:
+  containers:
+    - name: kube-scheduler
+      startupProbe: {failureThreshold: 200}
+      livenessProbe: {failureThreshold: 200}
