@@ -11,11 +11,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from support import manual
 from support.certs import kubefront, load_pair
 from support.clients import connect
 from support.cluster import Cluster
 from support.pki import KeyPair, authority, replace_file
-from support.process import SOURCE_DIR, Daemon, program, run
+from support.process import Daemon, program, run
 from support.proxy import binary, front, issue_pki
 from support.setup import SignerNode
 from support.wait import wait_for
@@ -24,8 +25,7 @@ NAMESPACES = "/api/v1/namespaces"
 
 
 def manual_steps():
-    text = (SOURCE_DIR / "docs/certificates.md").read_text().split("## Rotating the cluster CA")[1]
-    return re.findall(r"```sh\n(.*?)```", text.split("\n## ")[0], re.DOTALL)
+    return [each.text for each in manual.blocks("certificates.md", "Rotating the cluster CA")]
 
 
 class ControlPlane:

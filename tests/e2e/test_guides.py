@@ -1,19 +1,19 @@
 """Runs the commands of the two kubeadm guides, on the files in examples/.
 
 Each host has a network namespace, and a folder that stands for its root. Python stands in for the
-commands that need a whole machine; `kubeadm init` and `join` become their phases.
+commands that need a whole machine; `kubeadm init` and `join` become their phases. `lb1` has the
+endpoint's address, and there is no `lb2`. tests/cluster runs the same commands with no stand-in.
 """
 
 import contextlib
 import os
-import re
 import shlex
 import shutil
 
 import pytest
 import yaml
 
-from support import netns, release
+from support import manual, netns, release
 from support.cluster import Cluster
 from support.kubeadm import Kubeadm
 from support.process import SOURCE_DIR, program, run
@@ -30,7 +30,7 @@ class Hosts:
     def __init__(self, root, stack):
         self._root, self._stack = root, stack
         lb = stack.enter_context(netns.isolated(LB))
-        self._networks = {"lb": lb}
+        self._networks = {"lb1": lb}
         for name, address in NODES.items():
             node = self._networks[name] = stack.enter_context(netns.Namespace())
             cable = lb.connect(f"{LB}/32", node, f"{address}/32")
@@ -46,12 +46,10 @@ class Hosts:
 
     def follow(self, guide, after_each=None):
         shutil.copy(SOURCE_DIR / "examples/new-cluster/kubeadm.yaml", self.path("cp1", "."))
-        text = (SOURCE_DIR / "docs" / f"{guide}.md").read_text()
-        for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
-            where, *commands = block.splitlines()
-            for host in where.removeprefix("# on ").split(", "):
-                for command in commands:
-                    self._run(host, command)
+        for block in manual.blocks(f"{guide}.md"):
+            for host in filter(self._networks.__contains__, block.hosts):
+                for command in block.commands:
+                    self._run(host, command.replace("$OLD", f"{NODES['cp1']}:6443"))
                     if after_each:
                         after_each(command)
 
@@ -66,9 +64,9 @@ class Hosts:
             return
         if (name, arguments[0]) == ("kubefront", "init"):
             arguments += ["--root", str(self._root / host)]
-        elif name == "kubefront" and host == "lb":
+        elif name == "kubefront" and host == "lb1":
             arguments += ["--config", "/etc/kubefront/kubefront.yaml"]
-        assert name in ("kubefront", "kubectl", "mv"), f"nothing stands in for {name}"
+        assert name in ("kubefront", "kubectl", "mv", "rm"), f"nothing stands in for {name}"
         executable = {"kubefront": binary(), "kubectl": program("kubectl")}.get(name, name)
         home = self.path(host, ".")
         with self._networks[host].entered():
@@ -82,8 +80,9 @@ class Hosts:
         return text.replace("/etc/", f"{self._root / host}/etc/")
 
     def _scp(self, host, *paths):
-        target = self.path(*paths[-1].split(":"))
-        run(["cp", "-rL", *[self.path(host, path) for path in paths[:-1]], target])
+        other, folder = paths[-1].split(":")
+        if other in self._networks:
+            run(["cp", *[self.path(host, path) for path in paths[:-1]], self.path(other, folder)])
 
     def _systemctl(self, host, *arguments):
         assert arguments == ("restart", "kubelet")
@@ -102,8 +101,12 @@ class Hosts:
         assert verb == "join"
         known = run([program("kubeadm"), "join", "--help"]).stdout.split()
         assert all(each in known for each in arguments if each.startswith("--"))
+        if "--control-plane" not in arguments:
+            return
         with self._networks[host].entered():
-            assert (self.kubeadm.download_certs(arguments[0], NODES[host]) / "ca.key").exists()
+            pki = self.kubeadm.download_certs(arguments[0], NODES[host])
+        shutil.copytree(pki, self.path(host, "/etc/kubernetes/pki"))
+        shutil.copy(*(self.path(each, "/etc/kubernetes/admin.conf") for each in ("cp1", host)))
         self._start_apiserver(list(NODES).index(host))
 
     def found(self, configuration, hosts):
@@ -142,7 +145,7 @@ def hosts(tmp_path):
 
 def test_a_new_cluster(hosts):
     hosts.follow("new-cluster")
-    *_, doctor, status, whoami = hosts.outputs
+    *_, whoami, status, doctor = hosts.outputs
     assert "Healthy: 0 errors, 0 warnings" in doctor
     assert all(address in status for address in hosts.cluster.addresses)
     assert "kubernetes-super-admin" in whoami
@@ -157,7 +160,7 @@ def test_an_existing_cluster(hosts):
     checked = []
 
     def before_going_back(command):
-        if command != "systemctl restart kubelet":
+        if command != "systemctl restart kubelet" or checked:
             return
         assert ENDPOINT in hosts.path("workers", "/etc/kubernetes/kubelet.conf").read_text()
         assert "system:node:worker" in hosts.outputs[-1]

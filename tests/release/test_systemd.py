@@ -170,12 +170,13 @@ def test_a_virtual_address_is_taken_over_and_given_back(machine, cluster):
         run(["ip", "address", verb, f"{VIRTUAL}/32", "dev", "machine"])
 
     prepare_control_plane_node(machine, cluster)
-    commands = commands_under("deployment.md", "With a virtual address")
+    blocks = manual.blocks("deployment.md", "With a virtual address")
+    commands = "".join(each.text for each in blocks).replace("192.0.2.10", VIRTUAL)
     ip("add")
     with Daemon(["openssl", "s_server", "-www", "-accept", f"{VIRTUAL}:6443", "-cert",
                  cluster.pki / "apiserver.crt", "-key", cluster.pki / "apiserver.key"],
                 cluster.directory / "holder.log"):
-        printed = machine.output(re.sub("apt-get .*", "", commands))
+        printed = machine.output(re.sub("(apt-get|scp) .*", "", commands))
     ip("delete")
     assert "such as kube-vip" in printed
     assert machine.show("ActiveState", KEEPALIVED) == "inactive"
