@@ -30,12 +30,12 @@ def fleet_faults(results: Mapping[str, Any]) -> str:
 
 def pods(results: Mapping[str, Any]) -> str:
     return grid(
-        ["Nodes", "Pods", "Memory, MiB", "Per pod, KiB", "CPU without pods", "While naming",
-         "Afterwards", "All named after"],
+        ["Nodes", "Pods", "Memory, MiB", "Per pod, KiB", "CPU without pods", "With them",
+         "CPU for all to connect"],
         ([f"{row['nodes']:,}", f"{row['pods']:,}", figure(row["mib"]),
           figure((row["mib"] - row["nodes_mib"]) * 1024 / row["pods"]),
-          *(f"{row[key]:.1%}" for key in ("nodes_cores", "naming_cores", "cores")),
-          f"{row['naming_seconds']:.0f} s"]
+          *(f"{row[key]:.1%}" for key in ("nodes_cores", "cores")),
+          f"{row['join_cpu_seconds']:.1f} s"]
          for row in (results[key] for key in ("few-pods", "many-pods") if key in results)))
 
 

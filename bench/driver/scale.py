@@ -163,9 +163,6 @@ def spread(stage: Stage) -> dict[str, Any]:
 
 def with_pods(stage: Stage, share: float) -> dict[str, Any]:
     """`share` is of the largest size that the descriptor limit allows."""
-    def reviews() -> int:
-        return sum(backend.count("reviews") for backend in cluster.backends)
-
     nodes = stage.settings.nodes
     while nodes * (1 + PODS_PER_NODE) * 1.3 > resource.getrlimit(resource.RLIMIT_NOFILE)[0]:
         nodes //= 2
@@ -175,18 +172,18 @@ def with_pods(stage: Stage, share: float) -> dict[str, Any]:
             cluster.proxy.address, nodes=pods, watches=WATCHES_PER_POD, encoding="protobuf",
             tokens=1) as fleet:
         alone = _steady(stage, cluster)
-        started = time.monotonic()
+        cpu = cluster.proxy.cpu_seconds()
         fleet.ask("connect")
         fleet.reach("open_watches", pods * WATCHES_PER_POD)
-        naming = _cores(cluster.proxy, lambda: wait_for(
-            lambda: reviews() >= pods, "every token's review", pods / 10, 0.5))
-        named = time.monotonic() - started
+        joining = cluster.proxy.cpu_seconds() - cpu
+        time.sleep(_RECOVERY_SECONDS)
         cores = _cores(cluster.proxy, lambda: time.sleep(LEASE_SECONDS))
         fleet.check()
         cluster.fleet.check()
         return {"nodes": nodes, "pods": pods, "nodes_mib": alone["mib"], "mib": cluster.mib(),
-                "nodes_cores": alone["cores"], "naming_cores": naming, "cores": cores,
-                "reviews": reviews(), "naming_seconds": round(named, 1)}
+                "nodes_cores": alone["cores"], "cores": cores,
+                "join_cpu_seconds": round(joining, 3),
+                "reviews": sum(backend.count("reviews") for backend in cluster.backends)}
 
 
 STEPS: dict[str, Callable[[Stage], dict[str, Any]]] = {
