@@ -55,7 +55,7 @@ def _sharing(results: _Results) -> Iterator[Target]:
             ours, theirs = (report_sharing.costs(results[key]["micros"][name])
                             for name in ("kubefront", "haproxy-l4"))
             yield Target(f"{row.title}: apiservers' CPU, against HAProxy",
-                         ratio_by_round(ours[0], theirs[0])[0], 0.05, "×")
+                         max(0.0, ratio_by_round(ours[0], theirs[0])[0]), 0.05, "×")
             yield Target("The same with the proxy's", ratio_by_round(ours[2], theirs[2])[0], 0.3,
                          "×")
 

@@ -55,8 +55,12 @@ doctor::Findings examine(config::Config config, const std::optional<client::Serv
   doctor::Findings findings;
   doctor::check_files(config, findings);
   add_discovered_backends(config, findings);
-  std::ranges::move(doctor::diagnose(config, kubeconfig), std::back_inserter(findings));
-  doctor::check_process(config, ask_process(config), may_be_elsewhere, findings);
+  const doctor::Process process = ask_process(config);
+  const bool has_clients = process.reach == doctor::Process::Reach::kAnswers &&
+                           process.status.value("connections", 0) > 0;
+  std::ranges::move(doctor::diagnose(config, kubeconfig, has_clients),
+                    std::back_inserter(findings));
+  doctor::check_process(config, process, may_be_elsewhere, findings);
   return findings;
 }
 

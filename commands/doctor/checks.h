@@ -74,7 +74,7 @@ std::optional<trust::CaVerdict> check_client_cas(const Setup& setup,
 void check_tls_policy(const Setup& setup, const std::vector<Backend>& backends, Findings& findings);
 
 // endpoint_checks.cc
-void check_endpoint(const Setup& setup, Findings& findings);
+void check_endpoint(const Setup& setup, bool has_clients, Findings& findings);
 // Reports nothing unless the instance is `routed`.
 void check_router(const Setup& setup, Findings& findings);
 

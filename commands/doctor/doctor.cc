@@ -55,7 +55,8 @@ void check_backends(const Setup& setup, std::vector<Backend>& backends, Findings
 
 }  // namespace
 
-Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig) {
+Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig,
+                  bool has_clients) {
   Findings findings;
   std::vector<Backend> backends = resolve_backends(config, findings);
   if (config.backends.empty()) {
@@ -81,7 +82,7 @@ Findings diagnose(const config::Config& config, const std::optional<client::Serv
   }
   check_discovery(setup, backends, findings);
   check_router(setup, findings);
-  check_endpoint(setup, findings);
+  check_endpoint(setup, has_clients, findings);
   if (!backends.empty()) {
     check_pods_key(setup, backends.front().address, findings);
   } else if (config.pods) {

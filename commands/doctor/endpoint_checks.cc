@@ -34,7 +34,7 @@ void check_router(const Setup& setup, Findings& findings) {
                 fmt::format("start {0}, and read `journalctl -u {0}`", config::kRouterUnit));
 }
 
-void check_endpoint(const Setup& setup, Findings& findings) {
+void check_endpoint(const Setup& setup, bool has_clients, Findings& findings) {
   if (!setup.config.endpoint) {
     Reporter(findings, "endpoint")
         .warn("endpoint", "not known, so nothing is checked against it",
@@ -44,15 +44,25 @@ void check_endpoint(const Setup& setup, Findings& findings) {
   const client::Server server = as_client_of_endpoint(setup);
   const client::Reply reply = client::send(server, {.path = "/version"});
   const Reporter reporter(findings, server.address.to_string());
+  const std::string try_elsewhere =
+      fmt::format("run `kubefront certs inspect {}` on a node", server.address.to_string());
   if (reply.failure == client::Failure::kUntrusted ||
       reply.failure == client::Failure::kWrongName) {
     reporter.fail(
         "endpoint", "clients refuse the endpoint's certificate: " + reply.problem,
         "see what serves there with `kubefront certs inspect " + server.address.to_string() + "`");
+  } else if (reply.was_dropped && has_clients) {
+    reporter.not_checked("endpoint",
+                         "this host cannot reach it, as is usual behind a balancer that allows no "
+                         "hairpin traffic; clients do reach kubefront",
+                         try_elsewhere);
   } else if (!reply.answered()) {
-    reporter.fail(
-        "endpoint", "the endpoint does not answer from here: " + reply.problem,
-        "start kubefront, and check the DNS record, firewall or balancer that leads to it");
+    reporter.fail("endpoint", "the endpoint does not answer from here: " + reply.problem,
+                  reply.was_dropped ? "check the firewall or balancer that leads to it; if that "
+                                      "allows no hairpin traffic, " +
+                                          try_elsewhere
+                                    : "start kubefront, and check the DNS record, firewall or "
+                                      "balancer that leads to it");
   } else if (reply.status >= 500) {
     reporter.fail("endpoint", "the endpoint answers with " + client::describe_failure(reply),
                   "run `kubefront status` on its host");

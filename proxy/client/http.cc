@@ -155,6 +155,7 @@ class Call final : net::Transport::Handler, http::ClientConnection::Owner, http:
       error = await_connection(socket.get(), Clock::now() + share);
       if (error == 0) return socket;
     }
+    reply_.was_dropped = error == ETIMEDOUT;
     reply_.fail(Failure::kConnect,
                 at_first_hop(server_, files::lower_case(net::describe_error(error))));
     return {};

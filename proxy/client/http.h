@@ -70,7 +70,8 @@ enum class Failure {
 
 struct Reply {
   Failure failure = Failure::kNone;
-  std::string problem;  // the failure in words, such as "connection refused"
+  std::string problem;       // the failure in words, such as "connection refused"
+  bool was_dropped = false;  // with kConnect: nothing came back, not even a refusal
   int status = 0;
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 
 import pytest
 import yaml
@@ -10,7 +11,7 @@ from support.backend import Backend
 from support.control import command, command_json
 from support.fleet import Fleet
 from support.pki import DAY
-from support.ports import free_address
+from support.ports import free_address, split_address
 from support.rig import PODS
 from support.wait import wait_for
 
@@ -45,6 +46,22 @@ def test_the_second_instance_is_examined_although_the_endpoint_answers(tmp_path)
         second.start()
         for backend in fleet.rig.backends:
             backend.faults.clear()
+
+
+def test_an_endpoint_that_drops_only_this_hosts_packets_is_no_error(new_rig):
+    """A listener with a full queue stands for a balancer that allows no hairpin traffic."""
+    def verdict(endpoint):
+        done = command(rig.proxy, "doctor", "-o", "json", "--endpoint", endpoint, check=False)
+        return next(each["status"] for each in json.loads(done.stdout)["findings"]
+                    if each["check"] == "endpoint")
+
+    rig, silent = new_rig({}), free_address()
+    with (socket.create_server(split_address(silent), backlog=0),
+          socket.create_connection(split_address(silent))):
+        assert verdict(silent) == "error"
+        with rig.connect() as client:
+            assert client.get(PODS).status == 200
+            assert (verdict(silent), verdict(free_address())) == ("skipped", "error")
 
 
 def test_files_are_judged_as_the_services_user(new_rig, tmp_path):
