@@ -37,12 +37,12 @@ std::string cluster_of(const fs::path& file) {
 }
 
 std::string parse_cluster_name(const std::string& text) {
-  constexpr size_t kLongest = 21;  // a user's name may have 31 letters
-  if (text.empty() || text.size() > kLongest || text.starts_with('-') ||
+  constexpr size_t kLongestName = 21;  // a user's name may have 31 letters
+  if (text.empty() || text.size() > kLongestName || text.starts_with('-') ||
       text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) {
     throw Error(fmt::format(
         "{} cannot name a cluster; use up to {} small letters, digits and hyphens, as in prod-eu1",
-        files::quote(text), kLongest));
+        files::quote(text), kLongestName));
   }
   return text;
 }

@@ -71,7 +71,7 @@ def test_status_has_a_line_for_each(router, add):
     assert "c.yaml:1" in shown[2]["problem"]
 
 
-def test_the_usual_admin_port_no_longer_decides_among_hand_made_instances(router, new_rig, tmp_path):
+def test_the_usual_admin_port_does_not_decide_among_hand_made_instances(router, new_rig, tmp_path):
     first = new_rig({"admin": "127.0.0.1:9443", "state_dir": tmp_path / "first"})
     router.command(*BLOCK)
     new_rig({"admin": free_address(), "state_dir": tmp_path / "second"})
