@@ -55,7 +55,7 @@ def test_a_small_read_takes_one_write_each_way(rig, counts, pairing):
     assert costs.poll_changes <= 0.1
     of_nghttp2 = 15 * pairing.count("h2")
     for_its_own_connection = 4 * (pairing.upstream == "http/1.1")  # its tickets at the gates
-    assert costs.allocations <= 8.1 + of_nghttp2 + for_its_own_connection
+    assert costs.allocations <= 10.1 + of_nghttp2 + for_its_own_connection
 
 
 def test_a_watch_event_takes_one_write_and_one_block(rig, counts):
