@@ -3,14 +3,12 @@
 import contextlib
 import http.client
 import json
-import re
 import shutil
-from pathlib import Path
 
 import pytest
 import yaml
 
-from support import keepalived
+from support import keepalived, monitor
 from support.cluster import Cluster
 from support.keepalived import NODES, OUTSIDE, VIRTUAL
 from support.kubelet import kubelet_conf
@@ -105,7 +103,7 @@ def test_a_node_local_proxy_learns_the_apiservers_and_stays_small(cluster, tmp_p
 
         cluster.apiservers[0].kill()
         assert whoami() == "system:node:worker1"
-        memory = Path(f"/proc/{proxy.pid}/status").read_text()
-        resident_kib = int(re.search(r"VmRSS:\s*(\d+)", memory)[1])
-        print(f"resident: {resident_kib} KiB")
-        assert resident_kib < 15 * 1024
+        # The rest is pages of the program and its libraries, which the kernel may map or drop.
+        own = monitor.memory(proxy, "RssAnon")
+        print(f"its own memory: {own >> 10} KiB")
+        assert own < 5 << 20

@@ -23,6 +23,7 @@ from support.wait import wait_for
 
 LB = "192.0.2.10"
 ENDPOINT = f"{LB}:6443"
+MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 NODES = {"cp1": "192.0.2.11", "cp2": "192.0.2.12", "cp3": "192.0.2.13", "workers": "192.0.2.21"}
 
 
@@ -30,12 +31,13 @@ class Hosts:
     def __init__(self, root, stack):
         self._root, self._stack = root, stack
         lb = stack.enter_context(netns.isolated(LB))
+        lb.run(["sysctl", "net.ipv4.ip_forward=1"])
         self._networks = {"lb1": lb}
         for name, address in NODES.items():
             node = self._networks[name] = stack.enter_context(netns.Namespace())
             cable = lb.connect(f"{LB}/32", node, f"{address}/32")
             lb.ip(f"route add {address} dev {cable}")
-            node.ip(f"route add default dev {cable}")
+            node.ip(f"route add default via {LB} dev {cable} onlink")
         for name in self._networks:
             for folder in "root", "etc/kubefront", "etc/kubernetes":
                 self.path(name, f"/{folder}").mkdir(parents=True)
@@ -107,6 +109,10 @@ class Hosts:
             pki = self.kubeadm.download_certs(arguments[0], NODES[host])
         shutil.copytree(pki, self.path(host, "/etc/kubernetes/pki"))
         shutil.copy(*(self.path(each, "/etc/kubernetes/admin.conf") for each in ("cp1", host)))
+        manifest = self.path(host, MANIFEST)
+        manifest.parent.mkdir()
+        manifest.write_text(
+            self.path("cp1", MANIFEST).read_text().replace(NODES["cp1"], NODES[host]))
         self._start_apiserver(list(NODES).index(host))
 
     def found(self, configuration, hosts):
