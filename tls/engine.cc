@@ -211,7 +211,6 @@ void Engine::write_close_notify(WireBuffer& out) {
 }
 
 size_t Engine::unusual_bytes() const {
-  constexpr size_t kHandshakeState = 64 * size_t{1024};
   constexpr size_t kParsedPerEncodedByte = 16;  // for a chain of the smallest certificates
   constexpr size_t kOrdinaryHandshake = 4096;
   const size_t excess = std::max<size_t>(handshake_bytes_, kOrdinaryHandshake) - kOrdinaryHandshake;

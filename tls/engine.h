@@ -45,6 +45,8 @@ class Engine {
   bool failed_on_loop_guard() const { return failure() == kLoopProblem; }
   // About how much memory it holds beyond that of an ordinary open connection.
   size_t unusual_bytes() const;
+  // The part of that which every unfinished handshake holds.
+  static constexpr size_t kHandshakeState = 64 * size_t{1024};
   bool chose_http2() const { return chose_http2_; }
   bool chose_peer_protocol() const { return chose_peer_protocol_; }
   Policy negotiated() const { return negotiated_; }

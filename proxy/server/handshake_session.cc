@@ -141,9 +141,11 @@ Session::Usage HandshakeSession::usage() {
   const TimePoint now = worker_.loop().now();
   const TimePoint new_until =
       (ListHook<InHandshakeQueue>::is_linked() ? now : last_step_) + kTimeForAStep;
+  const size_t bytes = transport_ ? transport_->memory().held() : 0;
+  // What a large chain adds is not excused, or a flood of new ones would put the blame on others.
   return {.payer = Payer::stranger_at(ip()),
-          .bytes = transport_ ? transport_->memory().held() : 0,
-          .is_moving = now < new_until,
+          .bytes = bytes,
+          .moving_bytes = now < new_until ? std::min(bytes, tls::Engine::kHandshakeState) : 0,
           .new_until = new_until};
 }
 

@@ -90,7 +90,8 @@ std::vector<Holder> LoadShedder::holders_of(Resource resource) {
     const Session::Usage usage = session.usage();
     const bool is_memory = resource == Resource::kMemory;
     const size_t amount = is_memory ? usage.bytes : usage.descriptors;
-    const size_t blame = amount / (is_memory && usage.is_moving ? kMovingDiscount : 1);
+    const size_t moving = is_memory ? usage.moving_bytes : 0;
+    const size_t blame = amount - moving + moving / kMovingDiscount;
     if (amount > 0)
       holders.push_back({usage.payer, session.serial(), amount, blame, usage.new_until});
   });

@@ -39,7 +39,7 @@ class Session : public net::Disposable, public SetMember {
   struct Usage {
     Payer payer;
     size_t bytes = 0;
-    bool is_moving = false;  // those bytes are about to go, as far as one can tell
+    size_t moving_bytes = 0;  // those of them that are about to go, as far as one can tell
     size_t descriptors = 1;
     // Until then it has not had the time to show who it is.
     TimePoint new_until = kLongAgo;

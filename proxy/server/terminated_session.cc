@@ -57,7 +57,7 @@ Session::Usage TerminatedSession::usage() {
   const size_t streams = connection_->open_streams();
   return {.payer = client_.credentials.payer(),
           .bytes = transport_->memory().held(),
-          .is_moving = transport_->memory().is_flowing(),
+          .moving_bytes = transport_->memory().is_flowing() ? transport_->memory().held() : 0,
           .descriptors = 1 + client_.quota.own_connections + streams / kStreamsPerBackendConnection,
           .new_until = started_at_ + (streams > 0 ? 3 : 1) * kTimeForAStep};
 }

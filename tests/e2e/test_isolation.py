@@ -4,14 +4,13 @@ import contextlib
 import time
 
 import pytest
-from cryptography.hazmat.primitives.serialization import Encoding
 
 from support import bad_clients
 from support.bad_load import BadLoad
 from support.cluster import Cluster
 from support.good_clients import Accounts, GoodClients
 from support.monitor import Monitor, memory
-from support.pki import KeyPair, authority
+from support.pki import KeyPair, large_chain
 from support.proxy import binary, front
 from support.rig import PATIENT_HEALTH
 from support.wait import wait_for
@@ -66,16 +65,6 @@ def kinds(cluster):
             bad_clients.Idle(connections=DESCRIPTORS - 200),
             bad_clients.Idle(connections=500, greets=False)],
     }
-
-
-def large_chain():
-    """Just under limits.certificate_chain_bytes, in small parts that swell when parsed."""
-    stranger = authority("stranger")
-    leaf = stranger.client("stranger")
-    fillers = [stranger.client("filler", [str(n) for n in range(480)]) for _ in range(8)]
-    chain = leaf.chain + tuple(filler.certificate for filler in fillers)
-    assert 50 * KIB < sum(len(link.public_bytes(Encoding.DER)) for link in chain) < 62 * KIB
-    return KeyPair(chain, leaf.key)
 
 
 def public_watch(cluster):

@@ -6,9 +6,11 @@ import socket
 import pytest
 
 from support import http2
+from support.bad_clients import LargeChain
+from support.bad_load import BadLoad
 from support.checks import assert_our_error
 from support.clients import Http2Client, dial
-from support.pki import KeyPair
+from support.pki import KeyPair, large_chain
 from support.ports import split_address
 from support.rig import PODS
 from support.watches import begin, event
@@ -294,6 +296,20 @@ def test_buffered_bytes_close_one_clients_many_small_holders_and_refuse_nobody_e
     rig.wait(lambda: any(holder.ended for holder in holders), "a holder to be closed")
     assert not bobs_watch.ending
     assert rig.proxy.status()["buffered_bytes"] <= 1 << 20
+
+
+def test_buffered_bytes_close_new_handshakes_with_large_chains_before_a_modest_holder(new_rig):
+    rig = new_rig({"limits": {"buffered_bytes": 8 << 20}}, backends=1)
+    rig.handle(begin)
+    client = rig.connect()
+    watches = [client.open("GET", WATCH, [("a", "x" * 50_000)] * 4) for _ in range(2)]
+    chain = large_chain().write(rig.proxy.directory, "large-chain")
+    with BadLoad(rig.proxy, LargeChain(connections=30, certificate=chain)) as load:
+        load.wait_delivered()
+        rig.wait_count("refusals", "buffered_bytes", 20)
+    for call in rig.calls:
+        call.send(event("ADDED", 2))
+    assert all(watch.wait_events(1) for watch in watches)
 
 
 def test_buffered_bytes_count_large_heads(new_rig):

@@ -161,3 +161,14 @@ def _issue(issuer: KeyPair | None, subject: x509.Name, extensions: Sequence[x509
     certificate = builder.sign(issuer.key if issuer else key, hashes.SHA256())
     intermediates = [c for c in issuer.chain if c.subject != c.issuer] if issuer else []
     return KeyPair((certificate, *intermediates), key)
+
+
+def large_chain() -> KeyPair:
+    """Just under limits.certificate_chain_bytes, in small parts that swell when parsed."""
+    stranger = authority("stranger")
+    leaf = stranger.client("stranger")
+    fillers = [stranger.client("filler", [str(n) for n in range(480)]) for _ in range(8)]
+    chain = leaf.chain + tuple(filler.certificate for filler in fillers)
+    size = sum(len(link.public_bytes(serialization.Encoding.DER)) for link in chain)
+    assert 50 << 10 < size < 62 << 10
+    return KeyPair(chain, leaf.key)

@@ -42,7 +42,8 @@ class Shedder : public testing::Test {
     void check_deadlines() override {}
     int fd() const override { return -1; }
     Usage usage() override {
-      return {payer_, account.held(), account.is_flowing(), 1, started_at_ + kTimeForAStep};
+      return {payer_, account.held(), account.is_flowing() ? account.held() : 0, 1,
+              started_at_ + kTimeForAStep};
     }
     void close() override {
       test_.closed_ += name_;
