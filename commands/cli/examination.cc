@@ -48,6 +48,15 @@ doctor::Process ask_process(const config::Config& config) {
   }
 }
 
+// Every node holds watches, which in passthrough mode are tunnels. A stranger can hold no watch.
+bool has_clients(const doctor::Process& process) {
+  if (process.reach != doctor::Process::Reach::kAnswers) return false;
+  return std::ranges::any_of(
+      process.status.value("backends", nlohmann::json::array()), [](const nlohmann::json& each) {
+        return each.value("open_watches", 0) + each.value("open_tunnels", 0) > 0;
+      });
+}
+
 }  // namespace
 
 doctor::Findings examine(config::Config config, const std::optional<client::Server>& kubeconfig,
@@ -56,9 +65,7 @@ doctor::Findings examine(config::Config config, const std::optional<client::Serv
   doctor::check_files(config, findings);
   add_discovered_backends(config, findings);
   const doctor::Process process = ask_process(config);
-  const bool has_clients = process.reach == doctor::Process::Reach::kAnswers &&
-                           process.status.value("connections", 0) > 0;
-  std::ranges::move(doctor::diagnose(config, kubeconfig, has_clients),
+  std::ranges::move(doctor::diagnose(config, kubeconfig, has_clients(process)),
                     std::back_inserter(findings));
   doctor::check_process(config, process, may_be_elsewhere, findings);
   return findings;

@@ -9,8 +9,8 @@
 namespace kubefront::doctor {
 
 // Checks a configuration against the live cluster, and changes nothing. With an administrator's
-// kubeconfig it checks the cluster's own records too. `has_clients` if some are connected to the
-// running instances.
+// kubeconfig it checks the cluster's own records too. `has_clients` if some hold watches through
+// the running instances.
 Findings diagnose(const config::Config& config, const std::optional<client::Server>& kubeconfig,
                   bool has_clients);
 

@@ -44,13 +44,12 @@ void check_endpoint(const Setup& setup, bool has_clients, Findings& findings) {
   const client::Server server = as_client_of_endpoint(setup);
   const client::Reply reply = client::send(server, {.path = "/version"});
   const Reporter reporter(findings, server.address.to_string());
-  const std::string try_elsewhere =
-      fmt::format("run `kubefront certs inspect {}` on a node", server.address.to_string());
+  const std::string inspect = "`kubefront certs inspect " + server.address.to_string() + "`";
+  const std::string try_elsewhere = "run " + inspect + " on a node";
   if (reply.failure == client::Failure::kUntrusted ||
       reply.failure == client::Failure::kWrongName) {
-    reporter.fail(
-        "endpoint", "clients refuse the endpoint's certificate: " + reply.problem,
-        "see what serves there with `kubefront certs inspect " + server.address.to_string() + "`");
+    reporter.fail("endpoint", "clients refuse the endpoint's certificate: " + reply.problem,
+                  "see what serves there with " + inspect);
   } else if (reply.was_dropped && has_clients) {
     reporter.not_checked("endpoint",
                          "this host cannot reach it, as is usual behind a balancer that allows no "

@@ -14,6 +14,7 @@ from support.pki import DAY
 from support.ports import free_address, split_address
 from support.rig import PODS
 from support.wait import wait_for
+from support.watches import begin
 
 HOST_CHECKS = {"process", "files", "listen", "reload", "peer", "instance"}
 
@@ -58,9 +59,11 @@ def test_an_endpoint_that_drops_only_this_hosts_packets_is_no_error(new_rig):
     rig, silent = new_rig({}), free_address()
     with (socket.create_server(split_address(silent), backlog=0),
           socket.create_connection(split_address(silent))):
-        assert verdict(silent) == "error"
         with rig.connect() as client:
             assert client.get(PODS).status == 200
+            assert verdict(silent) == "error", "a mere connection may be anybody's"
+            rig.handle(lambda call: begin(call) if "watch" in call.query else call.respond(200))
+            assert client.open("GET", PODS + "?watch=1&resourceVersion=1").status == 200
             assert (verdict(silent), verdict(free_address())) == ("skipped", "error")
 
 
