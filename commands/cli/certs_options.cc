@@ -130,7 +130,7 @@ Option csr_option() {
 }
 
 void apply_signing_options(const Arguments& arguments, certs::Order& order) {
-  if (arguments.has("--lifetime") && arguments.declares("--csr") && arguments.has("--csr")) {
+  if (arguments.has("--lifetime") && arguments.is_given("--csr")) {
     throw UsageError("--lifetime does not go with --csr: the external CA sets the lifetime");
   }
   order.key_type = arguments.value("--key-type", order.key_type);

@@ -10,15 +10,11 @@
 namespace kubefront::cli {
 namespace {
 
-bool is_given(const Arguments& arguments, const std::string& name) {
-  return arguments.declares(name) && arguments.has(name);
-}
-
 // Whether another flag has named an instance too. Those of `run` only override its file.
 std::string rival_in(const Arguments& arguments, const std::string& replaced) {
   if (arguments.has(replaced)) return replaced;
   for (const char* name : {"--state-dir", "--admin"}) {
-    if (is_given(arguments, name) && !arguments.declares("--backend")) return name;
+    if (arguments.is_given(name) && !arguments.declares("--backend")) return name;
   }
   return "";
 }
@@ -36,7 +32,7 @@ Arguments with_clusters_path(const Arguments& arguments, const std::string& repl
 int run_on_cluster(const Command& command, const Arguments& arguments) {
   const std::string cluster = log::printable(arguments.value("--cluster"));
   if (!arguments.declares("--output") || arguments.value("--output") != "json") {
-    std::FILE* out = is_given(arguments, "--link") ? stderr : stdout;
+    std::FILE* out = arguments.is_given("--link") ? stderr : stdout;
     fmt::print(out, "Cluster: {}\n", cluster);
     std::fflush(out);
   }
@@ -82,11 +78,11 @@ Command with_choice_of_instance(Command command, ForAll for_all) {
   command = with_cluster_option(std::move(command), "--config");
   command.run = [run = command.run, for_all = std::move(for_all)](const Arguments& arguments) {
     for (const char* name : {"--cluster", "--config", "--state-dir", "--admin"}) {
-      if (is_given(arguments, name)) return run(arguments);
+      if (arguments.is_given(name)) return run(arguments);
     }
     const std::vector<HostInstance> instances = host_instances();
     if (instances.size() > 1) {
-      if (!for_all || is_given(arguments, "--link")) refuse_to_guess(arguments, instances);
+      if (!for_all || arguments.is_given("--link")) refuse_to_guess(arguments, instances);
       return for_all(arguments, instances);
     }
     const bool is_cluster = !instances.empty() && !instances.front().cluster.empty();

@@ -41,6 +41,8 @@ class Arguments {
 
   bool has(const std::string& name) const { return !values(name).empty(); }
   bool declares(const std::string& name) const { return values_.contains(name); }
+  // For code that several commands share, not all of which declare the option.
+  bool is_given(const std::string& name) const { return declares(name) && has(name); }
   // A copy, in which the option has this one value.
   Arguments with(const std::string& name, const std::string& value) const;
   std::string value(const std::string& name, const std::string& fallback = "") const;
@@ -53,16 +55,29 @@ class Arguments {
   auto parse(const std::string& name, Parser parser) const
       -> std::optional<decltype(parser(std::string()))> {
     if (!has(name)) return std::nullopt;
-    try {
-      return parser(value(name));
-    } catch (const Error& error) {
-      throw Error(name + ": " + error.what());
-    }
+    return parse_value(name, value(name), parser);
+  }
+
+  // The same, for each value of a repeatable option.
+  template <class Parser>
+  auto parse_each(const std::string& name, Parser parser) const {
+    std::vector<decltype(parser(std::string()))> parsed;
+    for (const std::string& text : values(name)) parsed.push_back(parse_value(name, text, parser));
+    return parsed;
   }
 
   std::optional<files::HostPort> address(const std::string& name) const;
 
  private:
+  template <class Parser>
+  static auto parse_value(const std::string& name, const std::string& text, Parser parser) {
+    try {
+      return parser(text);
+    } catch (const Error& error) {
+      throw Error(name + ": " + error.what());
+    }
+  }
+
   Values values_;
 };
 

@@ -11,10 +11,7 @@ namespace {
 int route(const Arguments& arguments) {
   router::Options options{
       absolute(std::filesystem::path(arguments.value("--clusters", config::clusters_folder())))};
-  for (const std::string& text : arguments.values("--listen")) {
-    if (const auto address = arguments.with("--listen", text).parse("--listen", parse_listener))
-      options.listen.push_back(*address);
-  }
+  options.listen = arguments.parse_each("--listen", parse_listener);
   options.metrics = arguments.parse("--metrics", parse_listener);
   router::run(options);
   return kExitSuccess;

@@ -21,8 +21,7 @@ Option no_service_option() {
 
 setup::Target target_of(const Arguments& arguments) {
   return {weakly_canonical(absolute(std::filesystem::path(arguments.value("--root", "/")))),
-          !arguments.has("--root") &&
-              !(arguments.declares("--no-service") && arguments.has("--no-service")),
+          !arguments.has("--root") && !arguments.is_given("--no-service"),
           arguments.declares("--cluster")
               ? arguments.parse("--cluster", config::parse_cluster_name).value_or("")
               : ""};
