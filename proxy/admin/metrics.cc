@@ -5,61 +5,14 @@
 #include <numeric>
 #include <utility>
 
+#include "proxy/base/exposition.h"
 #include "proxy/base/log.h"
-#include "proxy/base/log_format.h"
 #include "version.h"
 
 namespace kubefront::admin {
 namespace {
 
 using health::BackendState;
-using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-
-// Writes one family of samples after another.
-class Exposition {
- public:
-  Exposition& gauge(std::string_view name, std::string_view help) {
-    return family("gauge", name, help);
-  }
-  Exposition& counter(std::string_view name, std::string_view help) {
-    return family("counter", name, help);
-  }
-  Exposition& histogram(std::string_view name, std::string_view help) {
-    return family("histogram", name, help);
-  }
-
-  template <class Number>
-  void add(Number value, Labels labels = {}, std::string_view suffix = {}) {
-    text_.append(name_).append(suffix);
-    append_labels(labels);
-    text_ += fmt::format(" {}\n", +value);  // the plus makes a number of a bool
-  }
-
-  std::string take() { return std::move(text_); }
-
- private:
-  Exposition& family(std::string_view type, std::string_view name, std::string_view help) {
-    name_ = fmt::format("kubefront_{}", name);
-    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
-    return *this;
-  }
-
-  void append_labels(Labels labels) {
-    char separator = '{';
-    for (const auto& [name, value] : labels) {
-      text_.append(1, std::exchange(separator, ',')).append(name).append("=\"");
-      for (const char c : log::printable(value)) {
-        if (c == '"' || c == '\\') text_ += '\\';
-        text_ += c;
-      }
-      text_ += '"';
-    }
-    if (separator == ',') text_ += '}';
-  }
-
-  std::string name_;
-  std::string text_;
-};
 
 void write_process(Exposition& out, const Report& report) {
   out.gauge("build_info", "Always 1; the labels give the version and the mode.")

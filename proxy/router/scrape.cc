@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "proxy/base/log_format.h"
+#include "proxy/base/exposition.h"
 #include "proxy/kube/url.h"
 #include "proxy/net/handoff.h"
 #include "proxy/net/socket.h"
@@ -37,20 +37,11 @@ std::optional<std::string> read_body(int socket, TimePoint deadline) {
   return text.substr(head_end + 4);
 }
 
-std::string label_for(const std::string& cluster) {
-  std::string label = "cluster=\"";
-  for (const char c : log::printable(cluster)) {
-    if (c == '"' || c == '\\') label += '\\';
-    label += c;
-  }
-  return label + '"';
-}
-
 // The format wants all samples of a metric together, under one HELP and one TYPE.
 class Families {
  public:
   void add(const std::string& cluster, std::string_view page) {
-    const std::string label = label_for(cluster);
+    const std::string label = Exposition::label("cluster", cluster);
     std::string* family = nullptr;
     bool is_first = false;
     // An instance that has died while it answered leaves half a line.
@@ -88,25 +79,18 @@ class Families {
 };
 
 std::string own_metrics(const Counters& own, const std::vector<Answer>& answers) {
-  std::string page;
-  std::string name;
-  const auto family = [&](const char* type, const char* suffix, const char* help) {
-    name = fmt::format("kubefront_router_{}", suffix);
-    page += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
-  };
-  family("gauge", "cluster_up", "Whether the cluster's instance has answered this scrape.");
-  for (const Answer& each : answers)
-    page += fmt::format("{}{{{}}} {:d}\n", name, label_for(each.cluster), each.body.has_value());
-  family("counter", "connections_total", "Connections handed to the cluster's instance.");
-  for (const auto& [cluster, count] : own.handed_over)
-    page += fmt::format("{}{{{}}} {}\n", name, label_for(cluster), count);
-  family("counter", "refusals_total", "Connections that the router has closed.");
+  Exposition out;
+  out.gauge("router_cluster_up", "Whether the cluster's instance has answered this scrape.");
+  for (const Answer& each : answers) out.add(each.body.has_value(), {{"cluster", each.cluster}});
+  out.counter("router_connections_total", "Connections handed to the cluster's instance.");
+  for (const auto& [cluster, count] : own.handed_over) out.add(count, {{"cluster", cluster}});
+  out.counter("router_refusals_total", "Connections that the router has closed.");
   for (size_t i = 0; i < kRefusalNames.size(); ++i)
-    page += fmt::format("{}{{reason=\"{}\"}} {}\n", name, kRefusalNames[i], own.refusals.of(i));
-  family("gauge", "waiting_connections", "Connections that wait for their hello or instance.");
-  page += fmt::format("{} {}\n", name, own.waiting);
-  family("gauge", "problems", "Files and addresses that the router cannot use.");
-  return page + fmt::format("{} {}\n", name, own.problems);
+    out.add(own.refusals.of(i), {{"reason", kRefusalNames[i]}});
+  out.gauge("router_waiting_connections", "Connections that wait for their hello or instance.")
+      .add(own.waiting);
+  out.gauge("router_problems", "Files and addresses that the router cannot use.").add(own.problems);
+  return out.take();
 }
 
 }  // namespace
