@@ -192,7 +192,7 @@ Verdict Admission::await_proof() {
   if (request_.is_watch() && request_.caller->awaits_proof()) {
     if (!token_turn_) token_turn_ = make_turn(policies().shared.proofs, principal());
     if (enter(*token_turn_)) return Pass{};
-    if (wait().hold(Cause::kProof, kLongestWaitForProof)) return Suspend{};
+    if (wait().hold(Cause::kFirstAnswer, kLongestWaitForProof)) return Suspend{};
   }
   token_turn_.reset();
   return Pass{};

@@ -11,7 +11,7 @@ namespace kubefront::admit {
 // a Gate lets it in, and then looks again at whatever it has waited for. Nothing polls.
 class Wait {
  public:
-  enum class Cause : uint8_t { kName, kThrottle, kListQueue, kProof, kConnection, kCount };
+  enum class Cause : uint8_t { kName, kThrottle, kListQueue, kFirstAnswer, kConnection, kCount };
 
   Wait(net::Loop& loop, Callback on_wake)
       : loop_(loop), deadline_(loop, on_wake), wake_(loop, on_wake) {
@@ -38,7 +38,7 @@ class Wait {
     for (const Cause cause : values_of<Cause>()) {
       if ((causes_ >> static_cast<unsigned>(cause) & 1) == 0) continue;
       text.append(text.empty() ? "" : ",")
-          .append(name_of(cause, "name", "throttle", "list_queue", "proof", "connection"));
+          .append(name_of(cause, "name", "throttle", "list_queue", "first_answer", "connection"));
     }
     return text;
   }
