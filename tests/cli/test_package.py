@@ -28,6 +28,15 @@ def test_an_install_stays_below_its_prefix_and_equals_the_tarball(tmp_path):
         assert {each.name.split("/", 1)[1] for each in tarball if each.isfile()} == written
 
 
+def test_a_clusters_unit_has_the_sandbox_and_the_limits_of_the_single_one():
+    single, template = ({line for line in (SOURCE_DIR / "packaging" / name).read_text().splitlines()
+                         if not line.startswith("#")}
+                        for name in ("kubefront.service", "kubefront@.service"))
+    assert {line.partition("=")[0] for line in single - template} == {
+        "Description", "Wants", "ExecStart", "ExecReload", "User", "Group", "StateDirectory",
+        "LogsDirectory", "ReadWritePaths", "AmbientCapabilities", "CapabilityBoundingSet"}
+
+
 def test_the_deb_names_its_libraries_and_leaves_the_config_to_the_operator(root):
     depends = re.search(r"^Depends: (.*)", (root / "DEBIAN/control").read_text(), re.M)[1]
     assert "libssl3" in depends and "libnghttp2" in depends
