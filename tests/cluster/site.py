@@ -7,8 +7,9 @@ import os
 import re
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import yaml
 
@@ -50,6 +51,10 @@ class Site:
                 self.variables[key] = found[1]
         return printed
 
+    def on_all(self, step: Callable[[Machine], None]) -> None:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(step, self.machines.values()))
+
     def write_kubeadm_config(self, release: str, **cluster: object) -> None:
         """The example, with `cluster` in its ClusterConfiguration."""
         example = (SOURCE_DIR / "examples/new-cluster/kubeadm.yaml").read_text()
@@ -66,22 +71,35 @@ class Site:
     def status(self, name: str) -> Any:
         return json.loads(self[name].run("kubefront status -o json", check=False).stdout)
 
-    def choose_kubernetes(self, name: str, release: str) -> None:
-        self[name].run(f"ln -sfn {release} /opt/kubernetes/current")
-
-    def install_package(self) -> None:
-        """On a saved state this upgrades in place, if there has been a new build since."""
-        package = dist.AMD64.file("deb")
-        name = hashlib.sha256(package.read_bytes()).hexdigest()[:8] + ".deb"
-        for machine in self.machines.values():
-            if machine.run(f"test -f {name}", check=False).returncode != 0:
-                machine.copy(package, name)
-                machine.run(f"dpkg --install {name}")
-
     def keep_logs(self) -> None:
         for name, machine in self.machines.items():
             (self._directory / name / "journal.log").write_text(
                 machine.run("journalctl --no-pager", check=False).stdout)
+
+
+def choose_kubernetes(machine: Machine, release: str) -> None:
+    machine.run(f"ln -sfn {release} /opt/kubernetes/current")
+
+
+def _install_package(machine: Machine) -> None:
+    """On a saved state this upgrades in place, if there has been a new build since."""
+    package = dist.AMD64.file("deb")
+    name = hashlib.sha256(package.read_bytes()).hexdigest()[:8] + ".deb"
+    if machine.run(f"test -f {name}", check=False).returncode != 0:
+        machine.copy(package, name)
+        machine.run(f"dpkg --install {name}")
+
+
+def _furnish(machine: Machine, release: str) -> None:
+    """With what the guides ask for before their first step."""
+    machine.run("cat >>/etc/hosts", stdin="".join(
+        f"{address} {host}\n" for host, address in network.HOSTS.items()))
+    if machine.name in network.NODES:
+        for each in Path(__file__).with_name("node").iterdir():
+            machine.copy(each, "/")
+        choose_kubernetes(machine, release)
+        machine.run("systemctl restart systemd-modules-load systemd-sysctl; "
+                    "systemctl enable containerd kubelet; systemctl start containerd")
 
 
 def _overlay(disk: Path, base: Path) -> Path:
@@ -113,29 +131,21 @@ def _running(directory: Path, disks: dict[str, Path], from_saved: bool) -> Itera
         site = Site(directory, {
             name: stack.enter_context(_machine(directory, name, disk, from_saved))
             for name, disk in disks.items()})
-        for machine in site.machines.values():
-            machine.resume()
+        site.on_all(Machine.resume)
         for machine in site.machines.values():
             stack.enter_context(machine.connected())
-        for machine in site.machines.values():
-            machine.set_clock()
+        site.on_all(Machine.set_clock)
         stack.callback(site.keep_logs)
-        site.install_package()
+        site.on_all(_install_package)
         yield site
 
 
 @contextlib.contextmanager
 def new(directory: Path, release: str, *names: str, disks: Path | None = None) -> Iterator[Site]:
-    """With what the guides ask for before their first step."""
     base = _disk_with_images(directory)
     made = {name: _overlay((disks or directory) / f"{name}.qcow2", base) for name in names}
     with _running(directory, made, from_saved=False) as site:
-        for name, machine in site.machines.items():
-            machine.run("cat >>/etc/hosts", stdin="".join(
-                f"{address} {host}\n" for host, address in network.HOSTS.items()))
-            if name in network.NODES:
-                site.choose_kubernetes(name, release)
-                machine.run("systemctl enable --now containerd; systemctl enable kubelet")
+        site.on_all(lambda machine: _furnish(machine, release))
         yield site
 
 
@@ -148,8 +158,7 @@ def built_by_the_guide(directory: Path) -> Iterator[tuple[Site, str]]:
         printed = site.follow(*manual.blocks("new-cluster.md"))
         site.cluster().wait_settled(network.NODES)
         for step in Machine.pause, Machine.save, Machine.resume:
-            for machine in site.machines.values():
-                step(machine)
+            site.on_all(step)
         (_SAVED / "complete").touch()
         yield site, printed
 

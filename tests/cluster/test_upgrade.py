@@ -2,7 +2,7 @@
 
 from cluster.api import eventually
 from cluster.network import ENDPOINT, NODES
-from cluster.site import NEWER
+from cluster.site import NEWER, choose_kubernetes
 from support import manual
 from support.workload import ConfigMaps, Traffic, connect_user
 
@@ -19,7 +19,7 @@ def test_no_client_notices(site, cluster):
                                 "&timeoutSeconds=7200") for n in range(4)]
         assert maps.intact(watches, 600) == len(watches)
         for n, (name, upgrade) in enumerate((("cp1", first), ("cp2", others))):
-            site.choose_kubernetes(name, NEWER)
+            choose_kubernetes(site[name], NEWER)
             site.variables.update(NODE=NODES[name], VERSION=f"v{NEWER}")
             maps.apiserver = cluster.apiservers[n - 1]
             site.follow(drain)
@@ -29,7 +29,7 @@ def test_no_client_notices(site, cluster):
                        == ["ready"] * 2, "both apiservers")
             maps.churn()
             traffic.carry_on(5)
-        site.choose_kubernetes("worker", NEWER)
+        choose_kubernetes(site["worker"], NEWER)
         site.run("worker", "kubeadm upgrade node; systemctl restart kubelet")
         eventually(lambda: cluster.nodes()["worker"]["status"]["nodeInfo"]["kubeletVersion"]
                    == f"v{NEWER}", "the new kubelet")

@@ -33,9 +33,10 @@ class Hardware:
         gateway = self.address.rpartition(".")[0] + ".254"
         mac = "52:54:" + socket.inet_aton(self.address).hex(":")
         # Always emulated: inside another virtual machine, KVM may open and then fail the guest.
+        # One processor: qemu 7.2 can crash a kernel that patches itself while a second runs.
         return [
             "-accel", "tcg", "-cpu", _PROCESSOR,
-            *(["-smp", "2", "-m", "2G"] if self.is_large else ["-m", "1G"]),
+            "-m", "2G" if self.is_large else "1G",
             "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
             "-kernel", self.folder / "kernel", "-initrd", self.folder / "initrd", "-append",
             "root=/dev/vda rw console=ttyS0 quiet mitigations=off net.ifnames=0 "

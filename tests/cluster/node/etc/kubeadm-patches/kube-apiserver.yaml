@@ -1,6 +1,8 @@
-# Otherwise the kubelet kills a starved program again and again.
+# Otherwise the kubelet kills a starved program again and again, and its probes starve it further.
 spec:
   containers:
     - name: kube-apiserver
+      env: [{name: GOGC, value: "300"}]
       startupProbe: {failureThreshold: 200}
-      livenessProbe: {failureThreshold: 200}
+      livenessProbe: {failureThreshold: 200, periodSeconds: 60}
+      readinessProbe: {periodSeconds: 15}
