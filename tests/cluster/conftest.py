@@ -27,4 +27,5 @@ def site(balancer, tmp_path_factory):
 def cluster(site):
     found = site.cluster()
     found.wait_settled(network.NODES)
+    site.wait_backends(2)
     return found

@@ -14,14 +14,16 @@ from typing import Any, Callable, Iterator
 import yaml
 
 from cluster import network
-from cluster.api import KubeadmCluster
+from cluster.api import KubeadmCluster, eventually
 from support import dist, manual
 from support.machine import Hardware, Machine
 from support.process import SOURCE_DIR, run
 
+CONFIG = "/etc/kubefront/kubefront.yaml"
 FOLDER = dist.CACHE / "cluster"
 OLDER, NEWER = os.environ["KUBEFRONT_CLUSTER_RELEASES"].split()
 _SAVED = FOLDER / "states/new-cluster"
+_HERE = Path(__file__).parent
 _PATIENCE = 2400
 
 
@@ -45,6 +47,9 @@ class Site:
         print(f"\n{time.strftime('%T')} {name}:\n{script.strip()}", flush=True)
         printed = self[name].run(f'sudo() {{ "$@"; }}; exec 2>&1; {exports}\n{script}').stdout
         print(printed, flush=True)
+        if "kubefront join" in script:
+            self[name].run(f"cat >>{CONFIG}; kubefront reload",
+                           stdin=(_HERE / "slow-kubefront.yaml").read_text())
         # What `kubeadm init` prints for `kubeadm join`.
         for key, flag in ("TOKEN", "token"), ("HASH", "ca-cert-hash"), ("KEY", "certificate-key"):
             if found := re.search(rf"-{flag} (\S+)", printed):
@@ -59,7 +64,7 @@ class Site:
         """The example, with `cluster` in its ClusterConfiguration."""
         example = (SOURCE_DIR / "examples/new-cluster/kubeadm.yaml").read_text()
         documents = {each["kind"]: each for each in yaml.safe_load_all(example)}
-        for kind, more in yaml.safe_load(Path(__file__).with_name("slow.yaml").read_text()).items():
+        for kind, more in yaml.safe_load((_HERE / "slow-kubeadm.yaml").read_text()).items():
             documents.setdefault(kind, {"kind": kind}).update(more)
         documents["ClusterConfiguration"].update(kubernetesVersion=f"v{release}", **cluster)
         self["cp1"].write("kubeadm.yaml", yaml.safe_dump_all(documents.values()))
@@ -70,6 +75,15 @@ class Site:
 
     def status(self, name: str) -> Any:
         return json.loads(self[name].run("kubefront status -o json", check=False).stdout)
+
+    def wait_backends(self, count: int) -> None:
+        """Until every instance has that many, which are ready."""
+        def states(name: str) -> list[str]:
+            return [each["state"] for each in self.status(name)["backends"]]
+
+        instances = [name for name in network.INSTANCES if name in self.machines] or self.machines
+        eventually(lambda: all(states(name) == ["ready"] * count for name in instances),
+                   "the apiservers")
 
     def keep_logs(self) -> None:
         for name, machine in self.machines.items():
@@ -95,7 +109,7 @@ def _furnish(machine: Machine, release: str) -> None:
     machine.run("cat >>/etc/hosts", stdin="".join(
         f"{address} {host}\n" for host, address in network.HOSTS.items()))
     if machine.name in network.NODES:
-        for each in Path(__file__).with_name("node").iterdir():
+        for each in (_HERE / "node").iterdir():
             machine.copy(each, "/")
         choose_kubernetes(machine, release)
         machine.run("systemctl restart systemd-modules-load systemd-sysctl; "
@@ -155,8 +169,11 @@ def built_by_the_guide(directory: Path) -> Iterator[tuple[Site, str]]:
     shutil.rmtree(_SAVED, ignore_errors=True)
     with new(directory, OLDER, *network.HOSTS, disks=_SAVED) as site:
         site.write_kubeadm_config(OLDER)
-        printed = site.follow(*manual.blocks("new-cluster.md"))
+        *steps, checks = manual.blocks("new-cluster.md")
+        printed = site.follow(*steps)
         site.cluster().wait_settled(network.NODES)
+        site.wait_backends(2)
+        printed += site.follow(checks)
         for step in Machine.pause, Machine.save, Machine.resume:
             site.on_all(step)
         (_SAVED / "complete").touch()

@@ -1,7 +1,6 @@
 """docs/new-cluster.md, behind a balancer that its targets cannot use."""
 
 from cluster import network, site as sites
-from cluster.api import eventually
 
 
 def test_the_guide_builds_a_cluster(balancer, tmp_path):
@@ -13,8 +12,6 @@ def test_the_guide_builds_a_cluster(balancer, tmp_path):
         assert site["lb1"].run(ask, check=False).returncode == 28  # a timeout
 
         for name in network.INSTANCES:
-            eventually(lambda: [each["state"] for each in site.status(name)["backends"]]
-                       == ["ready"] * 2, "both apiservers")
             assert site.status(name)["renewal"]["instance"].startswith(name)
         callers = site["lb1"].output("kubefront certs clients")
         assert "system:node:worker" in callers and network.NODES["worker"] in callers

@@ -4,9 +4,9 @@ import re
 
 from cluster.api import eventually
 from cluster.network import INSTANCES
+from cluster.site import CONFIG
 from support import manual
 
-CONFIG = "/etc/kubefront/kubefront.yaml"
 ASK = """cd /var/run/secrets/kubernetes.io/serviceaccount
 for n in $(seq 8); do
   curl --silent --show-error --fail --max-time 120 --cacert ca.crt --oauth2-bearer $(cat token) \\

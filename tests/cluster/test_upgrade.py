@@ -25,8 +25,7 @@ def test_no_client_notices(site, cluster):
             site.follow(drain)
             maps.churn()
             site.follow(upgrade, undrain)
-            eventually(lambda: [each["state"] for each in site.status("lb1")["backends"]]
-                       == ["ready"] * 2, "both apiservers")
+            site.wait_backends(2)
             maps.churn()
             traffic.carry_on(5)
         choose_kubernetes(site["worker"], NEWER)

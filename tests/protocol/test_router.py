@@ -98,6 +98,13 @@ def test_a_name_leads_to_its_cluster_with_the_clients_own_address(router, add):
     assert router.metric('kubefront_router_connections_total{cluster="b"}') == 1
 
 
+def test_routed_connections_are_spread_over_all_workers(add):
+    rig = add("a", {"workers": 16})
+    for client in [rig.connect(name="a.test") for _ in range(64)]:
+        assert client.get(PODS).status == 200
+    assert rig.proxy.status()["connections_by_worker"] == [4] * 16
+
+
 def test_passthrough_sees_the_clients_address_too(router, add):
     rig = add("a", {"mode": "passthrough", "rules": [
         {"match": {"address": "127.0.0.7"}, "block": True}]})

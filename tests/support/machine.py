@@ -16,6 +16,9 @@ FOLDER = dist.CACHE / "machine"
 ADDRESS = "10.0.0.2"
 # Go's and OpenSSL's cryptography is faster with these, even when they are emulated.
 _PROCESSOR = "qemu64,+aes,+pclmulqdq,+ssse3,+sse4.1,+sse4.2,+popcnt"
+# A starved kernel would fall back to a far slower clock, and qemu would translate a program anew
+# at each random address.
+_FOR_EMULATION = "mitigations=off tsc=reliable norandmaps"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Hardware:
             "-m", "2G" if self.is_large else "1G",
             "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
             "-kernel", self.folder / "kernel", "-initrd", self.folder / "initrd", "-append",
-            "root=/dev/vda rw console=ttyS0 quiet mitigations=off net.ifnames=0 "
+            f"root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 {_FOR_EMULATION} "
             f"systemd.hostname={self.name} ip={self.address}::{gateway}:255.255.255.0::eth0:off",
             "-drive", f"file={disk},if=virtio",
             "-nic",

@@ -14,6 +14,8 @@ ClusterConfiguration:
         - {name: election-timeout, value: "20000"}
   apiServer:
     extraArgs:
+      - {name: etcd-healthcheck-timeout, value: 30s}
+      - {name: etcd-readycheck-timeout, value: 30s}
       - {name: audit-policy-file, value: /etc/audit/policy.yaml}
       - {name: audit-log-path, value: /etc/audit/log}
     extraVolumes: [{name: audit, hostPath: /etc/audit, mountPath: /etc/audit}]
