@@ -48,8 +48,7 @@ class Site:
         printed = self[name].run(f'sudo() {{ "$@"; }}; exec 2>&1; {exports}\n{script}').stdout
         print(printed, flush=True)
         if "kubefront join" in script:
-            self[name].run(f"cat >>{CONFIG}; kubefront reload",
-                           stdin=(_HERE / "slow-kubefront.yaml").read_text())
+            _relax_checks(self[name])
         # What `kubeadm init` prints for `kubeadm join`.
         for key, flag in ("TOKEN", "token"), ("HASH", "ca-cert-hash"), ("KEY", "certificate-key"):
             if found := re.search(rf"-{flag} (\S+)", printed):
@@ -93,6 +92,13 @@ class Site:
 
 def choose_kubernetes(machine: Machine, release: str) -> None:
     machine.run(f"ln -sfn {release} /opt/kubernetes/current")
+
+
+def _relax_checks(machine: Machine) -> None:
+    config = yaml.safe_load(machine.output(f"cat {CONFIG}"))
+    for section, keys in yaml.safe_load((_HERE / "slow-kubefront.yaml").read_text()).items():
+        config.setdefault(section, {}).update(keys)
+    machine.run(f"cat >{CONFIG}; kubefront reload", stdin=yaml.safe_dump(config))
 
 
 def _install_package(machine: Machine) -> None:

@@ -54,6 +54,7 @@ def test_the_guide_moves_a_live_cluster_and_back(site, cluster):
     site.follow(*back)
     wait_dialling(site, kubelet=DIRECT, kube_proxy=DIRECT)
     cluster.wait_heartbeat("worker")
+    assert network.ENDPOINT not in site["cp1"].output("cat /etc/kubernetes/*.conf")
     assert site["cp1"].output("pgrep --exact kube-apiserver") == apiserver
 
 

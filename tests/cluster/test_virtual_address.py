@@ -7,7 +7,7 @@ from support import manual
 
 # An emulated processor stalls for longer than the checks allow.
 RELAX = ("sed -i -E 's/read -t 0.7/read -t 20/; s/(timeout|max-time) [0-9]+/\\1 30/; "
-         "s/advert_int .*/advert_int 5/' /etc/kubefront/keepalived.conf; "
+         "s/interval 1/interval 15/; s/advert_int .*/advert_int 5/' /etc/kubefront/keepalived.conf; "
          "systemctl restart kubefront-keepalived")
 
 
