@@ -28,6 +28,13 @@ void check_listeners(const config::Config& config, const json& status, const Rep
   }
 }
 
+// `join` writes this rule where a virtual address shares its port with the node's apiserver.
+bool has_redirect(const config::Config& config) {
+  const bool is_cluster = !config::cluster_of(config.file).empty();
+  const std::filesystem::path folder = config.file.parent_path();
+  return tls::is_present((is_cluster ? folder.parent_path() : folder) / "redirect.nft");
+}
+
 // A balancer may change the port, so this is no error. `peers` says where an instance belongs.
 void check_port(const config::Config& config, const Reporter& reporter) {
   const auto leads_here = [&](const files::HostPort& peer) {
@@ -37,7 +44,7 @@ void check_port(const config::Config& config, const Reporter& reporter) {
   };
   if (!config.endpoint ||
       std::ranges::count(config.listen, config.endpoint->port, &files::HostPort::port) > 0 ||
-      std::ranges::any_of(config.peers, leads_here)) {
+      has_redirect(config) || std::ranges::any_of(config.peers, leads_here)) {
     return;
   }
   reporter.warn("listen",

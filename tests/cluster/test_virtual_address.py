@@ -7,8 +7,8 @@ from support import manual
 
 # An emulated processor stalls for longer than the checks allow.
 RELAX = ("sed -i -E 's/read -t 0.7/read -t 20/; s/(timeout|max-time) [0-9]+/\\1 30/; "
-         "s/interval 1/interval 15/; s/advert_int .*/advert_int 5/' /etc/kubefront/keepalived.conf; "
-         "systemctl restart kubefront-keepalived")
+         "s/interval 1/interval 15/; s/advert_int .*/advert_int 5/' "
+         "/etc/kubefront/keepalived.conf; systemctl restart kubefront-keepalived")
 
 
 def test_kubeadm_builds_a_cluster_at_the_address_which_then_moves(router, tmp_path):
@@ -24,9 +24,10 @@ def test_kubeadm_builds_a_cluster_at_the_address_which_then_moves(router, tmp_pa
         site.follow(*manual.blocks("new-cluster.md", "3. Build the cluster"))
         cluster = site.cluster()
         cluster.wait_settled(site.machines)
+        site.wait_backends(2)
         for name in site.machines:
             eventually(lambda: site.status(name)["renewal"]["instance"], "its own certificates")
-            assert "0 errors" in site.run(name, "kubefront doctor")
+            assert "0 errors, 0 warnings" in site.run(name, "kubefront doctor")
 
         (first,) = holders()
         site[first].run("systemctl kill --signal=KILL kubefront; systemctl stop kubefront")

@@ -40,6 +40,8 @@ def test_the_second_instance_is_examined_although_the_endpoint_answers(tmp_path)
         wrong_port = problems(second, *endpoint)
         assert "but the endpoint has port" in wrong_port["warning", "listen"]
         assert "refused" in wrong_port["error", "peer"]
+        (second.directory / "redirect.nft").touch()  # as on a node with a virtual address
+        assert ("warning", "listen") not in problems(second, *endpoint)
 
         second.stop()
         assert "does not run" in problems(second, *endpoint)["error", "process"]
