@@ -6,6 +6,7 @@
 #include "proxy/client/lookup.h"
 #include "proxy/config/clusters.h"
 #include "proxy/discovery/own_address.h"
+#include "tls/pki.h"
 
 namespace kubefront::doctor {
 namespace {
