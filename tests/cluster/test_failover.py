@@ -33,8 +33,9 @@ def test_nothing_is_listed_again_when_each_apiserver_is_killed(site, cluster):
     # The first pod has the kubelet list what all pods mount.
     assert_worker_works(site, cluster, "before")
     lists, resumptions = cluster.lists_from(NODES["worker"]), resumed(site)
-    assert {user for user, _ in lists} >= {"system:node:worker",
-                                           "system:serviceaccount:kube-system:kube-proxy"}
+    while_joining = ("system:anonymous", "system:bootstrap:")
+    assert {user for user, _ in lists if not user.startswith(while_joining)} == {
+        "system:node:worker", "system:serviceaccount:kube-system:kube-proxy"}
     for name in "cp1", "cp2":
         with cluster.restart_of(site[name]):
             site[name].run("pkill -KILL --exact kube-apiserver")

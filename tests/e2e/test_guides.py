@@ -68,7 +68,7 @@ class Hosts:
             arguments += ["--root", str(self._root / host)]
         elif name == "kubefront" and host == "lb1":
             arguments += ["--config", "/etc/kubefront/kubefront.yaml"]
-        assert name in ("kubefront", "kubectl", "mv", "rm"), f"nothing stands in for {name}"
+        assert name in ("kubefront", "kubectl", "rm"), f"nothing stands in for {name}"
         executable = {"kubefront": binary(), "kubectl": program("kubectl")}.get(name, name)
         home = self.path(host, ".")
         with self._networks[host].entered():
