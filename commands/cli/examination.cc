@@ -48,7 +48,7 @@ doctor::Process ask_process(const config::Config& config) {
   }
 }
 
-// Every node holds watches, which in passthrough mode are tunnels. A stranger can hold no watch.
+// Every node holds watches, and a stranger none. Passthrough mode sees only tunnels, of anybody.
 bool has_clients(const doctor::Process& process) {
   if (process.reach != doctor::Process::Reach::kAnswers) return false;
   return std::ranges::any_of(
