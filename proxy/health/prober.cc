@@ -143,6 +143,8 @@ void Prober::on_connection_capacity(UpstreamConnection& connection) {
     pingable_ = connection.multiplexed();
     is_in_touch_ = true;
     version_due_ = kLongAgo;
+    // Ahead of the first check, so that its usual round trip is known before any list strains it.
+    if (pingable_) connector_.loop().defer(ping_soon_);
   }
   if (step_ != Step::kIdle) connector_.loop().defer(send_soon_);
 }

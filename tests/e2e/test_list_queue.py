@@ -31,7 +31,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def proxy(cluster):
     """With ThreadSanitizer, since the workers share the queue."""
-    config = {"health": PATIENT_HEALTH, "workers": 4, "timeouts": {"connect": "60s"}}
+    health = {**PATIENT_HEALTH, "ping_interval": "20s"}  # strain must show before the first is due
+    config = {"health": health, "workers": 4, "timeouts": {"connect": "60s"}}
     with front(cluster, config, executable=binary("KUBEFRONT_TSAN")) as running:
         running.wait_state("ready")
         yield running
