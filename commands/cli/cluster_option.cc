@@ -10,18 +10,13 @@
 namespace kubefront::cli {
 namespace {
 
-// Whether another flag has named an instance too. Those of `run` only override its file.
-std::string rival_in(const Arguments& arguments, const std::string& replaced) {
-  if (arguments.has(replaced)) return replaced;
-  for (const char* name : {"--state-dir", "--admin"}) {
-    if (arguments.is_given(name) && !arguments.declares("--backend")) return name;
-  }
-  return "";
+void refuse_beside_cluster(const Arguments& arguments, const std::string& rival) {
+  if (arguments.has("--cluster") && arguments.is_given(rival))
+    throw UsageError("give --cluster or " + rival + ", not both");
 }
 
 Arguments with_clusters_path(const Arguments& arguments, const std::string& replaced) {
-  if (const std::string rival = rival_in(arguments, replaced); !rival.empty())
-    throw UsageError("give --cluster or " + rival + ", not both");
+  refuse_beside_cluster(arguments, replaced);
   const std::filesystem::path file = file_of_cluster(arguments.value("--cluster"));
   if (replaced == "--config") return arguments.with(replaced, file);
   const std::filesystem::path pki = config::load({.config = file}).pki;
@@ -77,6 +72,7 @@ Command with_cluster_option(Command command, const std::string& replaced) {
 Command with_choice_of_instance(Command command, ForAll for_all) {
   command = with_cluster_option(std::move(command), "--config");
   command.run = [run = command.run, for_all = std::move(for_all)](const Arguments& arguments) {
+    for (const char* name : {"--state-dir", "--admin"}) refuse_beside_cluster(arguments, name);
     for (const char* name : {"--cluster", "--config", "--state-dir", "--admin"}) {
       if (arguments.is_given(name)) return run(arguments);
     }
@@ -93,9 +89,10 @@ Command with_choice_of_instance(Command command, ForAll for_all) {
 
 std::string with_cluster_key(std::string json, const std::string& cluster) {
   if (cluster.empty() || !json.starts_with('{')) return json;
-  const std::string name =
-      nlohmann::json(cluster).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-  return json.insert(1, fmt::format("\n  \"cluster\": {},", name));
+  using Json = nlohmann::ordered_json;
+  Json named{{"cluster", cluster}};
+  named.update(Json::parse(json));
+  return named.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace kubefront::cli
