@@ -65,6 +65,8 @@ class Site:
         documents = {each["kind"]: each for each in yaml.safe_load_all(example)}
         for kind, more in yaml.safe_load((_HERE / "slow-kubeadm.yaml").read_text()).items():
             documents.setdefault(kind, {"kind": kind}).update(more)
+        documents["InitConfiguration"].update(
+            yaml.safe_load((_HERE / "node/etc/kubeadm-timeouts.yaml").read_text()))
         documents["ClusterConfiguration"].update(kubernetesVersion=f"v{release}", **cluster)
         self["cp1"].write("kubeadm.yaml", yaml.safe_dump_all(documents.values()))
 

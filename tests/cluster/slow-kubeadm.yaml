@@ -1,7 +1,6 @@
 # What an emulated cluster adds to examples/new-cluster/kubeadm.yaml.
 InitConfiguration:
   patches: {directory: /etc/kubeadm-patches}
-  timeouts: {controlPlaneComponentHealthCheck: 20m, kubeletHealthCheck: 20m, kubernetesAPICall: 20m}
 ClusterConfiguration:
   imageRepository: localhost/k8s
   encryptionAlgorithm: ECDSA-P256
