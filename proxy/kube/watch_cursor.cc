@@ -53,11 +53,18 @@ bool accepts_only_readable(std::string_view accept) {
   return true;
 }
 
-bool accepts_table(std::string_view accept) {
+// `form` is a value of the parameter `as`; empty for the objects themselves.
+bool accepts_as(std::string_view accept, std::string_view form) {
   while (!accept.empty()) {
-    if (MediaType(take_until(accept, ',')).parameter("as") == "Table") return true;
+    if (MediaType(take_until(accept, ',')).parameter("as") == form) return true;
   }
   return false;
+}
+
+bool is_table(const WatchEvent& event) {
+  constexpr size_t kStartOfObject = 80;
+  return event.bytes.substr(0, kStartOfObject)
+             .find(R"({"kind":"Table","apiVersion":"meta.k8s.io/)") != std::string_view::npos;
 }
 
 void append_pair(std::string& target, std::string_view pair) {
@@ -104,7 +111,7 @@ WatchCursor::WatchCursor(std::string_view target, std::string_view accept) {
   take_until(target, '?');
   const std::string_view query = target;
   readable_ = accepts_only_readable(accept);
-  wants_table_ = accepts_table(accept);
+  wants_table_ = accepts_as(accept, "Table");
   client_wants_bookmarks_ = query_flag(query, kBookmarks).value_or(false);
 
   const std::optional<int32_t> timeout = read_timeout(query);
@@ -127,8 +134,9 @@ WatchCursor::WatchCursor(std::string_view target, std::string_view accept) {
   } else {
     phase_ = Phase::kSnapshot;
     // An apiserver with WatchList then marks the end of the opening events at once, and any other
-    // with its next bookmark. Not every release takes a WatchList of tables.
-    asks_for_snapshot_end_ = readable_ && !wants_table_ && !client_wants_bookmarks_;
+    // with its next bookmark. 1.32 has no WatchList of tables, and refuses if nothing else will do.
+    asks_for_snapshot_end_ =
+        readable_ && !client_wants_bookmarks_ && (!wants_table_ || accepts_as(accept, ""));
   }
   gets_bookmarks_ = client_wants_bookmarks_ || follows_bookmarks() || asks_for_snapshot_end_;
 }
@@ -170,7 +178,8 @@ bool WatchCursor::follows_bookmarks() const {
   return !version_.empty() && readable_;
 }
 
-bool WatchCursor::stop_asking_for_snapshot_end() {
+bool WatchCursor::stop_asking_for_snapshot_end(const WatchEvent& first) {
+  if (first.type != EventType::kError && (!wants_table_ || is_table(first))) return false;
   const bool asked = asks_for_snapshot_end_ && untouched_;
   asks_for_snapshot_end_ = false;
   gets_bookmarks_ = gets_bookmarks_ && !asked;

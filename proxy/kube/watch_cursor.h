@@ -36,9 +36,10 @@ class WatchCursor {
   bool can_resume() const;
   // Whether target_for() asks for bookmarks and names a version, so that a bookmark refreshes it.
   bool follows_bookmarks() const;
-  // Makes target_for() stop asking for the bookmark that ends the opening events, which an
-  // apiserver on an old etcd answers with an error. Returns whether it would have asked.
-  bool stop_asking_for_snapshot_end();
+  // Asking for the bookmark that ends the opening events gets an error on an old etcd, and objects
+  // in place of a table from 1.32. If `first` shows that, this makes target_for() stop asking, and
+  // returns true.
+  bool stop_asking_for_snapshot_end(const WatchEvent& first);
   // Whether every attempt has asked for bookmarks.
   bool gets_bookmarks() const { return gets_bookmarks_; }
   bool client_wants_bookmarks() const;

@@ -239,8 +239,7 @@ bool ResumableWatch::on_event(const kube::WatchEvent& event) {
     return false;
   }
   const bool first = !std::exchange(attempt_had_event_, true);
-  if (first && event.type == kube::EventType::kError && can_resume() &&
-      cursor_.stop_asking_for_snapshot_end()) {
+  if (first && can_resume() && cursor_.stop_asking_for_snapshot_end(event)) {
     ask_again();
     return false;
   }

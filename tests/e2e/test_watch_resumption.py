@@ -24,6 +24,8 @@ UNMARKED = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan"
 KINDS = [(accept, FROM_NOW) for accept in (PLAIN, PROTOBUF, PLAIN + TABLE, PLAIN + METADATA,
                                            PROTOBUF + METADATA)] + [
     (PLAIN, "resourceVersion=0"),
+    (f"{PLAIN}{TABLE},{PLAIN}", "resourceVersion=0"),
+    (PLAIN + TABLE, "resourceVersion=0"),
     (PLAIN, "pretty=false"),
     (PLAIN, FROM_NOW + "&allowWatchBookmarks=true"),
     (PLAIN, FROM_NOW + "&labelSelector=%21hidden"),
@@ -153,6 +155,23 @@ def test_pythons_client_keeps_a_quiet_watch_with_no_version(cluster):
         maps.create("third")
         assert seen + [next(events)["object"].metadata.name] == ["first", "second", "third"]
         assert sum(proxy.status()["watch_resumptions"].values()) == 1
+
+
+@pytest.mark.needs("watch_list_of_tables")
+def test_kubectl_keeps_a_quiet_watch_of_one_object(cluster):
+    """Unlike that of a collection, it names no version."""
+    maps = ConfigMaps(cluster.apiservers[-1])
+    maps.create("watched")
+    cluster.apiservers[0].api("GET", maps.path)
+    with (front(cluster, {"backends": cluster.addresses[:1]}) as proxy,
+          cluster.kubectl(proxy.address).start("get", "--watch", "--output-watch-events", "-n",
+                                               maps.namespace, "configmap", "watched") as watch):
+        wait_for(lambda: sum(proxy.each_backend("open_watches")) == 1, "the watch")
+        add_backends(proxy, cluster)
+        cluster.apiservers[0].kill()
+        maps.apiserver.api("DELETE", f"{maps.path}/watched")
+        watch.wait_for(lambda: "DELETED" in watch.log(), "the deletion")
+        assert re.findall(r"^[A-Z]+", watch.log(), re.MULTILINE) == ["EVENT", "ADDED", "DELETED"]
 
 
 def test_kubectl_get_watch_lives_through_a_rolling_restart(cluster):

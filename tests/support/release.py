@@ -27,6 +27,7 @@ def go_minor() -> int:
 # What a release has by default, if not every supported one has it.
 FEATURES: dict[str, Callable[[], bool]] = {
     "watch_list": lambda: minor() == 32 or minor() >= 34,
+    "watch_list_of_tables": lambda: minor() >= 34,
     "emulation": lambda: minor() >= 33,  # of two releases back, and shown in /version
     "certificate_fingerprint": lambda: minor() >= 32,
     "certificate_uid": lambda: minor() >= 33,

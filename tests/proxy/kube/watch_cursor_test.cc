@@ -52,8 +52,9 @@ TEST(WatchCursor, AsksForTheEndOfTheOpeningEventsUntilToldNotTo) {
     EXPECT_EQ(after(query, {}, "application/json;as=Table;v=v1"), query);
     WatchCursor cursor("/?" + query, "");
     EXPECT_FALSE(cursor.follows_bookmarks());
-    EXPECT_TRUE(cursor.stop_asking_for_snapshot_end());
-    EXPECT_FALSE(cursor.stop_asking_for_snapshot_end());
+    EXPECT_FALSE(cursor.stop_asking_for_snapshot_end(event(kAdded, "9")));
+    EXPECT_TRUE(cursor.stop_asking_for_snapshot_end({.type = EventType::kError}));
+    EXPECT_FALSE(cursor.stop_asking_for_snapshot_end({.type = EventType::kError}));
     EXPECT_EQ(cursor.target_for("/?" + query, std::nullopt), "/?" + query);
   }
   EXPECT_EQ(after(kWatchList, {}), kWatchList);

@@ -69,6 +69,27 @@ TEST_F(Watch, AsksAgainWhenAHiddenBookmarkTookATablesColumns) {
   EXPECT_EQ(calls(), 2U);
 }
 
+TEST_F(Watch, AsksForTheEndOfATablesOpeningEventsUnlessThatCostsTheTable) {
+  const std::string target = kPods + "?watch=1&resourceVersion=0";
+  const Fields as_kubectl{
+      {"accept", "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"}};
+  const std::string row =
+      R"({"type":"ADDED","object":{"kind":"Table","apiVersion":"meta.k8s.io/v1"}})"
+      "\n";
+  const Request& resumed = open(target, as_kubectl);
+  call().write(row + event("BOOKMARK", 7));
+  call().fail();
+  EXPECT_EQ(resumed.body, row);
+  EXPECT_TRUE(has(call().target(), "resourceVersion=7"));
+
+  const Request& asked_again = open(target, as_kubectl);
+  call().write(event("ADDED", 3));
+  EXPECT_EQ(call().target(), target);
+  call().answer(200, kJson);
+  call().write(event("ADDED", 3));
+  EXPECT_EQ(asked_again.body, event("ADDED", 3));
+}
+
 TEST_F(Watch, ATableOutlivesItsTokenWithoutTheColumns) {
   const Request& watch = open(kWatch, kTable);
   fake::Stream& working = call();
