@@ -17,10 +17,59 @@ constexpr auto kResourceVerbs = std::to_array<std::string_view>(
 // Outside the resources, the verb is the method.
 constexpr auto kMethods =
     std::to_array<std::string_view>({"get", "head", "post", "put", "patch", "delete", "options"});
-// People write these as kubectl takes them.
-constexpr auto kSingulars = std::to_array<std::string_view>(
-    {"configmap", "daemonset", "deployment", "endpointslice", "event", "job", "lease", "namespace",
-     "node", "pod", "secret", "service", "serviceaccount", "statefulset"});
+
+struct ResourceNames {
+  std::string_view plural;
+  std::string_view short_name = {};
+};
+// People write these as kubectl takes them: in the singular, or by a short name.
+constexpr auto kUsualResources =
+    std::to_array<ResourceNames>({{"certificatesigningrequests", "csr"},
+                                  {"clusterrolebindings"},
+                                  {"clusterroles"},
+                                  {"configmaps", "cm"},
+                                  {"cronjobs", "cj"},
+                                  {"customresourcedefinitions", "crd"},
+                                  {"daemonsets", "ds"},
+                                  {"deployments", "deploy"},
+                                  {"endpoints", "ep"},
+                                  {"endpointslices"},
+                                  {"events", "ev"},
+                                  {"horizontalpodautoscalers", "hpa"},
+                                  {"ingresses", "ing"},
+                                  {"jobs"},
+                                  {"leases"},
+                                  {"namespaces", "ns"},
+                                  {"networkpolicies", "netpol"},
+                                  {"nodes", "no"},
+                                  {"persistentvolumeclaims", "pvc"},
+                                  {"persistentvolumes", "pv"},
+                                  {"poddisruptionbudgets", "pdb"},
+                                  {"pods", "po"},
+                                  {"replicasets", "rs"},
+                                  {"resourcequotas", "quota"},
+                                  {"rolebindings"},
+                                  {"roles"},
+                                  {"secrets"},
+                                  {"serviceaccounts", "sa"},
+                                  {"services", "svc"},
+                                  {"statefulsets", "sts"},
+                                  {"storageclasses", "sc"}});
+
+std::string plural_of(std::string word) {
+  if (word.ends_with('y')) return word.replace(word.size() - 1, 1, "ies");
+  return word + (word.ends_with('s') ? "es" : "s");
+}
+
+// Empty unless `typed` is another name of a usual resource, which a subresource may follow.
+std::string resource_meant_by(const std::string& typed) {
+  const std::string name = typed.substr(0, typed.find_first_of("/."));
+  for (const auto& [plural, short_name] : kUsualResources) {
+    if (!name.empty() && (name == short_name || plural_of(name) == plural))
+      return std::string(plural) + typed.substr(name.size());
+  }
+  return "";
+}
 
 bool matches_any(const Pattern& pattern, Words words) {
   return std::ranges::any_of(words, [&](std::string_view word) { return pattern.matches(word); });
@@ -37,8 +86,9 @@ std::string why_value_never_matches(MatchKey key, const Pattern& value, bool nam
     return fmt::format("is not one of Kubernetes' verbs, which are {}",
                        fmt::join(kResourceVerbs, ", "));
   }
-  if (key == MatchKey::kResource && !value.has_star() && matches_any(value, kSingulars)) {
-    return fmt::format("is not in the plural; write {}s", value.text());
+  if (key == MatchKey::kResource) {
+    const std::string meant = resource_meant_by(value.text());
+    return meant.empty() ? "" : "is not the name in the API's paths; write " + meant;
   }
   if (key == MatchKey::kApiGroup &&
       (value.text() == "v1" || value.text().find('/') != std::string::npos)) {

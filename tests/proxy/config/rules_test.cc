@@ -101,14 +101,18 @@ TEST(CheckRules, FindsWhatCanNeverMatch) {
        RuleCases{{"verb: lsit", "not one of Kubernetes' verbs"},
                  {"verb: post, resource: pods", "not one of Kubernetes' verbs"},
                  {"resource: Secret", "write secrets"},
+                 {"resource: cm", "write configmaps"},
+                 {"resource: ingress", "write ingresses"},
+                 {"resource: networkpolicy", "write networkpolicies"},
+                 {"resource: 'pod/*'", "write pods/*"},
                  {"api_group: apps/v1", "has a version"},
                  {"path: metrics", "does not start with /"},
                  {"path: '/api?watch=1'", "has a query"},
                  {"path: /metrics, resource: pods", "has no resource"}}) {
     EXPECT_NE(why_never_matched(match_of(match)).find(expected), std::string::npos) << match;
   }
-  for (const char* match :
-       {"verb: post", "verb: 'delete*', resource: 'pods/*'", "path: '*/log', namespace: a"}) {
+  for (const char* match : {"verb: post", "resource: 'pod*'", "resource: endpoints",
+                            "verb: 'delete*', resource: 'pods/*'", "path: '*/log', namespace: a"}) {
     EXPECT_EQ(why_never_matched(match_of(match)), "") << match;
   }
 }
