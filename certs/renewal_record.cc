@@ -67,6 +67,12 @@ tls::KeyPair valid_pair_for(const tls::KeyPtr& key, const Certificates& all,
 
 }  // namespace
 
+bool RenewalRecord::is_replaced(const Instance& instance) const {
+  const auto last =
+      std::ranges::find(instances.rbegin(), instances.rend(), instance.address, &Instance::address);
+  return last != instances.rend() && last->name != instance.name;
+}
+
 Sealed RenewalRecord::seal(EVP_PKEY* front_proxy_ca_key) const {
   return seal_as(kRecord, *this, front_proxy_ca_key);
 }

@@ -48,13 +48,15 @@ struct RenewalRecord {
   // Throws unless one of `front_proxy_cas` has signed it.
   static RenewalRecord open(const Sealed& sealed, const Certificates& front_proxy_cas);
   bool operator==(const RenewalRecord&) const = default;
+  // Whether another of `instances` has asked from its address since, as a rebuilt host does.
+  bool is_replaced(const Instance& instance) const;
 
   // Both only go up. The second does so when every instance is to renew.
   int64_t serial = 0;
   int64_t revision = 0;
   Terms terms;
   Site site;
-  std::vector<Instance> instances;
+  std::vector<Instance> instances;   // in the order in which they last asked
   std::vector<std::string> retired;  // names
 };
 

@@ -31,8 +31,9 @@ void with_signer(LocalSigner& local, const std::function<void(Signer&)>& work) {
 void print_instances(const certs::RenewalRecord& record) {
   std::vector<Row> rows{{"INSTANCE", "ADDRESS", "EXPIRES", "NAMES AND CAS"}};
   for (const certs::RenewalRecord::Instance& each : record.instances) {
+    const char* const standing = each.revision < record.revision ? "WAITING" : "current";
     rows.push_back({each.name, each.address, time_left(each.not_after - tls::unix_now()),
-                    each.revision < record.revision ? "WAITING" : "current"});
+                    record.is_replaced(each) ? "REPLACED: retire it" : standing});
   }
   fmt::print("{}\n", rows.size() > 1
                          ? fmt::to_string(fmt::join(format_table(std::move(rows)), "\n"))
@@ -49,7 +50,8 @@ nlohmann::ordered_json to_json(const certs::RenewalRecord& record,
     report["instances"].push_back({{"name", each.name},
                                    {"address", each.address},
                                    {"not_after", each.not_after},
-                                   {"current", each.revision >= record.revision}});
+                                   {"current", each.revision >= record.revision},
+                                   {"replaced", record.is_replaced(each)}});
   }
   return report;
 }
@@ -71,7 +73,7 @@ void print_round(const Arguments& arguments, const certs::RenewalRecord& record,
 std::vector<std::string> waiting_instances(const certs::RenewalRecord& record) {
   std::vector<std::string> names;
   for (const certs::RenewalRecord::Instance& each : record.instances) {
-    if (each.revision < record.revision) names.push_back(each.name);
+    if (each.revision < record.revision && !record.is_replaced(each)) names.push_back(each.name);
   }
   return names;
 }

@@ -211,10 +211,15 @@ class Init {
       changes_.made.push_back("Recorded the settings for the endpoint " + now.site.endpoint);
     if (before.terms.sans.empty()) return;
     if (now.terms.lifetime != before.terms.lifetime ||
-        now.terms.key_type != before.terms.key_type ||
-        now.terms.front_proxy_name != before.terms.front_proxy_name || has_new_cas) {
+        now.terms.key_type != before.terms.key_type || has_new_cas) {
       changes_.made.emplace_back(
           "Recorded other terms for the certificates, so every instance will renew");
+    }
+    if (now.terms.front_proxy_name != before.terms.front_proxy_name) {
+      changes_.made.push_back("Recorded the front-proxy name " + now.terms.front_proxy_name);
+      changes_.left.emplace_back(
+          "An instance keeps its front-proxy name, and is a peer only of those with the same. Run "
+          "`kubefront join --force` on each that has joined, with a new join file.");
     }
   }
 

@@ -205,15 +205,13 @@ std::string Signer::judge(const certs::RenewalRequest& request) const {
              : name;
 }
 
-// A host that was set up afresh takes the place of the one that had its address.
+// One that had its address stays listed, since that key can renew until it is retired.
 void Signer::enrol(const RenewalRecord::Instance& instance) {
   constexpr size_t kMaxInstances = 500;  // far below what a ConfigMap holds
   std::vector<RenewalRecord::Instance>& all = state_.record.instances;
   // Another signer's write can come between, and its list then replaces ours.
   for (int tries = 0; std::ranges::count(all, instance) == 0; ++tries) {
-    std::erase_if(all, [&](const auto& each) {
-      return each.name == instance.name || each.address == instance.address;
-    });
+    std::erase_if(all, [&](const auto& each) { return each.name == instance.name; });
     if (all.size() >= kMaxInstances) throw Unfit("too many instances are recorded; retire some");
     if (tries == 5) throw client::Conflict("the record keeps changing");
     all.push_back(instance);

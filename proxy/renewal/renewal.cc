@@ -178,7 +178,7 @@ void Renewal::take_record(const certs::Sealed& sealed, const tls::Pki& set) {
   standing_.instances.clear();
   for (const certs::RenewalRecord::Instance& each : record.instances) {
     const files::HostPort address = files::parse_host_port(each.address);
-    if (address.is_ip()) standing_.instances.push_back(address);
+    if (address.is_ip() && !record.is_replaced(each)) standing_.instances.push_back(address);
   }
   memo_.record = sealed;
   record_ = std::move(record);

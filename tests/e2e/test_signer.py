@@ -171,6 +171,28 @@ def test_a_retired_instance_renews_no_more_and_says_so_everywhere(cluster, node,
     wait_for(lambda: not host.renewal["overdue"], "the warning to go")
 
 
+def test_a_replaced_instance_stays_listed_until_it_is_retired_and_nobody_waits_for_it(node, host):
+    def listed(*flags):
+        return [(each["name"], each["replaced"])
+                for each in node.run("certs", "sign", *flags)["instances"]]
+
+    renew(node, host)
+    old = host.renewal["instance"]
+    node.init()
+    kubefront("join", node.join_file, "--root", host.root, "--force")
+    wait_for(lambda: len(listed()) == 2 and host.renewal["instance"] not in ("", old), "a renewal")
+    new = host.renewal["instance"]
+    node.run("init", "--san", "api.new.test")
+    assert listed("--wait") == [(old, True), (new, False)]
+    node.run("certs", "retire", old)
+    assert listed() == [(new, False)]
+
+
+def test_a_new_front_proxy_name_comes_with_the_step_that_instances_need(node, host):
+    renew(node, host)
+    assert "join --force" in str(node.run("init", "--front-proxy-name", "own-name")["left"])
+
+
 def test_an_instance_that_was_set_up_by_hand_renews_once_there_is_a_signer(cluster, tmp_path):
     def certificate(name):
         return KeyPair.load(pki / f"{name}.crt", pki / f"{name}.key").certificate
