@@ -72,8 +72,9 @@ bool has_key(const std::string& text, const std::string& key) {
 
 // Such as the package's file, with a few keys changed and no backends yet.
 std::string filled_in(const std::string& text, const std::vector<Setting>& settings) {
-  std::string result =
-      std::regex_replace(text, std::regex(R"((^|\n)backends: *(\[ *\])? *(?=\n|$))"), "$1");
+  // These lines are as the package has them, and so are no choice of the operator's.
+  const std::regex unset(R"((^|\n)(backends: *(\[ *\])?|listen: 0\.0\.0\.0:6443) *(?=\n|$))");
+  std::string result = std::regex_replace(text, unset, "$1");
   if (!result.ends_with('\n')) result += '\n';
   for (const Setting& each : settings) {
     if (!has_key(result, each.key)) result += each.text;

@@ -63,6 +63,7 @@ def test_both_can_be_repeated_and_keep_edits(file, root, tmp_path):
     (root / CONFIG).write_text(edited)
     init(tmp_path / "cp", "--peer", "lb3", "--out", file)
     assert "add lb3:6443 to its `peers`" in str(join(file, root)["left"])
+    assert "set `listen: 0.0.0.0:7443`" in str(join(file, root, "--listen", "0.0.0.0:7443")["left"])
     assert (root / CONFIG).read_text() == edited
 
 
@@ -70,8 +71,9 @@ def test_both_can_be_repeated_and_keep_edits(file, root, tmp_path):
 def test_the_packages_file_is_replaced_or_filled_in(file, root, edit):
     (root / CONFIG).parent.mkdir(parents=True)
     (root / CONFIG).write_text((SOURCE_DIR / "packaging/kubefront.yaml").read_text() + edit)
-    join(file, root)
+    join(file, root, "--listen", "0.0.0.0:7443")
     config = yaml.safe_load((root / CONFIG).read_text())
+    assert config["listen"] == "0.0.0.0:7443"
     assert config["backends"] == ["127.0.0.1:1"] and config.get("workers") == (3 if edit else None)
     assert (root / "etc/kubefront/pki/server.key").exists()
 
