@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "files/error.h"
@@ -22,10 +23,26 @@ bool is_taken(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
+// As the backup of a run that was cut short does.
+bool already_undoes(const std::filesystem::path& path, const Plan& plan) {
+  try {
+    const Backup backup = load_backup(path);
+    return backup.cluster_id == plan.cluster_id &&
+           std::ranges::all_of(plan.changes, [&](const Change& change) {
+             return std::ranges::count(backup.entries,
+                                       Backup::Entry{change.map.id.to_string(), change.key,
+                                                     change.before(), change.after}) > 0;
+           });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void save_backup(const std::filesystem::path& path, const Plan& plan) {
   if (is_taken(path)) {
+    if (already_undoes(path, plan)) return;
     throw Error(fmt::format("{} exists; give --backup a new file", path.string()));
   }
   json backup{{"kind", kKind}, {"version", kVersion}, {"cluster", plan.cluster_id}};

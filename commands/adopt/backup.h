@@ -11,6 +11,8 @@ namespace kubefront::adopt {
 
 struct Backup {
   struct Entry {
+    bool operator==(const Entry&) const = default;
+
     std::string object;  // such as kube-public/cluster-info
     std::string key;
     std::string before;
@@ -22,7 +24,7 @@ struct Backup {
   std::optional<std::vector<files::HostPort>> apiservers;  // as in Plan
 };
 
-// Never replaces a file.
+// Never replaces a file. One that already undoes the plan will do.
 void save_backup(const std::filesystem::path& path, const Plan& plan);
 Backup load_backup(const std::filesystem::path& path);
 

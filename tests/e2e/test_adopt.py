@@ -132,6 +132,18 @@ def test_nothing_changes_without_every_right_and_a_backup(cluster, adopt, tmp_pa
     assert versions(cluster) == untouched and (tmp_path / "taken").read_text() == "mine"
 
 
+def test_a_run_that_was_cut_short_is_finished_with_its_own_backup(cluster, adopt):
+    original = data(cluster)
+    command = ["--endpoint", ENDPOINT, "--apply", "--backup", "saved.json"]
+    adopt(*command)
+    adopted = data(cluster)
+    cluster.api("PUT", PROXY, {"metadata": {"name": "kube-proxy"}, "data": original[2]})
+    adopt(*command)
+    assert data(cluster) == adopted
+    adopt("--restore", "saved.json", "--apply")
+    assert data(cluster) == original
+
+
 def test_restoring_over_later_changes_needs_force(cluster, adopt):
     original = data(cluster)
     adopt("--endpoint", ENDPOINT, "--apply", "--backup", "saved.json")
