@@ -48,8 +48,9 @@ std::vector<Option> name_options() {
        .help = "A control-plane node's address",
        .repeatable = true},
       {"--service-cidr", "CIDR",
-       "The service subnet (default: as in apiserver.crt, or 10.96.0.0/12)"},
-      {"--dns-domain", "NAME", "The DNS domain (default: as in apiserver.crt, or cluster.local)"},
+       "The service subnet (default: 10.96.0.0/12, or for a first set as in apiserver.crt)"},
+      {"--dns-domain", "NAME",
+       "The DNS domain (default: cluster.local, or for a first set as in apiserver.crt)"},
   };
 }
 

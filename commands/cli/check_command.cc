@@ -173,7 +173,9 @@ bool files_pass(const config::Config& config) {
 }
 
 int check(const Arguments& arguments) {
-  const config::Config config = config::load(config_flags(arguments));
+  const bool is_told = arguments.has("--config") || arguments.has("--backend");
+  const config::Config config = config::load(
+      config_flags(is_told ? arguments : arguments.with("--config", doctor::kPackagesConfig)));
   auto endpoint = arguments.address("--endpoint");
   if (!endpoint) endpoint = config.endpoint;
   const bool terminates = config.mode == config::Mode::kTerminate;
@@ -207,8 +209,10 @@ Command check_command() {
   return {
       .name = "check",
       .summary = "Validate the configuration and the certificates",
-      .description = "Makes no connection; `kubefront doctor` does. Exits with 1 on a fault.",
-      .examples = {"kubefront check --config /etc/kubefront/kubefront.yaml"},
+      .description =
+          "By default it reads /etc/kubefront/kubefront.yaml. It makes no connection;\n"
+          "`kubefront doctor` does. Exits with 1 on a fault.",
+      .examples = {"kubefront check", "kubefront check --config new.yaml"},
       .options = std::move(options),
       .run = check,
   };

@@ -139,6 +139,11 @@ class Parser {
   std::map<const CLI::App*, const Command*> commands_;
 };
 
+// fmt::print would throw if stderr were full or closed, and the exit code must still tell.
+void report(std::string_view problem) {
+  std::ignore = std::fputs(fmt::format("kubefront: {}\n", problem).c_str(), stderr);
+}
+
 }  // namespace
 
 int dispatch(const std::vector<Command>& commands, int argc, const char* const* argv) {
@@ -148,11 +153,11 @@ int dispatch(const std::vector<Command>& commands, int argc, const char* const* 
     if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
     return code;
   } catch (const UsageError& error) {
-    fmt::print(stderr, "kubefront: {}\nSee `{}`.\n", error.what(), parser.help_command());
+    report(fmt::format("{}\nSee `{}`.", error.what(), parser.help_command()));
     return kExitUsage;
   } catch (const std::exception& error) {
     std::fflush(stdout);
-    fmt::print(stderr, "kubefront: {}\n", error.what());
+    report(error.what());
     return kExitFailure;
   }
 }

@@ -42,6 +42,21 @@ std::vector<tls::SniPair> check_sni(const config::Config& config, Findings& find
   }
 }
 
+std::string replacement_of(const config::Config& config) {
+  if (config.mode != config::Mode::kTerminate)
+    return "copy /etc/kubernetes/pki/ca.crt to " + config.pki.string();
+  const std::string endpoint = config.endpoint ? config.endpoint->to_string() : "HOST:PORT";
+  if (!config.renew_certificates) {
+    return fmt::format(
+        "on a control-plane node, run `kubefront certs issue --endpoint {} --out {}`", endpoint,
+        config.pki.string());
+  }
+  return fmt::format(
+      "on a control-plane node, run `kubefront init --endpoint {} --out join.yaml`, and then "
+      "`kubefront join join.yaml` here",
+      endpoint);
+}
+
 std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings& findings) {
   if (config.pki.empty()) {
     Reporter(findings, "pki")
@@ -55,15 +70,7 @@ std::shared_ptr<const tls::Pki> check_set(const config::Config& config, Findings
     pki = std::make_shared<tls::Pki>(
         tls::load_pki(config.pki, terminates ? tls::PkiNeed::kEverything : tls::PkiNeed::kCaOnly));
   } catch (const Error& error) {
-    Reporter(findings, "pki")
-        .fail(
-            "pki", error.what(),
-            terminates
-                ? fmt::format(
-                      "on a control-plane node, run `kubefront certs issue --endpoint {} --out {}`",
-                      config.endpoint ? config.endpoint->to_string() : "HOST:PORT",
-                      config.pki.string())
-                : "copy /etc/kubernetes/pki/ca.crt to " + config.pki.string());
+    Reporter(findings, "pki").fail("pki", error.what(), replacement_of(config));
     return nullptr;
   }
 

@@ -19,7 +19,7 @@ enum class RetryReason : uint8_t {
 
 inline std::string_view to_string(RetryReason reason) {
   return name_of(reason, "not_sent", "refused", "shutdown_reply", "connection_lost", "frozen",
-                 "not_me");
+                 "partial_failure");
 }
 
 inline const MetricBy<RetryReason> kRetries("reason",

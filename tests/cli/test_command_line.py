@@ -6,6 +6,8 @@ import pytest
 
 from support.certs import kubefront
 from support.pki import DAY, Pki, authority
+from support.process import run
+from support.proxy import binary
 
 
 def listed_commands(*group):
@@ -38,7 +40,7 @@ def test_version():
     (["certs", "issue", "--out", "pki"], "--endpoint is required"),
     (["check", "--config", "a", "--config", "b"], "--config"),
     (["check", "--config", ""], "--config is empty"),
-    (["check"], "give --config"),
+    (["run"], "give --config"),
 ])
 def test_usage_errors_exit_with_2(arguments, complaint):
     done = kubefront(*arguments, code=2)
@@ -54,6 +56,11 @@ def pki(tmp_path):
 def check(pki, *arguments, code):
     return kubefront("check", "--config", pki.folder.parent / "kubefront.yaml", *arguments,
                      code=code)
+
+
+def test_the_exit_code_tells_even_if_stderr_is_full():
+    for arguments, code in ("certs install", 2), ("check --config /nowhere", 1):
+        assert run(["sh", "-c", f'"$0" {arguments} 2>/dev/full', binary()], False).returncode == code
 
 
 def test_check_passes_a_good_set_in_silence(pki):
