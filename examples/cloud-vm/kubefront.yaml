@@ -1,4 +1,4 @@
-# For a VM in front of the control plane. Several VMs can use the same file and pki folder.
+# For a VM in front of the control plane. Each VM can have the same file.
 listen: 0.0.0.0:6443
 endpoint: api.example.com:6443
 backends: [10.0.0.11:6443, 10.0.0.12:6443, 10.0.0.13:6443]

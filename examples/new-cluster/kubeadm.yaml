@@ -7,7 +7,7 @@ localAPIEndpoint:
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
-# The address of the kubefront VM. If you use a DNS name, the endpoint is easier to move later.
+# The address that leads to kubefront. A DNS name is easier to move later.
 controlPlaneEndpoint: 192.0.2.10:6443
 networking:
   podSubnet: 10.244.0.0/16
