@@ -60,7 +60,8 @@ def check(pki, *arguments, code):
 
 def test_the_exit_code_tells_even_if_stderr_is_full():
     for arguments, code in ("certs install", 2), ("check --config /nowhere", 1):
-        assert run(["sh", "-c", f'"$0" {arguments} 2>/dev/full', binary()], False).returncode == code
+        done = run(["sh", "-c", f'"$0" {arguments} 2>/dev/full', binary()], check=False)
+        assert done.returncode == code
 
 
 def test_check_passes_a_good_set_in_silence(pki):
