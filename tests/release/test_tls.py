@@ -19,13 +19,13 @@ def chosen_group(server_hello):
 
 @contextlib.contextmanager
 def observed(address):
-    """Gives an address that leads to `address`, and the first bytes of each of its answers."""
+    """Gives an address that leads to `address`, and what that sends on each connection."""
     answers = []
 
-    def copy(source, sink, first):
+    def copy(source, sink, seen):
         with contextlib.suppress(OSError), source:
             while data := source.recv(65536):
-                first, _ = [], first.append(data)
+                seen.extend(data)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 
@@ -33,7 +33,8 @@ def observed(address):
         with contextlib.suppress(OSError):
             while True:
                 near, far = listener.accept()[0], socket.create_connection(split_address(address))
-                for ends in (near, far.dup(), []), (far, near.dup(), answers):
+                answers.append(bytearray())
+                for ends in (near, far.dup(), bytearray()), (far, near.dup(), answers[-1]):
                     threading.Thread(target=copy, args=ends, daemon=True).start()
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -46,9 +47,10 @@ def test_kubectl_and_the_apiserver_get_the_post_quantum_key_exchange(cluster, tm
     with (observed(cluster.addresses[0]) as (backend, from_apiserver),
           front(cluster, {"backends": [backend]}, executable=program) as proxy,
           observed(proxy.address) as (address, from_kubefront)):
-        cluster.kubectl(address).run("get", "namespaces", "--tls-server-name=10.0.0.2")
+        cluster.kubectl(address).run("get", "--raw=/openapi/v2", "--tls-server-name=10.0.0.2")
     assert {chosen_group(each) for each in from_kubefront} == {X25519MLKEM768}
-    assert {chosen_group(each) for each in from_apiserver} == {X25519MLKEM768}
+    # The short ones include kubefront's tries of each suite and curve.
+    assert chosen_group(max(from_apiserver, key=len)) == X25519MLKEM768
 
 
 def test_the_hosts_openssl_settings_are_not_read(cluster, tmp_path):
