@@ -63,10 +63,11 @@ def undisturbed(tenant):
 
 
 def test_kubectl_gets_what_it_gets_directly(tenants):
+    whoami = "auth", "whoami", "-o", "jsonpath={.status.userInfo['username','groups']}"
     for each in tenants:
-        for command in ("get", "namespaces", "-o", "name"), ("auth", "whoami", "-o", "yaml"):
+        for command in ("get", "namespaces", "-o", "name"), whoami:
             direct = each.cluster.kubectl(each.cluster.addresses[0]).run(*command).stdout
-            assert each.kubectl(*command).stdout.split("extra:")[0] == direct.split("extra:")[0]
+            assert each.kubectl(*command).stdout == direct
         assert f"namespace/{each.name}" in each.kubectl("get", "namespaces", "-o", "name").stdout
 
 

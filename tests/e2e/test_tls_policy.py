@@ -74,5 +74,7 @@ def test_it_follows_the_most_lenient_apiserver_both_ways(cluster):
 
         assert proxy.reload({"tls": {"curves": ["X25519", "P-256"]}})
         wait_for(lambda: accepted(cluster, proxy.address) == {"TLS 1.3", "AES-128"}, "the keys")
-        assert doctor(proxy)[-1] == (
+        verdict, message = doctor(proxy)[-1]
+        # Only OpenSSL 3.5 has that curve.
+        assert (verdict, message.replace("X25519MLKEM768, ", "")) == (
             "ok", "the `tls` keys refuse P-384, P-521, which the apiservers accept")

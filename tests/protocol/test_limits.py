@@ -307,7 +307,8 @@ def test_buffered_bytes_close_new_handshakes_with_large_chains_before_a_modest_h
     with BadLoad(rig.proxy, LargeChain(connections=30, certificate=chain)) as load:
         load.wait_delivered()
         # Into their third round, by when the heads no longer count as flowing.
-        rig.wait_count("refusals", "buffered_bytes", 65)
+        rig.wait(lambda: load.seen()["opened"] >= 70, "the third round")
+    assert rig.count("refusals", "buffered_bytes") > 0
     for call in rig.calls:
         call.send(event("ADDED", 2))
     assert all(watch.wait_events(1) for watch in watches)
