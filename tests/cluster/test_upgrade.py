@@ -24,8 +24,9 @@ def test_no_client_notices(site, cluster):
             maps.apiserver = cluster.apiservers[n - 1]
             site.follow(drain)
             maps.churn()
-            site.follow(upgrade, undrain)
+            site.follow(upgrade)
             site.wait_backends(2)
+            site.follow(undrain)
             maps.churn()
             traffic.carry_on(5)
         choose_kubernetes(site["worker"], NEWER)
