@@ -63,7 +63,7 @@ def undisturbed(tenant):
 
 
 def test_kubectl_gets_what_it_gets_directly(tenants):
-    whoami = "auth", "whoami", "-o", "jsonpath={.status.userInfo['username','groups']}"
+    whoami = "auth", "whoami", "-o", "jsonpath={.status.userInfo['username','uid','groups']}"
     for each in tenants:
         for command in ("get", "namespaces", "-o", "name"), whoami:
             direct = each.cluster.kubectl(each.cluster.addresses[0]).run(*command).stdout

@@ -308,7 +308,7 @@ def test_buffered_bytes_close_new_handshakes_with_large_chains_before_a_modest_h
         load.wait_delivered()
         # Into their third round, by when the heads no longer count as flowing.
         rig.wait(lambda: load.seen()["opened"] >= 70, "the third round")
-    assert rig.count("refusals", "buffered_bytes") > 0
+        rig.wait_count("refusals", "buffered_bytes", 40)  # each reconnection follows one
     for call in rig.calls:
         call.send(event("ADDED", 2))
     assert all(watch.wait_events(1) for watch in watches)

@@ -48,7 +48,8 @@ def test_the_inventory_agrees_with_the_binary(architecture, tmp_path):
     inside["fmt"] = inside["fmt"].rpartition(".")[0]  # its 10.1.1 calls itself 10.1.0
     for name, version in inside.items():
         assert any(each["name"].startswith(name.lower().replace("/", "-"))
-                   and version in each["version"] for each in listed), name
+                   and re.sub(r"^\d+:(.*really)?", "", each["version"]).startswith(version)
+                   for each in listed), name
     notices = (folder / "THIRD-PARTY-NOTICES.txt").read_text()
     assert all(f"\n{each['name']} {each['version']} (" in notices for each in listed)
     assert "TERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION" in notices
