@@ -88,7 +88,7 @@ void Exchange::on_response_end() {
     attempt_.host()->note_trouble();
     return retry(RetryReason::kShutdownReply);
   }
-  if (const auto cause = held_ ? held_->not_me(request_) : std::nullopt;
+  if (const auto cause = held_ ? held_->partial_failure(request_) : std::nullopt;
       cause && body_.can_replay()) {
     if (upstream::Host* other = retry_.seek_second_opinion(*cause, attempt_)) return resend(*other);
   }

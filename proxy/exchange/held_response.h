@@ -21,13 +21,13 @@ struct HeldResponse {
            !head.get(http::Name::kRetryAfter).empty();
   }
 
-  static bool may_be_not_me(const request::RequestInfo& request, const http::Head& head) {
-    return kube::may_be_not_me(head.status) && request.kind.subresource != "proxy" &&
+  static bool may_be_partial_failure(const request::RequestInfo& request, const http::Head& head) {
+    return kube::may_be_partial_failure(head.status) && request.kind.subresource != "proxy" &&
            (head.status == 401 || request.kind.safe_read);
   }
 
   static bool is_worthwhile(const request::RequestInfo& request, const http::Head& head) {
-    return may_be_shutdown_reply(request, head) || may_be_not_me(request, head) ||
+    return may_be_shutdown_reply(request, head) || may_be_partial_failure(request, head) ||
            (request.is_replayable() && !request.is_long_running());
   }
 
@@ -35,9 +35,9 @@ struct HeldResponse {
     return may_be_shutdown_reply(request, head) &&
            kube::is_shutdown_reply(head.status, head.get(http::Name::kRetryAfter), text());
   }
-  std::optional<kube::NotMe> not_me(const request::RequestInfo& request) const {
-    if (!may_be_not_me(request, head)) return std::nullopt;
-    return kube::not_me(head.status, text(), request.kind.safe_read);
+  std::optional<kube::PartialFailure> partial_failure(const request::RequestInfo& request) const {
+    if (!may_be_partial_failure(request, head)) return std::nullopt;
+    return kube::partial_failure(head.status, text(), request.kind.safe_read);
   }
 
   std::string text() const {

@@ -13,7 +13,7 @@ enum class RetryReason : uint8_t {
   kShutdownReply,
   kConnectionLost,
   kFrozen,
-  kNotMe,
+  kPartialFailure,
   kCount
 };
 

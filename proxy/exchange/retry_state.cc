@@ -63,10 +63,12 @@ RetryState::Decision RetryState::decide(RetryReason reason, const Attempt& faile
   return LocalReply{502, "the apiserver's response was malformed or cut short"};
 }
 
-upstream::Host* RetryState::seek_second_opinion(kube::NotMe cause, const Attempt& refused) {
+upstream::Host* RetryState::seek_second_opinion(kube::PartialFailure cause,
+                                                const Attempt& refused) {
   route::Route& route = refused.route();
   const uint64_t tried = tried_ | refused.host()->bit();
-  if ((cause == kube::NotMe::kCredential && !route::may_be_accepted_elsewhere(route.request())) ||
+  if ((cause == kube::PartialFailure::kCredential &&
+       !route::may_be_accepted_elsewhere(route.request())) ||
       !budget_.allows_second_opinion(payer_, route.cluster().loop().now())) {
     return nullptr;
   }
@@ -75,14 +77,14 @@ upstream::Host* RetryState::seek_second_opinion(kube::NotMe cause, const Attempt
   refusal_ = cause;
   refused_by_ |= refused.host()->bit();
   tried_ = tried;
-  route.cluster().counts().add(kRetries, RetryReason::kNotMe);
+  route.cluster().counts().add(kRetries, RetryReason::kPartialFailure);
   return other;
 }
 
 void RetryState::note_final_answer(int status, route::Route& route) {
   if (refused_by_ == 0) return;
   const TimePoint now = route.cluster().loop().now();
-  const bool has_helped = refusal_ == kube::NotMe::kCredential
+  const bool has_helped = refusal_ == kube::PartialFailure::kCredential
                               ? kube::follows_authentication(status, "")
                               : status < 300;
   if (!has_helped) return budget_.note_wasted_opinion(payer_, now);

@@ -27,8 +27,8 @@ class RetryState {
   // Before the first attempt, since a 401 turns the caller into a stranger.
   void set_payer(const Payer& payer) { payer_ = payer; }
   Decision decide(RetryReason reason, const Attempt& failed, bool has_whole_body);
-  // After an answer that means "not me". Null if the client is to get that answer.
-  upstream::Host* seek_second_opinion(kube::NotMe cause, const Attempt& refused);
+  // After a partial failure. Null if the client is to get that answer.
+  upstream::Host* seek_second_opinion(kube::PartialFailure cause, const Attempt& refused);
   // Call for the answer that the client gets.
   void note_final_answer(int status, route::Route& route);
   // No later answer of ours may then say that it is safe to send again.
@@ -42,9 +42,9 @@ class RetryState {
 
   RetryBudget& budget_;
   uint64_t tried_ = 0;
-  uint64_t refused_by_ = 0;  // those that have said "not me"
+  uint64_t refused_by_ = 0;  // those that have had a partial failure
   Payer payer_;
-  kube::NotMe refusal_{};
+  kube::PartialFailure refusal_{};
   uint8_t second_chances_ = 3;
   bool saw_bad_response_ = false;
   bool write_may_have_run_ = false;

@@ -84,12 +84,12 @@ bool is_shutdown_reply(int status, std::string_view retry_after, std::string_vie
   return retry_after == (status == 429 ? "5" : "1") && says_shutting_down(status, body);
 }
 
-bool may_be_not_me(int status) {
+bool may_be_partial_failure(int status) {
   return status == 401 || status == 429 || status == 500 || status == 503 || status == 504;
 }
 
 // Admission webhooks see no reads, so none can have put these words there.
-std::optional<NotMe> not_me(int status, std::string_view body, bool is_read) {
+std::optional<PartialFailure> partial_failure(int status, std::string_view body, bool is_read) {
   constexpr size_t kLongestReply = 4096;
   body = body.substr(0, kLongestReply);
   // The text is the same in JSON, protobuf and CBOR.
@@ -97,17 +97,18 @@ std::optional<NotMe> not_me(int status, std::string_view body, bool is_read) {
     return body.find(text) != std::string_view::npos;
   };
   if (status == 401) {
-    return is_read || !says("admission webhook") ? std::optional(NotMe::kCredential) : std::nullopt;
+    return is_read || !says("admission webhook") ? std::optional(PartialFailure::kCredential)
+                                                 : std::nullopt;
   }
   if (!is_read) return std::nullopt;
   if (status == 503 && says("before all known HTTP paths have been installed"))
-    return NotMe::kAnything;
+    return PartialFailure::kAnything;
   const bool lacks_resource =
       (status == 504 && says("Too large resource version")) ||
       ((status == 429 || status == 503) && says("storage is (re)initializing")) ||
       (status == 503 && says("error trying to reach service")) ||
       (status == 500 && says("etcdserver: "));
-  return lacks_resource ? std::optional(NotMe::kResource) : std::nullopt;
+  return lacks_resource ? std::optional(PartialFailure::kResource) : std::nullopt;
 }
 
 ProbeVerdict judge_probe(int status, std::string_view body) {

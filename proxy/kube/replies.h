@@ -15,15 +15,15 @@ std::string status_body(int code, std::string_view message);
 bool is_shutdown_reply(int status, std::string_view retry_after, std::string_view body);
 
 // What an apiserver could not do, although another may. It has not run the request.
-enum class NotMe : uint8_t {
+enum class PartialFailure : uint8_t {
   kCredential,  // accept it
   kResource,    // read it: its cache lags or is filling, or its etcd or aggregated API is away
   kAnything,    // it is still starting
 };
-// Whether not_me() could say so, and the body is therefore worth waiting for.
-bool may_be_not_me(int status);
+// Whether partial_failure() could say so, and the body is therefore worth waiting for.
+bool may_be_partial_failure(int status);
 // Only a read can get kResource.
-std::optional<NotMe> not_me(int status, std::string_view body, bool is_read);
+std::optional<PartialFailure> partial_failure(int status, std::string_view body, bool is_read);
 
 // The user as whom we ask the apiservers about themselves. It needs no rights.
 inline constexpr const char* kProbeUser = "kubefront:probe";

@@ -59,11 +59,11 @@ bool may_be_accepted_elsewhere(const RequestInfo& request) {
   return !request.caller->principal()->claim.is_expired_at(tls::unix_now() - kClockSkewSeconds);
 }
 
-void note_lone_failure(upstream::Host& host, const RequestInfo& request, kube::NotMe cause,
+void note_lone_failure(upstream::Host& host, const RequestInfo& request, kube::PartialFailure cause,
                        TimePoint now) {
-  if (cause == kube::NotMe::kCredential) {
+  if (cause == kube::PartialFailure::kCredential) {
     note(host, credential_kind(request), describe_credential(request), false, now);
-  } else if (cause == kube::NotMe::kResource && request.kind.is_resource) {
+  } else if (cause == kube::PartialFailure::kResource && request.kind.is_resource) {
     note(host, kube::hash_of_resource(request.kind), describe_reads(request), false, now);
   }
 }

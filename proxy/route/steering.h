@@ -13,8 +13,8 @@ namespace kubefront::route {
 bool may_be_accepted_elsewhere(const request::RequestInfo& request);
 
 // The backend has failed at this, where another has succeeded.
-void note_lone_failure(upstream::Host& host, const request::RequestInfo& request, kube::NotMe cause,
-                       TimePoint now);
+void note_lone_failure(upstream::Host& host, const request::RequestInfo& request,
+                       kube::PartialFailure cause, TimePoint now);
 // Another backend has sent an event that this one's equal watch still lacks.
 void note_lag(upstream::Host& host, const request::RequestInfo& watch, TimePoint now);
 // Learns from an answer what works there again.

@@ -9,9 +9,9 @@ namespace {
 const std::string kTooLarge = R"({"message":"Timeout: Too large resource version: 9, current: 5"})";
 const std::string kFreshList = kPods + "?resourceVersion=9";
 
-class NotMe : public OnAnyWorkers<PolicyRig> {
+class PartialFailure : public OnAnyWorkers<PolicyRig> {
  protected:
-  NotMe() { config_.review_tokens = false; }
+  PartialFailure() { config_.review_tokens = false; }
 
   void let_first_backend_answer(int status, const std::string& body = "{}") {
     network_.serve = [this, status, body](fake::Stream& call) {
@@ -30,9 +30,9 @@ class NotMe : public OnAnyWorkers<PolicyRig> {
   size_t refusals_ = 0;
 };
 
-INSTANTIATE_TEST_SUITE_P(Workers, NotMe, kWorkerCounts);
+INSTANTIATE_TEST_SUITE_P(Workers, PartialFailure, kWorkerCounts);
 
-TEST_P(NotMe, TokensOfAnIssuerThatOneCannotReachGoToTheOthersUntilItCan) {
+TEST_P(PartialFailure, TokensOfAnIssuerThatOneCannotReachGoToTheOthersUntilItCan) {
   let_first_backend_answer(401);
   for (int i = 0; i < 60; ++i)
     EXPECT_EQ(status_of(send_token(foreign_token(std::to_string(i)))), 200);
@@ -54,30 +54,31 @@ TEST_P(NotMe, TokensOfAnIssuerThatOneCannotReachGoToTheOthersUntilItCan) {
   EXPECT_TRUE(reported().empty());
 }
 
-TEST_P(NotMe, AWriteThatWasRefusedAtTheDoorIsSentAgainWhole) {
+TEST_P(PartialFailure, AWriteThatWasRefusedAtTheDoorIsSentAgainWhole) {
   const Request& write = post("body");
   call().respond(401);
   EXPECT_EQ(call().body, "body");
   call().respond(401, R"({"message":"admission webhook \"a\" denied the request"})");
   EXPECT_EQ(write.status(), 401);
   EXPECT_EQ(calls(), 2U);
+  EXPECT_EQ(count(kRetries, RetryReason::kPartialFailure), 1U);
 }
 
-TEST_P(NotMe, AFloodOfWrongTokensIsNotMultipliedAndSteersNobody) {
+TEST_P(PartialFailure, AFloodOfWrongTokensIsNotMultipliedAndSteersNobody) {
   network_.serve = [](fake::Stream& call) { call.respond(401); };
   for (int i = 0; i < 300; ++i) EXPECT_EQ(status_of(send_token("wrong" + std::to_string(i))), 401);
   EXPECT_LE(calls(), 325U);
   EXPECT_TRUE(reported().empty());
 }
 
-TEST_P(NotMe, ReadsGoRoundACacheThatLags) {
+TEST_P(PartialFailure, ReadsGoRoundACacheThatLags) {
   let_first_backend_answer(504, kTooLarge);
   for (int i = 0; i < 30; ++i) EXPECT_EQ(status_of(send(connect_as("a"), "GET", kFreshList)), 200);
   EXPECT_EQ(refusals_, 3U);
   EXPECT_EQ(reported(), std::vector<std::string>{"reads of pods"});
 }
 
-TEST_P(NotMe, FailuresThatOneClientProvokesAmongOthersSuccessesSteerNobody) {
+TEST_P(PartialFailure, FailuresThatOneClientProvokesAmongOthersSuccessesSteerNobody) {
   backends_.backends[2].usable = false;
   publish();
   network_.serve = [](fake::Stream& call) {
@@ -92,7 +93,7 @@ TEST_P(NotMe, FailuresThatOneClientProvokesAmongOthersSuccessesSteerNobody) {
   }
 }
 
-TEST_P(NotMe, ADrainedBackendTakesWhatTheLastOneFailsBeforeTheChecksHaveNoticed) {
+TEST_P(PartialFailure, ADrainedBackendTakesWhatTheLastOneFailsBeforeTheChecksHaveNoticed) {
   backends_.backends[1].is_reserve = true;
   evacuate(1, MoveReason::kDrained);
   evacuate(2, MoveReason::kDrained);
@@ -103,7 +104,7 @@ TEST_P(NotMe, ADrainedBackendTakesWhatTheLastOneFailsBeforeTheChecksHaveNoticed)
   EXPECT_EQ(read.status(), 200);
 }
 
-TEST_P(NotMe, OtherRefusalsAreTheClientsToHear) {
+TEST_P(PartialFailure, OtherRefusalsAreTheClientsToHear) {
   for (const int status : {403, 404, 429, 500, 503, 504}) {
     const Request& read = get();
     call().respond(status);
