@@ -97,9 +97,15 @@ class JsonValue {
   const char* end_;
 };
 
+// A custom resource may be called Table too.
+bool is_table(JsonValue object) {
+  return object.member("kind").plain_string() == "Table" &&
+         object.member("apiVersion").plain_string().starts_with("meta.k8s.io/");
+}
+
 bool ends_initial_events(JsonValue object) {
   // A Table has no annotations of its own; the bookmark is its one row.
-  if (object.member("kind").plain_string() == "Table") {
+  if (is_table(object)) {
     const JsonValue row = object.member("rows").first_item().member("object");
     if (row.is_object()) object = row;
   }
@@ -125,6 +131,10 @@ WatchEvent read_json_event(std::string_view frame) {
     event.ends_initial_events = event.type == EventType::kBookmark && ends_initial_events(object);
   }
   return event;
+}
+
+bool holds_table(std::string_view frame) {
+  return is_table(JsonValue(frame.data(), frame.data() + frame.size()).member("object"));
 }
 
 }  // namespace kubefront::kube

@@ -5,6 +5,7 @@
 
 #include "proxy/kube/media_type.h"
 #include "proxy/kube/url.h"
+#include "proxy/kube/watch_event.h"
 
 namespace kubefront::kube {
 namespace {
@@ -59,12 +60,6 @@ bool accepts_as(std::string_view accept, std::string_view form) {
     if (MediaType(take_until(accept, ',')).parameter("as") == form) return true;
   }
   return false;
-}
-
-bool is_table(const WatchEvent& event) {
-  constexpr size_t kStartOfObject = 80;
-  return event.bytes.substr(0, kStartOfObject)
-             .find(R"({"kind":"Table","apiVersion":"meta.k8s.io/)") != std::string_view::npos;
 }
 
 void append_pair(std::string& target, std::string_view pair) {
@@ -179,7 +174,7 @@ bool WatchCursor::follows_bookmarks() const {
 }
 
 bool WatchCursor::stop_asking_for_snapshot_end(const WatchEvent& first) {
-  if (first.type != EventType::kError && (!wants_table_ || is_table(first))) return false;
+  if (first.type != EventType::kError && (!wants_table_ || holds_table(first.bytes))) return false;
   const bool asked = asks_for_snapshot_end_ && untouched_;
   asks_for_snapshot_end_ = false;
   gets_bookmarks_ = gets_bookmarks_ && !asked;

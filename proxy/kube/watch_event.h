@@ -11,6 +11,9 @@ WatchEvent read_json_event(std::string_view frame);
 WatchEvent read_protobuf_event(std::string_view frame);
 WatchEvent read_cbor_event(std::string_view frame);
 
+// Whether it is JSON, and its object is the apiserver's Table.
+bool holds_table(std::string_view frame);
+
 inline constexpr std::string_view kInitialEventsEnd = "k8s.io/initial-events-end";
 
 inline EventType event_type(std::string_view name) {
