@@ -51,9 +51,8 @@ class Join {
     config_ = setup::write_config(target_, file_, plan.listen, changes_);
     const bool has_new_config = !changes_.made.empty();
     if (arguments_.has("--listen") && std::ranges::count(config_.listen, plan.listen) == 0) {
-      changes_.left.push_back(
-          fmt::format("{} is yours, and stays as it is: set `listen: {}` in it.",
-                      config_.file.string(), plan.listen.to_string()));
+      changes_.leave_edit(config_.file,
+                          fmt::format("set `listen: {}` in it", plan.listen.to_string()));
     }
     setup::add_cluster_user(target_, changes_);
     setup::write_certificates(target_, file_, config_, arguments_.has("--force"), changes_);

@@ -8,6 +8,11 @@ namespace kubefront::setup {
 
 // What `init` or `join` has done, and what the operator has yet to do. Each is one sentence.
 struct Changes {
+  // Leaves `edit` to the operator, who has changed that file.
+  void leave_edit(const std::filesystem::path& file, const std::string& edit) {
+    left.push_back(file.string() + " is yours, and stays as it is: " + edit + ".");
+  }
+
   std::vector<std::string> made;
   std::vector<std::string> left;
 };

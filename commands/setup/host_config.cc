@@ -94,12 +94,11 @@ bool lacks_backends(const std::string& text, const fs::path& path) {
 }
 
 void note_differences(const config::Config& kept, const JoinFile& file, Changes& changes) {
-  const std::string where = kept.file.string() + " is yours, and stays as it is: ";
   if (!kept.endpoint || kept.endpoint->to_string() != file.site.endpoint)
-    changes.left.push_back(fmt::format("{}set `endpoint: {}` in it.", where, file.site.endpoint));
+    changes.leave_edit(kept.file, fmt::format("set `endpoint: {}` in it", file.site.endpoint));
   for (const std::string& peer : file.site.peers) {
     if (std::ranges::count(kept.peers, peer, &files::HostPort::to_string) == 0)
-      changes.left.push_back(fmt::format("{}add {} to its `peers`.", where, peer));
+      changes.leave_edit(kept.file, fmt::format("add {} to its `peers`", peer));
   }
 }
 

@@ -67,13 +67,14 @@ def test_both_can_be_repeated_and_keep_edits(file, root, tmp_path):
     assert (root / CONFIG).read_text() == edited
 
 
+@pytest.mark.parametrize("listen", [None, "0.0.0.0:7443"])
 @pytest.mark.parametrize("edit", ["", "workers: 3\n"])
-def test_the_packages_file_is_replaced_or_filled_in(file, root, edit):
+def test_the_packages_file_is_replaced_or_filled_in(file, root, edit, listen):
     (root / CONFIG).parent.mkdir(parents=True)
     (root / CONFIG).write_text((SOURCE_DIR / "packaging/kubefront.yaml").read_text() + edit)
-    join(file, root, "--listen", "0.0.0.0:7443")
+    join(file, root, *(["--listen", listen] if listen else []))
     config = yaml.safe_load((root / CONFIG).read_text())
-    assert config["listen"] == "0.0.0.0:7443"
+    assert config["listen"] == (listen or "0.0.0.0:6443")
     assert config["backends"] == ["127.0.0.1:1"] and config.get("workers") == (3 if edit else None)
     assert (root / "etc/kubefront/pki/server.key").exists()
 
