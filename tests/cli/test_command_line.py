@@ -64,6 +64,13 @@ def test_the_exit_code_tells_even_if_stderr_is_full():
         assert done.returncode == code
 
 
+def test_check_reads_the_packages_file_by_default():
+    bare, told = (run([binary(), "check", *flags], check=False)
+                  for flags in ([], ["--config", "/etc/kubefront/kubefront.yaml"]))
+    assert bare.returncode == told.returncode
+    assert (bare.stdout, bare.stderr) == (told.stdout, told.stderr)
+
+
 def test_check_passes_a_good_set_in_silence(pki):
     done = check(pki, code=0)
     assert done.stdout.endswith("ok: terminate mode, 1 backend\n") and not done.stderr

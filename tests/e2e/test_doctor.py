@@ -210,6 +210,8 @@ def test_our_dates(doctor, valid, status, part):
 def test_a_broken_or_foreign_pki(doctor):
     (doctor.pki.folder / "server.key").unlink()
     expect(doctor.problems(), ("error", "pki", "pki", "server.key"))
+    (fix,) = [each["fix"] for each in doctor.findings() if each["check"] == "pki"]
+    assert "kubefront init" in fix and "kubefront join" in fix
     Pki(doctor.pki.folder)
     expect(doctor.problems(backends=[FIRST]), ("error", "tls", FIRST, "is not trusted"))
 
