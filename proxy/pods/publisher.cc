@@ -12,7 +12,6 @@
 namespace kubefront::pods {
 namespace {
 
-constexpr auto kRequestTimeout = 2s;
 // kube-proxy rewrites its rules at most once a second.
 constexpr Duration kPropagation = 2s;
 constexpr int kAttemptsOnConflict = 5;
@@ -86,10 +85,11 @@ void Publisher::run(const std::stop_token& stop) {
 bool Publisher::publish(const Goal& goal, const Addresses& apiservers,
                         const std::stop_token& stop) {
   std::string problem = "no apiserver answers";
+  Duration slowest{};
   try {
     client::Objects api{
         .server = client::load_for_apiservers(goal.kubeconfig, goal.pki, goal.server_name),
-        .timeout = kRequestTimeout,
+        .timeout = timeout_.value(),
         .stop = stop};
     {
       const std::lock_guard lock(mutex_);
@@ -97,8 +97,10 @@ bool Publisher::publish(const Goal& goal, const Addresses& apiservers,
     }
     for (const files::HostPort& address : apiservers) {
       api.server.address = address;
+      const TimePoint began = Clock::now();
       try {
         publish_through(api, goal);
+        timeout_.note_round(Clock::now() - began);
         return true;
       } catch (const client::Refusal& refusal) {
         if (address == apiservers.front()) problem = with_fix(refusal);
@@ -106,10 +108,12 @@ bool Publisher::publish(const Goal& goal, const Addresses& apiservers,
         if (stop.stop_requested()) return false;
         if (address == apiservers.front()) problem = error.what();
       }
+      slowest = std::max(slowest, Clock::now() - began);
     }
   } catch (const std::exception& error) {
     problem = error.what();
   }
+  timeout_.note_round(slowest);
   reconciler_->note_failure();
   Publication last = publication();
   last.problem = std::move(problem);

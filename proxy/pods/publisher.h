@@ -10,6 +10,7 @@
 #include "proxy/base/clock.h"
 #include "proxy/discovery/addresses.h"
 #include "proxy/pods/publication.h"
+#include "proxy/pods/request_timeout.h"
 #include "tls/handles.h"
 
 namespace kubefront::client {
@@ -60,6 +61,7 @@ class Publisher {
   // Only the thread touches these.
   std::unique_ptr<Reconciler> reconciler_;
   std::string service_ip_;
+  RequestTimeout timeout_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any wake_;

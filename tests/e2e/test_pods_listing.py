@@ -12,6 +12,7 @@ from support.pki import KeyPair, replace_file
 from support.pods import SLICES, grant_pods, listed
 from support.process import run
 from support.proxy import Proxy, binary, front, upgraded
+from support.relay import relayed
 from support.wait import wait_for
 
 HOSTS = [f"2001:db8::{n}" for n in (11, 21, 22, 23, 24)]
@@ -153,6 +154,13 @@ def test_a_stalled_etcd_takes_nobody_out(cluster):
         for proxy in first, second:
             wait_for(lambda: not proxy.status()["pods"]["problem"], "a heartbeat")
         assert slice_version(cluster) == version
+
+
+def test_it_is_listed_although_every_request_is_slow(cluster):
+    patient = {"health": {"timeout": "30s"}, "timeouts": {"connect": "30s"}}
+    with relayed(APISERVER, latency=2.1) as port, front(cluster, {
+            "listen": A, "backends": [f"127.0.0.1:{port}"], **patient, **pods(cluster, A)}):
+        wait_listed(cluster, A)
 
 
 def test_the_instances_change_their_port_one_by_one(cluster):

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "proxy/pods/liveness.h"
+#include "proxy/pods/request_timeout.h"
 #include "proxy/pods/requirements.h"
 
 // Real instances on a real apiserver are in tests/e2e/test_pods_listing.py.
@@ -61,6 +62,20 @@ TEST_F(LivenessTest, AnAddressWithNoClaimGetsTimeForOne) {
   EXPECT_EQ(liveness_.abandoned(), Addresses{});
   pass(1);
   EXPECT_EQ(liveness_.abandoned(), Addresses{kB});
+}
+
+TEST(RequestTimeout, GrowsWhileRoundsAreSlowAndThenShrinksBack) {
+  RequestTimeout timeout;
+  timeout.note_round(5ms);
+  EXPECT_EQ(timeout.value(), 2s);
+  for (const auto expected : {4s, 8s, 16s, 16s}) {
+    timeout.note_round(timeout.value());
+    EXPECT_EQ(timeout.value(), expected);
+  }
+  timeout.note_round(5ms);
+  EXPECT_EQ(timeout.value(), 14s);
+  for (int round = 0; round < 9; ++round) timeout.note_round(5ms);
+  EXPECT_EQ(timeout.value(), 2s);
 }
 
 TEST(Requirements, ATokenSaysWhenItLapses) {
