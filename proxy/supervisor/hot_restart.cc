@@ -27,7 +27,7 @@ void HotRestart::begin(const std::vector<int>& listening_sockets, const HotResta
   answered_.emplace(loop_, child_->channel(), net::Readiness::For::kReading,
                     Callback::to<&HotRestart::on_child_answered>(this));
   answered_->enable(true);
-  deadline_.start(30s);
+  deadline_.start(kTimeout);
 }
 
 void HotRestart::on_child_answered() {
@@ -41,7 +41,7 @@ void HotRestart::on_child_answered() {
 }
 
 void HotRestart::on_timeout() {
-  fail("the new process was not ready within 30 s");
+  fail("the new process was not ready within " + std::to_string(kTimeout.count()) + " s");
 }
 
 void HotRestart::fail(const std::string& cause) {

@@ -19,6 +19,8 @@ class HotRestart {
   // `problem` is empty if the process `pid` has taken over.
   using Ended = std::function<void(const std::string& problem, int pid)>;
 
+  static constexpr std::chrono::seconds kTimeout = 30s;  // for the new process to take over
+
   HotRestart(net::Loop& loop, Ended on_ended);
 
   void begin(const std::vector<int>& listening_sockets, const HotRestartState& note);

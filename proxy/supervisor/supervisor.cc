@@ -7,6 +7,7 @@
 #include "files/error.h"
 #include "proxy/net/descriptor_budget.h"
 #include "proxy/process/host.h"
+#include "proxy/supervisor/hot_restart.h"
 
 namespace kubefront::supervisor {
 namespace {
@@ -17,6 +18,8 @@ using Standing = admin::OperatorState::Standing;
 constexpr Duration kPhasePoll = 10ms;
 // A stop waits no longer than this to leave the `kubernetes` Service.
 constexpr Duration kLongestWithdrawal = 6s;
+// A new process gives up before the old one does, so that it can say why.
+constexpr Duration kLongestFirstChecks = HotRestart::kTimeout - 5s;
 
 }  // namespace
 
@@ -100,7 +103,10 @@ bool Supervisor::has_caught_up() {
 void Supervisor::start_serving() {
   const std::string reason = runtime_.why_unfit();
   if (inherited_.was_ready && !reason.empty()) {
-    if (loop_.now() < phase_deadline_) return phase_timer_.start(kPhasePoll);
+    // With timeouts that were raised for a slow link, the first checks may still be under way.
+    const TimePoint deadline =
+        runtime_.cluster.is_checked() ? phase_deadline_ : phase_began_ + kLongestFirstChecks;
+    if (loop_.now() < deadline) return phase_timer_.start(kPhasePoll);
     failure_ = "not replacing a working process, since " + reason;
     return loop_.stop();
   }

@@ -20,6 +20,7 @@ from support.pki import Pki
 from support.ports import free_address
 from support.process import run
 from support.proxy import Proxy, binary, upgraded
+from support.relay import relayed
 from support.rig import HEALTH
 from support.wait import wait_for
 
@@ -211,3 +212,14 @@ def test_a_new_process_that_reaches_no_backend_does_not_take_over(site):
     assert proxy.status()["pid"] == proxy.pid
     with site.connect("h2") as client:
         assert client.get(PODS).status == 200
+
+
+def test_a_new_process_awaits_first_checks_that_are_slow(tmp_path):
+    pki = Pki(tmp_path / "pki")
+    patient = {"health": {"timeout": "60s"}, "timeouts": {"connect": "60s"}}
+    with (Backend(pki) as backend, relayed(backend.address, latency=6.5) as port,
+          Proxy(tmp_path, {"backends": [f"127.0.0.1:{port}"], "pki": pki.folder,
+                           **patient}) as proxy):
+        proxy.wait_state("ready")
+        with upgraded(proxy):
+            assert proxy.status()["ready"]
