@@ -158,7 +158,6 @@ def _running(directory: Path, disks: dict[str, Path], from_saved: bool) -> Itera
             stack.enter_context(machine.connected())
         site.on_all(Machine.set_clock)
         stack.callback(site.keep_logs)
-        site.on_all(_install_package)
         yield site
 
 
@@ -167,6 +166,7 @@ def new(directory: Path, release: str, *names: str, disks: Path | None = None) -
     base = _disk_with_images(directory)
     made = {name: _overlay((disks or directory) / f"{name}.qcow2", base) for name in names}
     with _running(directory, made, from_saved=False) as site:
+        site.on_all(_install_package)
         site.on_all(lambda machine: _furnish(machine, release))
         yield site
 
@@ -195,4 +195,9 @@ def saved(directory: Path) -> Iterator[Site]:
             pass
     disks = {name: _SAVED / f"{name}.qcow2" for name in network.HOSTS}
     with _running(directory, disks, from_saved=True) as site:
+        # An upgrade needs apiservers that answer. They stall when they wake, and while dpkg runs.
+        site.cluster().wait_heartbeat("worker")
+        site.wait_backends(2)
+        for machine in site.machines.values():
+            _install_package(machine)
         yield site
