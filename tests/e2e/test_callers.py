@@ -203,8 +203,9 @@ def test_a_write_of_unknown_fate_names_its_backend_and_audit_id(cluster, proxy):
     kubefront(proxy, "drain", other.address)
     with connect("h2", proxy.address, cluster.ca, token=new_account(cluster, "writer")) as client:
         assert client.get(MAPS).status == 200
-        assert client.get(MAPS).status == 200  # on the connection that the write will take
         wait_named(proxy)
+        assert client.get(MAPS).status == 200  # on the connection that the write will take
+        wait_for(lambda: not proxy.backend(victim.address)["open_requests"], "the reads' end")
         victim.freeze()
         write = client.start("POST", MAPS, JSON, b'{"metadata":{"name":"lost"}}')
         wait_for(lambda: proxy.backend(victim.address)["open_requests"], "the write to be sent")

@@ -304,11 +304,12 @@ def test_buffered_bytes_close_new_handshakes_with_large_chains_before_a_modest_h
     client = rig.connect()
     watches = [client.open("GET", WATCH, [("a", "x" * 50_000)] * 4) for _ in range(2)]
     chain = large_chain().write(rig.proxy.directory, "large-chain")
-    with BadLoad(rig.proxy, LargeChain(connections=30, certificate=chain)) as load:
+    # Far more than fit, although OpenSSL's versions differ in what a chain takes.
+    with BadLoad(rig.proxy, LargeChain(connections=60, certificate=chain)) as load:
         load.wait_delivered()
         # Into their third round, by when the heads no longer count as flowing.
-        rig.wait(lambda: load.seen()["opened"] >= 70, "the third round")
-        rig.wait_count("refusals", "buffered_bytes", 40)  # each reconnection follows one
+        rig.wait(lambda: load.seen()["opened"] > 120, "the third round")
+        rig.wait_count("refusals", "buffered_bytes", 40)
     for call in rig.calls:
         call.send(event("ADDED", 2))
     assert all(watch.wait_events(1) for watch in watches)

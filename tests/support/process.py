@@ -83,6 +83,9 @@ class Daemon:
 
     def freeze(self) -> None:
         self.signal(signal.SIGSTOP)
+        # On a busy machine its threads run on for a while after the signal was sent.
+        if self.running:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def thaw(self) -> None:
         self.signal(signal.SIGCONT)
