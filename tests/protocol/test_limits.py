@@ -304,11 +304,11 @@ def test_buffered_bytes_close_new_handshakes_with_large_chains_before_a_modest_h
     client = rig.connect()
     watches = [client.open("GET", WATCH, [("a", "x" * 50_000)] * 4) for _ in range(2)]
     chain = large_chain().write(rig.proxy.directory, "large-chain")
-    # Far more than fit, although OpenSSL's versions differ in what a chain takes.
-    with BadLoad(rig.proxy, LargeChain(connections=60, certificate=chain)) as load:
+    # Far more than fit, even on Debian 13, where each takes half the memory.
+    with BadLoad(rig.proxy, LargeChain(connections=120, certificate=chain)) as load:
         load.wait_delivered()
         # Into their third round, by when the heads no longer count as flowing.
-        rig.wait(lambda: load.seen()["opened"] > 120, "the third round")
+        rig.wait(lambda: load.seen()["opened"] > 240, "the third round")
         rig.wait_count("refusals", "buffered_bytes", 40)
     for call in rig.calls:
         call.send(event("ADDED", 2))
